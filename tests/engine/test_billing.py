@@ -85,6 +85,32 @@ def test_a_reply_that_the_server_cut_is_retried_and_its_bill_is_overspend(go, se
     assert (found["spend"]["tokens"], found["overspend"]) == (120, {"calls": 1, "tokens": 107, "usd": 270})
 
 
+@pytest.mark.parametrize(
+    ("sampler", "good_replies", "unit", "per_call"),
+    [("iterative", 0, "usd", 400), ("random", 0, "tokens", 120), ("random", 5, "usd", 400)],
+)
+def test_billed_failures_stop_the_run_within_a_quarter_over_the_budget(
+    go, server, sampler, good_replies, unit, per_call
+):
+    settings = [f"sampler={sampler}", f"budget.{unit}={8 * per_call}", "evaluation.rechecks=0", *PRICES]
+    server.script = lambda _: (
+        returning(1) if len(server.requests) <= good_replies else Answer("", finish_reason="error")
+    )
+
+    stopped = go(*settings)
+
+    assert stopped.status == "failed"
+    assert f"over a quarter of budget.{unit}" in stopped.error
+    assert len(server.requests) <= 8 + 2 + 1
+
+    server.script = lambda _: returning(1)
+    server.requests.clear()
+    resumed = result(go(*settings))
+
+    assert (resumed["status"], resumed["spend"]["calls"]) == ("finished", 8)
+    assert len(server.requests) == 8 - good_replies
+
+
 def test_a_byte_that_is_not_utf_8_spoils_one_character(go, server):
     reply = b'{"choices": [{"message": {"content": "caf\xe9\\n```python\\ndef solve(): return 4\\n```"}}]}'
     server.script = lambda _: Answer(body=reply)

@@ -152,3 +152,22 @@ def test_a_fault_of_the_server_fails_the_run_and_a_resume_finishes_it(go, server
     result = go("climb()", *settings)
 
     assert (result["status"], result["spend"]["calls"], len(server.requests)) == ("finished", 4, 2)
+
+
+def test_billed_failures_stop_the_run_within_a_quarter_over_the_budget(go, server):
+    script = """
+        for n in range(30):
+            threading.Thread(target=ask, args=[str(n)]).start()
+    """
+    server.script = lambda _: Answer("") if len(server.requests) <= 4 else Answer("", finish_reason="error")
+
+    stopped = go(script, "budget.tokens=960", "model.max_tokens=20")
+
+    assert stopped["status"] == "failed"
+    assert "over a quarter of budget.tokens" in stopped["error"]
+    assert len(server.requests) * 120 <= 960 * 1.25 + 120
+
+    server.script = lambda _: Answer("")
+    resumed = go(script, "budget.tokens=960", "model.max_tokens=20")
+
+    assert (resumed["status"], resumed["spend"]["tokens"]) == ("finished", 960)

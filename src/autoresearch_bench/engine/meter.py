@@ -16,7 +16,6 @@ import random
 import time
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import partial
 from typing import Any, Literal
 
 from autoresearch_bench.config import about_model
@@ -239,17 +238,34 @@ class MeteredRun:
     ) -> Exchange | None:
         config = self.spec.config
         model, seed = config.all_models[request.model], derive_seed(config.seed, "request", key)
+        was_sent = False
+
+        def may_send() -> bool:
+            nonlocal was_sent
+            was_sent = True
+            return wanted() and not self.reservation.wasted_unit
+
+        def on_overspend(cause: Literal["probe", "fault"], reply: Reply) -> None:
+            record = Overspend(time.time(), request.model, cause, reply, self._price(request.model, reply))
+            self.journal.append(record)
+            # What comes earlier is the sweep's check of its server, which every launch would repeat.
+            if was_sent:
+                self.reservation.count_waste(record)
+
         chat = ChatRequest(
             body=request_body(model, request.messages, seed, request.sampling),
             probe=probe_body(model, request.messages),
             priority=priority,
-            wanted=wanted,
-            on_overspend=partial(self._record_overspend, request.model),
+            wanted=may_send,
+            on_overspend=on_overspend,
         )
         try:
-            return await self.services.models[request.model].client.complete(chat)
+            exchange = await self.services.models[request.model].client.complete(chat)
         except BenchError as error:
             raise type(error)(about_model(request.model, str(error))) from error
+        if exchange is None and wanted():
+            self.reservation.check_waste()
+        return exchange
 
     def _spare(self, key: Key, request: ModelRequest) -> Exchange | None:
         """The reply that this very request had before a rollback."""
@@ -260,9 +276,6 @@ class MeteredRun:
             if then == digest(request.model, request.messages, dict(request.sampling)):
                 return Exchange(spare.parameters, spare.reply)
         return None
-
-    def _record_overspend(self, model: str, cause: Literal["probe", "fault"], reply: Reply) -> None:
-        self.journal.append(Overspend(time.time(), model, cause, reply, self._price(model, reply)))
 
     def _price(self, model: str, reply: Reply) -> float | None:
         counts = reply.prompt_tokens, reply.completion_tokens, reply.cached_tokens

@@ -8,10 +8,14 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from autoresearch_bench.config import RunConfig
+from autoresearch_bench.core import InfrastructureError
 from autoresearch_bench.store.journal import Journal
 from autoresearch_bench.store.ledger import Spend
 from autoresearch_bench.store.reader import cost_of
-from autoresearch_bench.store.records import Call
+from autoresearch_bench.store.records import Call, Overspend
+
+_WASTE_SHARE = 0.25
+"""The part of a budget that failed attempts and probes may cost, on top of it, in one launch."""
 
 
 @dataclass
@@ -40,6 +44,8 @@ class BudgetReservation:
             for name, model in config.all_models.items()
         }
         self._paid = Spend()
+        self._wasted = Spend()
+        self._last_failure: str | None = None
         self._lacks_usage = False
         for call in filter(None, map(journal.call, journal.calls if self._budget else ())):
             self.count(call)
@@ -60,6 +66,26 @@ class BudgetReservation:
         use.most_expensive = Spend._make(map(max, use.most_expensive, cost))
         self._paid = self._paid.plus(cost)
         self._lacks_usage |= call.reply.total_tokens is None
+
+    def count_waste(self, overspend: Overspend) -> None:
+        use, cost = self._models[overspend.model], cost_of(overspend)
+        use.most_expensive = Spend._make(map(max, use.most_expensive, cost))
+        self._wasted = self._wasted.plus(cost)
+        self._last_failure = overspend.reply.error or self._last_failure
+
+    @property
+    def wasted_unit(self) -> str | None:
+        """The unit in which failed attempts have cost more than their share. Nothing is sent after that."""
+        return self._wasted.exceeds({unit: limit * _WASTE_SHARE for unit, limit in self._budget.items()})
+
+    def check_waste(self) -> None:
+        if unit := self.wasted_unit:
+            cause = f" The last failure: {self._last_failure.rstrip('.')}." if self._last_failure else ""
+            raise InfrastructureError(
+                f"The server billed {getattr(self._wasted, unit):g} {unit} for failed attempts and probes, "
+                f"which is over a quarter of budget.{unit}={self._budget[unit]:g}.{cause} "
+                "Resume once the server works: each launch allows another quarter."
+            )
 
     def leaves_room(self) -> bool:
         """Whether tokens and dollars would be left if every reply in flight were an expensive one."""
