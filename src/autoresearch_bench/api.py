@@ -90,12 +90,13 @@ def evaluate_program(
     parameters: Mapping[str, Any] | None = None,
     timeout_s: float | None = None,
     test: bool = False,
+    allow_unconfined: bool = False,
 ) -> Evaluation:
     """Scores a program's text in the sandbox, or on the held-out test. `problem` is an id or a folder."""
     from autoresearch_bench.scoring import evaluate_all, find_problem
 
     found = find_problem(str(problem), timeout_s, parameters=dict(parameters or {}))
-    [evaluation] = evaluate_all(found, [code], test=test)
+    [evaluation] = evaluate_all(found, [code], test=test, allow_unconfined=allow_unconfined)
     return evaluation
 
 

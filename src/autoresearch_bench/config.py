@@ -48,6 +48,7 @@ OVERRIDABLE = (
     "prompt.template_file",
     "evaluation.max_workers",
     "evaluation.require_confinement",
+    "evaluation.allow_unconfined",
 )
 """Settings that cannot change what a trial is, so `resume` may override them."""
 
@@ -216,6 +217,7 @@ class EvaluationConfig(Settings):
     repeats: Count = 1
     rechecks: Annotated[Int, Field(ge=0)] = 3
     require_confinement: bool = False
+    allow_unconfined: bool = False
 
 
 class ClusterConfig(Settings):

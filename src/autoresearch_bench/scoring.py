@@ -40,14 +40,20 @@ def _held_out(problem: Problem) -> Problem:
 
 
 def evaluate_all(
-    problem: Problem, programs: Iterable[str], *, test: bool = False, repeats: int = 1
+    problem: Problem,
+    programs: Iterable[str],
+    *,
+    test: bool = False,
+    repeats: int = 1,
+    allow_unconfined: bool = False,
 ) -> list[Evaluation]:
     problem = _held_out(problem) if test else problem
     # Those of a run with seed=0.
     seeds = [derive_seed(0, "test" if test else "repeat", n) for n in range(repeats)]
     for caution in problem.cautions:
         note(f"Caution: {caution}")
-    with Sandbox() as sandbox:
+    with Sandbox(allow_unconfined=allow_unconfined) as sandbox:
+        sandbox.require_guards()
         for guard, consequence in sandbox.missing_guards().items():
             note(f"This system lacks the guard {guard}: {consequence}")
         sandbox.check(problem.evaluator, problem.limits)

@@ -101,7 +101,7 @@ def test_lost_actors_and_workers_cost_retries_and_a_candidate_that_kills_its_wor
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs seccomp to take a guard away")
-def test_a_missing_guard_is_said_once_and_can_be_made_an_error(tmp_path, outputs):
+def test_a_missing_guard_needs_consent_and_is_then_said_once(tmp_path, outputs):
     without_landlock = (
         "import os, sys; from autoresearch_bench.sandbox.inside import seccomp\n"
         "seccomp.install([seccomp.Rule('landlock_create_ruleset', 38)]); os.execv(sys.argv[1], sys.argv[1:])"
@@ -109,11 +109,15 @@ def test_a_missing_guard_is_said_once_and_can_be_made_an_error(tmp_path, outputs
     with ScriptedServer() as server:
         launch = [sys.executable, "-c", without_landlock, *COMMAND, "run", "-m", *server.overrides]
         launch += ["seed=0,1", "budget.calls=1", "sweep_name=s"]
+        with Launched(launch, cwd=tmp_path) as unasked:
+            assert (unasked.wait(), server.requests) == (2, [])
+        launch += ["evaluation.allow_unconfined=true"]
         with Launched([*launch, "evaluation.require_confinement=true"], cwd=tmp_path) as strict:
             assert (strict.wait(), server.requests) == (2, [])
         with Launched(launch, cwd=tmp_path) as lenient:
             assert lenient.wait() == 0
 
+    assert "evaluation.allow_unconfined=true" in unasked.stderr
     assert "the sandbox lacks: files" in strict.stderr
     assert lenient.stderr.count("The sandbox lacks: files") == 1
     assert "files" not in result_of(outputs / "s" / "knapsack-random-seed0")["guards"]

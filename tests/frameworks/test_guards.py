@@ -65,18 +65,30 @@ def test_it_can_run_what_it_compiles(go, reported):
     assert reported()["status"] == 7
 
 
-def test_without_the_guards_it_says_so_and_an_agent_needs_consent(go, server, capsys):
+@pytest.mark.parametrize(("is_agent", "consent"), [(True, "sampler"), (False, "evaluation")])
+def test_without_the_files_guard_it_needs_consent(go, server, capsys, is_agent, consent):
     def on_an_old_kernel():
         # The filter binds only this thread, and the processes that it starts.
         seccomp.install([seccomp.Rule(name, errno.ENOSYS) for name in ("landlock_create_ruleset", "unshare")])
-        script, agent = "leave_a_daemon()\nclimb()", ["sampler.agent=true", "budget.calls=1"]
+        script, agent = "leave_a_daemon()\nclimb()", [f"sampler.agent={is_agent}", "budget.calls=1"]
         with pytest.raises(BenchError, match=r"read and change your files.*sampler.allow_unconfined=true"):
             go(script, *agent)
         assert server.requests == []
-        return go(script, *agent, "sampler.allow_unconfined=true")
+        return go(script, *agent, f"{consent}.allow_unconfined=true")
 
     with ThreadPoolExecutor(1) as thread:
         result = thread.submit(on_an_old_kernel).result()
 
     assert (result["ended_by"], result["framework"]["guards"]) == ("calls", ["syscalls", "cleanup"])
     assert "cannot confine `command`" in capsys.readouterr().out
+
+
+def test_without_namespaces_only_an_agent_needs_consent(go):
+    def as_in_docker():
+        seccomp.install([seccomp.Rule("unshare", errno.EPERM)])
+        with pytest.raises(BenchError, match=r"reach other hosts.*allow_unconfined=true"):
+            go("climb()", "budget.calls=1", "sampler.agent=true")
+        return go("climb()", "budget.calls=1")
+
+    with ThreadPoolExecutor(1) as thread:
+        assert thread.submit(as_in_docker).result()["ended_by"] == "calls"

@@ -47,7 +47,7 @@ def owner_command(script, without=()):
         from tests.sandbox.support import problem, program
         if {without!r}:
             seccomp.install([seccomp.Rule(name, 38) for name in {without!r}])
-        sandbox = Sandbox()
+        sandbox = Sandbox(allow_unconfined=True)
         def run(code, **limits):
             return sandbox.evaluate(problem(), Limits(**limits), program(code), 0)
     """

@@ -29,6 +29,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--metric", metavar="NAME", help="as problem.metric (default: combined_score)")
     parser.add_argument("--initial-program", metavar="NAME", help="a variant, or a file of the folder")
     parser.add_argument("--timeout", metavar="S", help="seconds for each program (default: the problem's)")
+    parser.add_argument(
+        "--allow-unconfined", action="store_true", help="run even without the files or network guard"
+    )
     parser.add_argument("--json", action="store_true", help="print a JSON list")
 
 
@@ -43,7 +46,13 @@ def main(args: argparse.Namespace) -> int:
         initial_program=args.initial_program,
     )
     programs = [read_program(Path(name)) for name in args.files] or [problem.initial_program]
-    evaluations = evaluate_all(problem, programs, test=args.test or bool(args.test_param), repeats=repeats)
+    evaluations = evaluate_all(
+        problem,
+        programs,
+        test=args.test or bool(args.test_param),
+        repeats=repeats,
+        allow_unconfined=args.allow_unconfined,
+    )
     names = args.files or [args.initial_program or f"initial_program{problem.evaluator.suffix}"]
     results = list(map(_entry, names, evaluations))
     if args.json:

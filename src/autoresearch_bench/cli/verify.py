@@ -38,6 +38,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="your copy of granted data that the bundle leaves out, under the same name (repeatable)",
     )
     add("--timeout", metavar="S", help="seconds for each program (default: the run's)")
+    add("--allow-unconfined", action="store_true", help="run even without the files or network guard")
     add("--json", action="store_true", help="print JSON in place of the table")
 
 
@@ -45,7 +46,7 @@ def main(args: argparse.Namespace) -> int:
     timeout_s = validate(EvaluationConfig, {"timeout_s": args.timeout}, lambda _: "--timeout").timeout_s
     study = OpenStudy(args.path, args.data, note)
     try:
-        checks = _check_scores(study, args.problem, timeout_s)
+        checks = _check_scores(study, args.problem, timeout_s, args.allow_unconfined)
     except BenchError as error:
         if not study.changed_files():
             raise BenchError(plain(error)) from error
@@ -63,7 +64,9 @@ def main(args: argparse.Namespace) -> int:
     return 2 if "not checked" in verdicts else 0
 
 
-def _check_scores(study: OpenStudy, other: Path | None, timeout_s: float | None) -> list[Check]:
+def _check_scores(
+    study: OpenStudy, other: Path | None, timeout_s: float | None, allow_unconfined: bool
+) -> list[Check]:
     def problem_of(run: RunResult) -> Problem:
         problem = study.other_problem(run, other) if other else study.original_problem(run)
         return replace(
@@ -72,7 +75,8 @@ def _check_scores(study: OpenStudy, other: Path | None, timeout_s: float | None)
 
     runs = study.runs(other)
     note(f"Scoring the winners of {counted(len(runs), 'run')}.")
-    with Sandbox() as sandbox:
+    with Sandbox(allow_unconfined=allow_unconfined) as sandbox:
+        sandbox.require_guards()
         for guard, consequence in sandbox.missing_guards().items():
             note(f"This system lacks the guard {guard}: {consequence}")
         verifier = Verifier(sandbox, problem_of)

@@ -55,9 +55,7 @@ class EvaluationPool:
     def add(self, problem: Problem) -> EvaluationQueue:
         """Call it before `ready`. The queue holds its programs back until a node has passed the check."""
         config = self._config
-        node_check = NodeCheck(
-            problem, config.cluster.startup_s, config.evaluation.require_confinement, self._note
-        )
+        node_check = NodeCheck(problem, config.cluster.startup_s, config.evaluation, self._note)
         queue = EvaluationQueue(problem, node_check, self.workers)
         if not self._private:
             self._demands[queue] = Demand(problem.limits)

@@ -155,7 +155,13 @@ class EvaluationQueue:
             if not (batch := self._next_batch()):
                 continue
             jobs = [(job.code, job.seed) for job in batch]
-            sent = self._remote.remote(self.node_check.evaluator, self.problem.limits, jobs, 2 * _BATCH_S)
+            sent = self._remote.remote(
+                self.node_check.evaluator,
+                self.problem.limits,
+                self.node_check.allow_unconfined,
+                jobs,
+                2 * _BATCH_S,
+            )
             self._sent[sent] = frozenset(self.nodes)
             self._workers.tasks += 1
             task = asyncio.create_task(self._collect(sent, batch))
@@ -239,7 +245,9 @@ class EvaluationQueue:
         options = _evaluate_batch.options(max_retries=MAX_ATTEMPTS, num_cpus=0, label_selector=_on(allowed))
         # The probe is Python. As a program of another language, it would fail its build at once.
         evaluator = replace(self.problem.evaluator, suffix=PYTHON.suffix, build=None, run=None)
-        probe = options.remote(on_node.ship(evaluator), self.problem.limits, _PROBE_JOBS, 0)
+        probe = options.remote(
+            on_node.ship(evaluator), self.problem.limits, self.node_check.allow_unconfined, _PROBE_JOBS, 0
+        )
         try:
             await asyncio.wait_for(asyncio.ensure_future(probe), _PROBE_S)
         except (RayError, asyncio.TimeoutError):

@@ -14,6 +14,7 @@ from ray.exceptions import RayError, RayTaskError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from autoresearch_bench.cluster import on_node
+from autoresearch_bench.config import EvaluationConfig
 from autoresearch_bench.core import BenchError, InfrastructureError, Limits, Problem
 
 _package_version: Any = ray.remote(num_cpus=0)(on_node.package_version)
@@ -75,12 +76,13 @@ class NodeCheck:
     """Checks nodes for one problem. The first that passes sets the dependency versions for the rest."""
 
     def __init__(
-        self, problem: Problem, startup_s: float, require_confinement: bool, note: Callable[[str], None]
+        self, problem: Problem, startup_s: float, evaluation: EvaluationConfig, note: Callable[[str], None]
     ) -> None:
         self.evaluator = on_node.ship(problem.evaluator)
         self._problem = problem
         self._startup_s = startup_s
-        self._require_confinement = require_confinement
+        self._require_confinement = evaluation.require_confinement
+        self.allow_unconfined = evaluation.allow_unconfined
         self._note = note
         self._reference: tuple[Node, dict[str, str]] | None = None
 
@@ -97,7 +99,9 @@ class NodeCheck:
             )
         limits = self._problem.limits
         timeout_s = self._startup_s + limits.evaluator_timeout_s
-        readiness = await self._ask(node, _check_readiness, timeout_s, self.evaluator, limits)
+        readiness = await self._ask(
+            node, _check_readiness, timeout_s, self.evaluator, limits, self.allow_unconfined
+        )
         where = "" if same_install else f" on node {node.name}"
         if readiness.fault:
             raise BenchError(f"Problem {self._problem.id} cannot be evaluated{where}: {readiness.fault}")

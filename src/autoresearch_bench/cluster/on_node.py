@@ -47,23 +47,23 @@ def ship(evaluator: Evaluator) -> Shipped:
     return pickled if len(pickled) < INLINE_BYTES else (ray.put(evaluator),)
 
 
-def check_readiness(shipped: Shipped, limits: Limits) -> Readiness:
-    evaluator = _fetch(shipped)
+def check_readiness(shipped: Shipped, limits: Limits, allow_unconfined: bool) -> Readiness:
+    evaluator, sandbox = _fetch(shipped), _sandbox(allow_unconfined)
     try:
-        _sandbox().check(evaluator, limits)
+        sandbox.check(evaluator, limits)
     except BenchError as error:
         return Readiness(fault=str(error))
-    return Readiness(None, dependency_versions(evaluator), _sandbox().missing_guards())
+    return Readiness(None, dependency_versions(evaluator), sandbox.missing_guards())
 
 
 def evaluate_batch(
-    shipped: Shipped, limits: Limits, jobs: list[tuple[str, int]], within_s: float
+    shipped: Shipped, limits: Limits, allow_unconfined: bool, jobs: list[tuple[str, int]], within_s: float
 ) -> tuple[str, float, list[Evaluation]]:
     """The node, the time taken and the first jobs' evaluations. A slow job sends those behind it back."""
     evaluator, started = _fetch(shipped), time.monotonic()
     evaluations = []
     for code, seed in jobs:
-        evaluations.append(_sandbox().evaluate(evaluator, limits, code, seed))
+        evaluations.append(_sandbox(allow_unconfined).evaluate(evaluator, limits, code, seed))
         if time.monotonic() - started > within_s:
             break
     return ray.get_runtime_context().get_node_id(), time.monotonic() - started, evaluations
@@ -74,8 +74,8 @@ def do_nothing() -> None:
 
 
 @cache
-def _sandbox() -> Sandbox:
-    return Sandbox()
+def _sandbox(allow_unconfined: bool) -> Sandbox:
+    return Sandbox(allow_unconfined=allow_unconfined)
 
 
 @cache

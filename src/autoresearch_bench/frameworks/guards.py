@@ -29,10 +29,13 @@ def check_guards(
     lack = f"This machine cannot confine `{config.sampler.name}`, so it could {'; '.join(risks)}."
     if config.evaluation.require_confinement:
         raise BenchError(f"{lack} evaluation.require_confinement forbids that.")
-    if command.agent and not command.allow_unconfined:
+    # Only an agent runs what the model writes. Other frameworks may do without a network namespace.
+    needs_consent = command.agent or "files" not in active
+    if needs_consent and not (config.evaluation.allow_unconfined or command.allow_unconfined):
+        why = " It runs shell commands that the model writes." if command.agent else ""
         raise BenchError(
-            f"{lack} It runs shell commands that the model writes. To accept that, as in a container that "
-            "holds nothing of value, set sampler.allow_unconfined=true."
+            f"{lack}{why} To accept that, as in a container that holds nothing of value, set "
+            "evaluation.allow_unconfined=true, or sampler.allow_unconfined=true for the framework alone."
         )
     note(lack)
 

@@ -38,6 +38,8 @@ GUARDS = {
     "private_shm": "candidates can read, change and leave files in /dev/shm (needs user namespaces)",
 }
 
+_REQUIRED_GUARDS = ("files", "network")
+
 _MAX_SERVERS = 6
 _GPU_VARIABLES = ("CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER", "HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES")
 
@@ -46,10 +48,12 @@ class Sandbox:
     """Evaluates one program at a time, so threads must not share one.
 
     It starts a fork server for each profile that it needs, and keeps the latest few. Its processes end
-    when it is closed, or with this process.
+    when it is closed, or with this process. Without the `files` and `network` guards it runs nothing, unless
+    `allow_unconfined` is set.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, *, allow_unconfined: bool = False) -> None:
+        self._allow_unconfined = allow_unconfined
         self._servers: dict[Profile, ForkServer] = {}
         self._sources: dict[str, Sources] = {}
 
@@ -67,6 +71,21 @@ class Sandbox:
         """The guards that this system lacks, each with what that leaves open."""
         with self._server(_profile(Limits())) as server:
             return {name: risk for name, risk in GUARDS.items() if name not in server.guards}
+
+    def require_guards(self) -> None:
+        """Raises BenchError now if this sandbox would refuse every program."""
+        with self._server(_profile(Limits())) as server:
+            self._require_guards(server)
+
+    def _require_guards(self, server: ForkServer) -> None:
+        missing = [f"{name}: {GUARDS[name]}" for name in _REQUIRED_GUARDS if name not in server.guards]
+        if missing and not self._allow_unconfined:
+            raise BenchError(
+                f"This machine cannot confine programs, so none was run. It lacks {'; '.join(missing)}. "
+                "Use Linux 5.13 or later with Landlock and seccomp enabled. Or, where nothing of value is at "
+                "risk, set evaluation.allow_unconfined=true (for `evaluate` and `verify`, "
+                "--allow-unconfined; for `evaluate_program`, allow_unconfined=True)."
+            )
 
     def check(self, evaluator: Evaluator, limits: Limits) -> None:
         """Raises BenchError unless the problem's tools are found, and its evaluator and harness load."""
@@ -113,6 +132,7 @@ class Sandbox:
         is_ours = role == "evaluator" or "build" in fields
         memory_mb = max(limits.memory_mb, Limits.memory_mb) if is_ours else limits.memory_mb
         with self._server(_profile(limits, preload)) as server:
+            self._require_guards(server)
             job = Job(
                 role=role,
                 takes=evaluator.takes,

@@ -40,6 +40,7 @@ _SWEEP_WIDE = (
     "study.",
     "evaluation.max_workers",
     "evaluation.require_confinement",
+    "evaluation.allow_unconfined",
 )
 
 
