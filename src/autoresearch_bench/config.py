@@ -12,6 +12,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, SecretStr
 
 from autoresearch_bench.core import DEFAULT_MODEL, Mode
 from autoresearch_bench.inputs.validation import Choice, Float, Int, OneOrMany, Settings
+from autoresearch_bench.runtime.secrets import redact_url
 
 Count = Annotated[Int, Field(ge=1)]
 Positive = Annotated[Float, Field(gt=0)]
@@ -19,8 +20,6 @@ NonNegative = Annotated[Float, Field(ge=0)]
 Share = Annotated[Float, Field(gt=0, le=1)]
 
 TellOrder = Literal["asked", "finished"]
-
-HIDDEN = "***"
 
 OVERRIDABLE = (
     "budget",
@@ -67,13 +66,6 @@ def flatten(settings: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
         else:
             flat[f"{prefix}{key}"] = value
     return flat
-
-
-def without_password(uri: str) -> str:
-    # A database's password may hold a slash. In a web address that would begin the path.
-    password = "[^/]*" if uri.startswith(("http:", "https:")) else ".*"
-    uri = re.sub(r"(?i)([?&;]\w*(?:password|passwd|pwd|secret|token|key)=)[^&;]*", rf"\1{HIDDEN}", uri)
-    return re.sub(rf"(://[^/:@]*):{password}@", rf"\1:{HIDDEN}@", uri)
 
 
 def _server_url(url: str) -> str:
@@ -275,8 +267,8 @@ class RunConfig(Settings):
         """The settings as plain data that is safe to write down: no key and no password."""
         data = self.model_dump(mode="json", by_alias=True)
         for model in (data["model"], *data["models"].values()):
-            model["base_url"] = [without_password(url) for url in model["base_url"]]
-        data["tracking"]["uri"] = self.tracking.uri and without_password(self.tracking.uri)
+            model["base_url"] = [redact_url(url) for url in model["base_url"]]
+        data["tracking"]["uri"] = self.tracking.uri and redact_url(self.tracking.uri)
         return data
 
 

@@ -82,8 +82,8 @@ def test_llama_cpps_list_is_believed_since_it_answers_to_any_name():
 
 
 def test_a_query_in_the_address_follows_the_path():
-    with ScriptedServer() as server, pytest.raises(BenchError, match="404"):
-        connect(f"{server.url}?api-version=1")
+    with ScriptedServer() as server:
+        complete(f"{server.url}?api-version=1", checked=True)
     assert server.paths == ["/v1/models?api-version=1", "/v1/chat/completions?api-version=1"]
 
 

@@ -118,6 +118,7 @@ class ScriptedServer:
     async def _answer(self, path, headers, payload):
         self.paths.append(path)
         self.headers.append(headers)
+        path = path.partition("?")[0]
         if self.key and headers.get("authorization") != f"Bearer {self.key}":
             return Answer(status=401, body={"error": "Unauthorized"}), None
         if path == "/v1/models":

@@ -19,7 +19,7 @@ from autoresearch_bench.bundle.keys import (
     names_a_secret,
     seems_to_hold_key,
 )
-from autoresearch_bench.config import HIDDEN
+from autoresearch_bench.runtime.secrets import HIDDEN
 from autoresearch_bench.store.files import to_json
 
 REDACTED = "/redacted"

@@ -12,6 +12,7 @@ from pydantic_core import ErrorDetails
 
 from autoresearch_bench.core import BenchError
 from autoresearch_bench.inputs.yaml_file import KeyPath
+from autoresearch_bench.runtime.secrets import redact_url
 
 T = TypeVar("T")
 Model = TypeVar("Model", bound=BaseModel)
@@ -84,7 +85,7 @@ def _describe(fault: ErrorDetails, schema: type[BaseModel]) -> str:
         reason = "should hold `key: value` settings"
     elif isinstance(fault["input"], dict) and fault["type"] == "value_error":
         return reason
-    shown = "" if "api_key" in key else f" (it is {repr(fault['input'])[:80]})"
+    shown = "" if "api_key" in key else f" (it is {redact_url(repr(fault['input']))[:80]})"
     return f"`{key}` {reason}{shown}."
 
 

@@ -11,7 +11,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
-from autoresearch_bench.config import HIDDEN, ModelConfig, without_password
+from autoresearch_bench.config import ModelConfig
+from autoresearch_bench.runtime.secrets import redact, redact_url, url_secrets
 
 _OPENAI_HEADERS = {"OpenAI-Organization": "OPENAI_ORG_ID", "OpenAI-Project": "OPENAI_PROJECT_ID"}
 
@@ -24,10 +25,11 @@ class Endpoint:
     as the check before the sweep did.
     """
 
-    url: str
+    url: str = field(repr=False)
     """Without a login, which is in the headers."""
     shown: str
     key: str | None = field(repr=False)
+    secrets: tuple[str, ...] = field(repr=False)
     headers: dict[str, str] = field(repr=False)
     proxy: str | None = field(repr=False)
     certificates: tuple[str | None, str | None]
@@ -48,7 +50,15 @@ class Endpoint:
                     headers[header] = value
         trusted = ssl.get_default_verify_paths()
         file, folder = (path and str(Path(path).absolute()) for path in (trusted.cafile, trusted.capath))
-        return cls(address, without_password(url), key, headers, _proxy_for(address), (file, folder))
+        return cls(
+            address,
+            redact_url(url),
+            key,
+            (key or "", *url_secrets(url)),
+            headers,
+            _proxy_for(address),
+            (file, folder),
+        )
 
     def route(self, path: str) -> str:
         """The path goes before a query, such as Azure's `?api-version=`."""
@@ -57,7 +67,7 @@ class Endpoint:
 
     def without_key(self, text: str) -> str:
         """Some servers quote the key that they refuse, and their words are shown and written down."""
-        return text.replace(self.key, HIDDEN) if self.key else text
+        return redact(text, self.secrets)
 
 
 def _proxy_for(url: str) -> str | None:

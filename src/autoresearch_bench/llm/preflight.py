@@ -36,7 +36,9 @@ async def list_models(client: Client, endpoint: Endpoint) -> Listing | Unavailab
     """The listing is empty if the server is up and gives none."""
     answer = await client.list_models(endpoint)
     if isinstance(answer, Failure):
-        return Unavailable(f"{endpoint.shown} does not answer: {answer.cause}", answered=False)
+        return Unavailable(
+            f"{endpoint.shown} does not answer: {endpoint.without_key(answer.cause)}", answered=False
+        )
     status, payload = answer
     # A gateway that lacks the route may say so with a 500 or a 501.
     if status in (408, 409, 429) or status > 501:

@@ -11,10 +11,11 @@ from contextlib import suppress
 from pathlib import Path
 
 from autoresearch_bench.compare.wording import about_refusals, cost_text
-from autoresearch_bench.config import BudgetConfig, about_model, without_password
+from autoresearch_bench.config import BudgetConfig, about_model
 from autoresearch_bench.core import INITIAL, BenchError
 from autoresearch_bench.engine.meter import MAX_IDLE
 from autoresearch_bench.engine.run import Run
+from autoresearch_bench.runtime.secrets import redact_url
 from autoresearch_bench.show.overview import error_lines, errors_by_strategy
 from autoresearch_bench.store.records import EARLY_ENDS, Purpose, median_of
 from autoresearch_bench.sweep import advice
@@ -102,7 +103,7 @@ def _describe_report(report: SweepReport) -> str:
     if report.tracked:
         lines.append(f"MLflow:   {command} ui {directory}")
     elif report.finished:
-        uri = shlex.quote(without_password(report.tracking_uri))
+        uri = shlex.quote(redact_url(report.tracking_uri))
         lines.append(f"MLflow is behind. Fill it with: {command} import {directory} --tracking-uri {uri}")
     return "\n".join(lines)
 

@@ -11,6 +11,7 @@ from hydra.errors import MissingConfigException
 from autoresearch_bench.config import default_settings, flatten
 from autoresearch_bench.core import BenchError
 from autoresearch_bench.inputs.validation import suggest
+from autoresearch_bench.runtime.secrets import redact_url
 from autoresearch_bench.sweep.composer import CONF, Composer
 from autoresearch_bench.sweep.hydra_settings import refuse_plugin
 
@@ -28,11 +29,10 @@ def unparsable(text: str, error: Exception) -> BenchError:
     if not equals:
         fix = f"--config {text}" if text.endswith((".yaml", ".yml")) else f"{text}=VALUE"
         return BenchError(f"`{text}` is not a setting. Did you mean {fix}?")
-    if "api_key" in key:
-        text, value = f"{key}=...", "..."
-    cause = "" if "api_key" in key else f" ({str(error).splitlines()[0]})"
+    shown = "..." if "api_key" in key else redact_url(value)
+    cause = f" ({str(error).splitlines()[0]})" if shown == value else ""
     return BenchError(
-        f"Hydra cannot read `{text}`{cause}. If the value is text, quote it: \"{key}='{value}'\""
+        f"Hydra cannot read `{key}={shown}`{cause}. If the value is text, quote it: \"{key}='{shown}'\""
     )
 
 

@@ -9,18 +9,17 @@ from pathlib import Path
 from typing import Any
 
 from autoresearch_bench.config import (
-    HIDDEN,
     RunConfig,
     about_model,
     flatten,
     is_overridable,
-    without_password,
 )
 from autoresearch_bench.core import BenchError
 from autoresearch_bench.engine.spec import RunSpec
 from autoresearch_bench.frameworks import command_of
 from autoresearch_bench.inputs.validation import validate
 from autoresearch_bench.problems.corrections import changes_since_first_release
+from autoresearch_bench.runtime.secrets import HIDDEN, redact_url
 from autoresearch_bench.store.manifest import MANIFEST, Manifest, PlannedRun, read_manifest
 from autoresearch_bench.sweep.overrides import apply_overrides, read_overrides
 from autoresearch_bench.sweep.plan import Plan, make_plan
@@ -156,17 +155,17 @@ def _refusal(manifest: Manifest, changes: list[str]) -> BenchError:
 
 
 def _with_passwords(config: RunConfig) -> RunConfig:
-    """Passwords in URLs are not stored, so they must be given again."""
+    """Keys and passwords in URLs are not stored, so they must be given again."""
     for name, model in config.all_models.items():
         if any(HIDDEN in url for url in model.base_url):
             raise BenchError(
-                about_model(name, "The password in model.base_url was not stored. Give model.base_url again.")
+                about_model(name, "The secret in model.base_url was not stored. Give model.base_url again.")
             )
     uri, from_environment = config.tracking.uri, os.environ.get("MLFLOW_TRACKING_URI", "")
     if not uri or HIDDEN not in uri:
         return config
-    if without_password(from_environment) != uri:
-        raise BenchError("The password in tracking.uri was not stored. Give tracking.uri again.")
+    if redact_url(from_environment) != uri:
+        raise BenchError("The secret in tracking.uri was not stored. Give tracking.uri again.")
     return config.model_copy(
         update={"tracking": config.tracking.model_copy(update={"uri": from_environment})}
     )

@@ -6,9 +6,10 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
-from autoresearch_bench.config import HIDDEN, TrackingConfig, TrendConfig, without_password
+from autoresearch_bench.config import TrackingConfig, TrendConfig
 from autoresearch_bench.core import BenchError
 from autoresearch_bench.inputs.validation import validate
+from autoresearch_bench.runtime.secrets import HIDDEN, redact_url
 from autoresearch_bench.store.manifest import MANIFEST, read_manifest
 from autoresearch_bench.tracking.uri import DATABASE, resolve_uri, sqlite_path, sqlite_uri
 
@@ -27,9 +28,9 @@ class TrackedSweep(NamedTuple):
             return sqlite_uri(beside)
         if HIDDEN not in uri:
             return resolve_uri(uri, beside.parent)
-        if without_password(from_environment := os.environ.get("MLFLOW_TRACKING_URI", "")) == uri:
+        if redact_url(from_environment := os.environ.get("MLFLOW_TRACKING_URI", "")) == uri:
             return from_environment
-        raise BenchError(f"The password in {uri} was not stored. Give the whole URI with --tracking-uri.")
+        raise BenchError(f"The secret in {uri} was not stored. Give the whole URI with --tracking-uri.")
 
 
 def read_sweep(folder: Path) -> TrackedSweep:

@@ -10,11 +10,11 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
-from urllib.parse import unquote
 
 from filelock import FileLock
 
 from autoresearch_bench.core import BenchError, InfrastructureError, digest
+from autoresearch_bench.runtime.secrets import redact, redact_url, url_secrets
 from autoresearch_bench.tracking.records import Experiment, Point, Trace, TrackedRun
 from autoresearch_bench.tracking.spans import spans_of, trace_id
 from autoresearch_bench.tracking.uri import artifact_root, is_database, sqlite_path
@@ -42,7 +42,6 @@ _DEFAULTS = {
     # MLflow keeps its connections for as long as the process lives, even to a file that was since replaced.
     "MLFLOW_SQLALCHEMYSTORE_POOL_RECYCLE": "1",
 }
-_PASSWORD = re.compile(r"://[^/:@]*:(.+)@|[?&](?:password|pwd)=([^&]+)", re.IGNORECASE)
 
 
 def mlflow_environment() -> dict[str, str]:
@@ -82,7 +81,7 @@ class Store:
     def __init__(self, uri: str) -> None:
         self.uri = uri
         self.database = sqlite_path(uri)
-        self.name = str(self.database or self.masked(uri))
+        self.name = str(self.database or redact_url(uri))
         """The store as messages call it."""
 
     @cached_property
@@ -220,12 +219,8 @@ class Store:
             self.client.log_text(run_id, content, name)
 
     def masked(self, text: str) -> str:
-        """The text without the URI's password."""
-        for match in _PASSWORD.finditer(self.uri):
-            password = match[1] or match[2]
-            for spelling in (password, unquote(password)):
-                text = re.sub(rf"(?<![^\W_]){re.escape(spelling)}(?![^\W_])", "***", text)
-        return text
+        """The text without the URI's password and keys."""
+        return redact(text, url_secrets(self.uri))
 
 
 @contextmanager
