@@ -36,7 +36,7 @@ def climbing(request):
     if is_probe(request):
         return Answer("OK", tokens=(12, 1))
     rng = random.Random(request["seed"])
-    parent = float(re.findall(r"return (-?[\d.]+)", request["messages"][-1]["content"])[-1])
+    parent = float([0, *re.findall(r"return (-?[\d.]+)", request["messages"][-1]["content"])][-1])
     tokens = (100, rng.randrange(10, 200))
     if rng.random() < 0.15:
         return Answer("I would rather not.", tokens=tokens)

@@ -1,0 +1,26 @@
+"""The data that earlier releases stored. tests/fixtures/README.md describes it."""
+
+import json
+import subprocess
+from pathlib import Path
+
+FORMAT_1, FORMAT_2 = (Path(__file__).parents[1] / "fixtures" / f"format_{n}" for n in (1, 2))
+
+
+def recorded(path):
+    return json.loads(path.read_text())
+
+
+def unpack(archive, folder):
+    subprocess.run(["tar", "-xf", archive, "-C", folder], check=True)
+
+
+def differences(new, old, place=""):
+    """Where a value that a release gave is gone or has changed. Keys may have been added."""
+    if isinstance(old, dict) and isinstance(new, dict):
+        pairs = [(key, new.get(key, "(missing)"), value) for key, value in old.items()]
+    elif isinstance(old, list) and isinstance(new, list) and len(new) == len(old):
+        pairs = zip(range(len(old)), new, old, strict=True)
+    else:
+        return [] if new == old else [f"{place}: {old!r} is now {new!r}"]
+    return [found for key, *values in pairs for found in differences(*values, f"{place}/{key}")]
