@@ -1,6 +1,6 @@
 # docs/settings.md explains every setting, and `--cfg job` prints them as composed.
 defaults:
-  - autoresearch_settings # every key with its default, from autoresearch_bench.config
+  - autoresearch_settings # every key with its default, from autoresearch_bench.config.settings
   - _self_
   - model: local
   - sampler: random

@@ -15,7 +15,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1]))  # The scripted server is the tests'.
 
-from autoresearch_bench.terminal import table
+from autoresearch_bench.core.terminal import table
 from scripts.measures import commands, driver, evaluation, launch, scheduling
 from scripts.measures.harness import Figure
 

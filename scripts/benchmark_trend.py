@@ -15,13 +15,13 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from autoresearch_bench.config import RunConfig
-from autoresearch_bench.store.ledger import Step
-from autoresearch_bench.store.results import RunResult
-from autoresearch_bench.terminal import table
+from autoresearch_bench.analysis.trend.review import review_sweep
+from autoresearch_bench.config.settings import RunConfig
+from autoresearch_bench.core.terminal import table
+from autoresearch_bench.store.journal.ledger import Step
+from autoresearch_bench.store.results.run_result import RunResult
 from autoresearch_bench.tracking import RunWriter
-from autoresearch_bench.tracking.uri import DATABASE, sqlite_uri
-from autoresearch_bench.trend.review import review_sweep
+from autoresearch_bench.tracking.backend.uri import DATABASE, sqlite_uri
 
 SEEDS = 5
 EXPERIMENT = "autoresearch"

@@ -18,7 +18,7 @@ import psutil
 
 sys.path.insert(0, str(Path(__file__).parents[1]))  # The scripted server is the tests'.
 
-from autoresearch_bench.core import derive_seed
+from autoresearch_bench.core.hashing import derive_seed
 from tests.support.machine import crowded, suspended
 from tests.support.processes import COMMAND, Launched, is_alive
 from tests.support.scripted_server import Answer, ScriptedServer, is_probe, refusal

@@ -5,11 +5,11 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from autoresearch_bench.compare import estimates, significance
-from autoresearch_bench.compare.answer import Row, Table, add_answers
-from autoresearch_bench.compare.settings import Selection
-from autoresearch_bench.compare.verdicts import Verdicts
-from autoresearch_bench.terminal import table
+from autoresearch_bench.analysis.compare.ranking import Row, Table, add_answers
+from autoresearch_bench.analysis.compare.settings import Selection
+from autoresearch_bench.analysis.compare.verdicts import Verdicts
+from autoresearch_bench.core.terminal import table
+from autoresearch_bench.stats import estimates, significance
 
 SHAPES = {
     "normal": lambda rng, size: rng.normal(size=size),

@@ -8,9 +8,10 @@ import numpy as np
 from scipy import stats
 from simulate_comparisons import SHAPES
 
-from autoresearch_bench.compare import pilot, sequential
-from autoresearch_bench.compare.significance import LEVEL, null_distribution
-from autoresearch_bench.terminal import table
+from autoresearch_bench.analysis.study import sample_size as pilot
+from autoresearch_bench.core.terminal import table
+from autoresearch_bench.stats import sequential
+from autoresearch_bench.stats.significance import LEVEL, null_distribution
 
 SEEDS = 20
 LOOKS = sequential.looks_for(SEEDS)

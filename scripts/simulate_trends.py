@@ -10,11 +10,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from autoresearch_bench.terminal import table
-from autoresearch_bench.tracking.records import TrackedRun
+from autoresearch_bench.analysis.trend.gate import Gate
+from autoresearch_bench.analysis.trend.series import into_series
+from autoresearch_bench.core.terminal import table
+from autoresearch_bench.tracking.backend.records import TrackedRun
 from autoresearch_bench.trend import RunScorePoint, RunTrendReport, compute_trend
-from autoresearch_bench.trend.gate import Gate
-from autoresearch_bench.trend.series import into_series
 
 POINTS = np.arange(10)[:, None]
 Rng = np.random.Generator

@@ -3,6 +3,9 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
+from autoresearch_bench.core.log import log_to_stderr
+from tests.support.notes import collecting_notes
+
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
 os.environ["MLFLOW_MODEL_CATALOG_URI"] = ""
 os.environ.pop("MLFLOW_TRACKING_URI", None)
@@ -19,6 +22,14 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.too_slow],
 )
 settings.load_profile("seeded")
+log_to_stderr()
+
+
+@pytest.fixture
+def notes():
+    """What the package has logged so far in this test."""
+    with collecting_notes([]) as collected:
+        yield collected
 
 
 @pytest.fixture

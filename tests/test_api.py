@@ -11,7 +11,7 @@ import pytest
 import autoresearch_bench as arb
 from autoresearch_bench.cli.main import main
 from autoresearch_bench.cluster.session import RaySession
-from autoresearch_bench.config import ClusterConfig
+from autoresearch_bench.config.settings import ClusterConfig
 from tests.support.processes import bench
 from tests.support.scripted_server import ScriptedServer, refusal
 from tests.support.stand_in_library import CAP_SET, UNSOUND, write_stand_in_library

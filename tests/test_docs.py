@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 import yaml
 
-from autoresearch_bench.config import default_settings, flatten, is_overridable
-from autoresearch_bench.sweep.composer import CONF
+from autoresearch_bench.config.settings import default_settings, flatten, is_overridable
+from autoresearch_bench.sweep.compose.composer import CONF
 from tests.support.processes import Launched
 from tests.support.scripted_server import ScriptedServer
 

@@ -3,11 +3,10 @@
 import itertools
 
 import pytest
-from hypothesis import HealthCheck, given, settings
-from hypothesis import strategies as st
+from hypothesis import HealthCheck, given, settings, strategies as st
 
 from autoresearch_bench import compare_runs, load_results
-from autoresearch_bench.store.results import RunFollower
+from autoresearch_bench.store.results.run_result import RunFollower
 from autoresearch_bench.tracking import RunWriter, resolve_uri
 from tests.support.one_run import Engine
 from tests.support.scripted_server import ScriptedServer

@@ -2,7 +2,7 @@
 
 import hydra
 
-from autoresearch_bench.sweep.composer import CONF, register_options
+from autoresearch_bench.sweep.compose.composer import CONF, register_options
 
 if __name__ == "__main__":
     register_options()

@@ -8,8 +8,9 @@ from __future__ import annotations
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from autoresearch_bench.ask_tell import Candidate, Program, Proposal, Question, Sampler, Trial
-from autoresearch_bench.core import BenchError, Evaluation, Reply
+from autoresearch_bench.core.errors import BenchError
+from autoresearch_bench.core.records import Evaluation, Reply
+from autoresearch_bench.core.trials import Candidate, Program, Proposal, Question, Sampler, Trial
 
 if TYPE_CHECKING:
     from autoresearch_bench.api import (

@@ -2,19 +2,24 @@
 
 from __future__ import annotations
 
+import logging
 import signal
 from collections.abc import Mapping, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
-from autoresearch_bench.core import BenchError, Evaluation
-from autoresearch_bench.samplers.checking import check_sampler
+from autoresearch_bench.core.errors import BenchError
+from autoresearch_bench.core.log import log_to_stderr
+from autoresearch_bench.core.records import Evaluation
+from autoresearch_bench.samplers.contract_check import check_sampler
 from autoresearch_bench.samplers.loading import build_sampler
 
 if TYPE_CHECKING:
-    from autoresearch_bench.compare import Comparison
+    from autoresearch_bench.analysis.compare import Comparison
     from autoresearch_bench.store.discovery import Loaded
+
+logger = logging.getLogger(__name__)
 
 __all__ = ["build_sampler", "check_sampler", "compare_runs", "evaluate_program", "load_results", "run_sweep"]
 
@@ -27,18 +32,18 @@ def run_sweep(*overrides: str | Sequence[str], config_dir: Folder | None = None)
 
     Raises BenchError for a mistake, and when a run fails.
     """
-    from autoresearch_bench.sweep.grid import expand
-    from autoresearch_bench.sweep.launch import describe_stop, launch
-    from autoresearch_bench.sweep.resuming import plan_launch
-    from autoresearch_bench.terminal import note
+    from autoresearch_bench.cli.sweep.launch import describe_stop, launch
+    from autoresearch_bench.sweep.compose.grid import expand
+    from autoresearch_bench.sweep.plan.resume import plan_launch
 
+    log_to_stderr()
     texts = [text for given in overrides for text in ([given] if isinstance(given, str) else given)]
-    configs = expand(texts, multirun=True, note=note, config_dir=Path(config_dir) if config_dir else None)
-    report = launch(plan_launch(configs, note))
+    configs = expand(texts, multirun=True, config_dir=Path(config_dir) if config_dir else None)
+    report = launch(plan_launch(configs))
     if report is None:
         return None
     if report.signal:
-        note(describe_stop(report))
+        logger.warning(describe_stop(report))
         raise KeyboardInterrupt if report.signal == signal.SIGINT else SystemExit(128 + report.signal)
     if not report.finished:
         raise BenchError(describe_stop(report))
@@ -55,7 +60,7 @@ def load_results(
 
     `texts` adds each step's prompt, reasoning, reply, code and feedback.
     """
-    from autoresearch_bench.store.rows import run_row, step_rows
+    from autoresearch_bench.store.results.rows import run_row, step_rows
 
     if per not in ("run", "step"):
         raise BenchError(f"`per` should be 'run' or 'step' (it is {per!r}).")
@@ -78,7 +83,7 @@ def compare_runs(
     directions: Directions | None = None,
 ) -> Comparison:
     """As `autoresearch-bench compare`, whose flags the arguments are."""
-    from autoresearch_bench.compare import compare
+    from autoresearch_bench.analysis.compare import compare
 
     return compare(_load(folders, directions), baseline=baseline, at=at, where=where, score=score)
 
@@ -93,8 +98,9 @@ def evaluate_program(
     allow_unconfined: bool = False,
 ) -> Evaluation:
     """Scores a program's text in the sandbox, or on the held-out test. `problem` is an id or a folder."""
-    from autoresearch_bench.scoring import evaluate_all, find_problem
+    from autoresearch_bench.engine.scoring import evaluate_all, find_problem
 
+    log_to_stderr()
     found = find_problem(str(problem), timeout_s, parameters=dict(parameters or {}))
     [evaluation] = evaluate_all(found, [code], test=test, allow_unconfined=allow_unconfined)
     return evaluation

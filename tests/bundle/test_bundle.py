@@ -13,7 +13,7 @@ from autoresearch_bench import compare_runs
 from autoresearch_bench.bundle.index import PackedProblem
 from autoresearch_bench.bundle.redaction import Redactor
 from autoresearch_bench.cli.main import main
-from autoresearch_bench.config import ProblemConfig, flatten
+from autoresearch_bench.config.settings import ProblemConfig, flatten
 from autoresearch_bench.problems.catalog import BUILT_IN, load_problem
 from tests.support.one_run import Engine
 from tests.support.scripted_server import ScriptedServer

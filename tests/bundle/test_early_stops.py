@@ -3,10 +3,10 @@ import zipfile
 
 from autoresearch_bench import compare_runs
 from autoresearch_bench.cli.main import main
-from autoresearch_bench.config import ProblemConfig
+from autoresearch_bench.config.settings import ProblemConfig
 from autoresearch_bench.problems import load_problem
-from autoresearch_bench.problems.hashes import problem_hashes
-from tests.compare.test_studies import BASE, ahead, store_study
+from autoresearch_bench.problems.identity import problem_hashes
+from tests.analysis.test_studies import BASE, ahead, store_study
 
 
 def test_a_study_that_stopped_early_gives_the_same_report_from_its_bundle(tmp_path):

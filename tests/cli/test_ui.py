@@ -98,7 +98,7 @@ def test_import_trend_and_tags_work_on_a_server(ui, tmp_path, capsys):
 
 
 def test_a_history_longer_than_a_page_is_read_whole(ui, monkeypatch):
-    monkeypatch.setattr("autoresearch_bench.tracking.store.PAGE", 2)
+    monkeypatch.setattr("autoresearch_bench.tracking.backend.store.PAGE", 2)
     for day in range(5):
         ui.history.sweep(day + 1, day, experiment="long", problem="long")
     for uri in (ui.address, ui.history.uri):

@@ -20,9 +20,9 @@ from ray.autoscaler.v2.sdk import get_cluster_status
 from autoresearch_bench.cluster import ray_internals
 from autoresearch_bench.cluster.evaluation_pool import EvaluationPool
 from autoresearch_bench.cluster.session import RaySession
-from autoresearch_bench.config import ClusterConfig
-from autoresearch_bench.sweep.grid import expand
-from autoresearch_bench.sweep.plan import make_plan
+from autoresearch_bench.config.settings import ClusterConfig
+from autoresearch_bench.sweep.compose.grid import expand
+from autoresearch_bench.sweep.plan.planner import make_plan
 from tests.support.processes import is_alive, wait_until
 
 pytestmark = pytest.mark.sweeps
@@ -162,10 +162,8 @@ def test_an_autoscaler_is_shown_the_node_that_a_sweep_lacks_until_the_sweep_ends
         return [(b.bundle, b.count) for each in asked.ray_task_actor_demand for b in each.bundles_by_count]
 
     async def wait_for_a_node():
-        [spec] = make_plan(
-            expand(["model=vllm", "model.name=m", "problem.cpus=8"], multirun=False, note=print), print
-        ).runs
-        pool = EvaluationPool(spec.config, private=False, note=print)
+        [spec] = make_plan(expand(["model=vllm", "model.name=m", "problem.cpus=8"], multirun=False)).runs
+        pool = EvaluationPool(spec.config, private=False)
         pool.add(spec.problem)
         waiting = asyncio.create_task(pool.ready())
         await asyncio.to_thread(wait_until, lambda: demand() == [({"CPU": 8}, 1)], "it is asked for", 100)

@@ -6,11 +6,10 @@ import shutil
 from pathlib import Path
 
 import pytest
-from hypothesis import HealthCheck, given, settings
-from hypothesis import strategies as st
+from hypothesis import HealthCheck, given, settings, strategies as st
 
 from autoresearch_bench import BenchError, compare_runs, load_results
-from autoresearch_bench.store.results import RunFollower
+from autoresearch_bench.store.results.run_result import RunFollower
 from autoresearch_bench.tracking.fields import points_of
 from tests.support.scripted_server import ScriptedServer
 from tests.support.toy import climbing, journal_of, result_of, returning, trials_of, write_toy

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import pytest
 
-from autoresearch_bench import revisions
-from autoresearch_bench.core import derive_seed
+from autoresearch_bench.core import revisions
+from autoresearch_bench.core.hashing import derive_seed
 from tests.support.toy import journal_of, result_of, returning, write_toy
 
 NOISY = """\

@@ -7,10 +7,10 @@ import pytest
 
 from autoresearch_bench import BenchError
 from autoresearch_bench.engine.meter import MeteredRun
-from autoresearch_bench.engine.outside import OutsideRequests
-from autoresearch_bench.store.journal import Journal
-from autoresearch_bench.store.records import Launch
-from autoresearch_bench.sweep.folder import SweepFolder
+from autoresearch_bench.gateway.session import OutsideRequests
+from autoresearch_bench.store.journal.journal import Journal
+from autoresearch_bench.store.journal.records import Launch
+from autoresearch_bench.sweep.execute.folder import SweepFolder
 from tests.support.scripted_server import Answer
 from tests.support.strategies import constant
 from tests.support.toy import journal_of, write_toy

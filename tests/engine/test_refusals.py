@@ -2,7 +2,7 @@
 
 import pytest
 
-from autoresearch_bench.core import derive_seed
+from autoresearch_bench.core.hashing import derive_seed
 from tests.support.scripted_server import Answer, is_probe, refusal
 from tests.support.toy import climbing, journal_of, result_of, returning
 

@@ -1,8 +1,7 @@
 import shutil
 
 import pytest
-from hypothesis import HealthCheck, given, settings
-from hypothesis import strategies as st
+from hypothesis import HealthCheck, given, settings, strategies as st
 
 from autoresearch_bench import BenchError, Proposal, Sampler
 from tests.support.scripted_server import Answer

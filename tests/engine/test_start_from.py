@@ -3,7 +3,7 @@ import shutil
 import pytest
 
 from autoresearch_bench import BenchError, compare_runs, load_results
-from autoresearch_bench.sweep.resuming import plan_resume
+from autoresearch_bench.sweep.plan.resume import plan_resume
 from tests.support.strategies import constant
 from tests.support.toy import result_of
 
@@ -17,7 +17,7 @@ def test_a_run_starts_from_anothers_best_and_inherits_its_spend(go, engine, tmp_
     assert [row.get("inherited.calls") for row in load_results(first, second, third)] == [None, 6, 9]
 
     shutil.rmtree(first)
-    plan = plan_resume(tmp_path / "second", ["budget.calls=5"], print)
+    plan = plan_resume(tmp_path / "second", ["budget.calls=5"])
     assert engine.run(tmp_path / "second", plan=plan).ledger.spend.calls == 5
 
 

@@ -4,7 +4,8 @@ from dataclasses import replace
 
 import pytest
 
-from autoresearch_bench.core import Evaluation, derive_seed
+from autoresearch_bench.core.hashing import derive_seed
+from autoresearch_bench.core.records import Evaluation
 from tests.support.toy import HELD_OUT, result_of, returning, write_toy
 
 STARVED = Evaluation("timeout", error="late", starved=True)

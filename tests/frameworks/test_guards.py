@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from autoresearch_bench import BenchError
-from autoresearch_bench.sandbox.inside import landlock, seccomp
+from autoresearch_bench.sandbox.inside.linux import landlock, seccomp
 
 pytestmark = pytest.mark.skipif(not landlock.abi(), reason="needs Landlock")
 
@@ -80,7 +80,7 @@ def test_without_the_files_guard_it_needs_consent(go, server, capsys, is_agent, 
         result = thread.submit(on_an_old_kernel).result()
 
     assert (result["ended_by"], result["framework"]["guards"]) == ("calls", ["syscalls", "cleanup"])
-    assert "cannot confine `command`" in capsys.readouterr().out
+    assert "cannot confine `command`" in capsys.readouterr().err
 
 
 def test_without_namespaces_only_an_agent_needs_consent(go):

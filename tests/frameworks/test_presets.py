@@ -8,16 +8,16 @@ import yaml
 
 from autoresearch_bench import BenchError
 from autoresearch_bench.cli.main import main
-from autoresearch_bench.sweep.composer import CONF
-from autoresearch_bench.sweep.grid import expand
-from autoresearch_bench.sweep.plan import make_plan
+from autoresearch_bench.sweep.compose.composer import CONF
+from autoresearch_bench.sweep.compose.grid import expand
+from autoresearch_bench.sweep.plan.planner import make_plan
 from tests.support.toy import write_toy
 
 MANUAL = (Path(__file__).parents[2] / "docs/frameworks.md").read_text()
 
 
 def plan(*overrides):
-    return make_plan(expand(["model=vllm", "model.name=m", *overrides], multirun=True, note=print), print)
+    return make_plan(expand(["model=vllm", "model.name=m", *overrides], multirun=True))
 
 
 def test_a_frameworks_own_settings_pass_over_the_samplers_of_a_sweep():

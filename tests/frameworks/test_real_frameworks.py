@@ -125,6 +125,6 @@ def test_an_installation_that_fails_quotes_pip_and_is_not_taken_for_done(tmp_pat
     environment = Environment(Command(command="python", requirements="gepa==0.0.0"))
 
     with pytest.raises(BenchError, match=r"(?s)Cannot install gepa==0.0.0.*No matching distribution"):
-        environment.install(print)
+        environment.install()
 
     assert not environment.is_installed

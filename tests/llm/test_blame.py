@@ -5,7 +5,7 @@ import itertools
 
 import pytest
 
-from autoresearch_bench.core import InfrastructureError
+from autoresearch_bench.core.errors import InfrastructureError
 from autoresearch_bench.llm import health, retries
 from tests.support.model_pool import complete, pool_for
 from tests.support.scripted_server import Answer, ScriptedServer, is_probe, refusal

@@ -2,9 +2,9 @@
 
 import pytest
 
-from autoresearch_bench.core import BenchError, InfrastructureError
-from autoresearch_bench.llm.wire import request_body
-from autoresearch_bench.sweep.grid import expand
+from autoresearch_bench.core.errors import BenchError, InfrastructureError
+from autoresearch_bench.llm.apis.chat import request_body
+from autoresearch_bench.sweep.compose.grid import expand
 from tests.support.model_pool import complete, connect
 from tests.support.scripted_server import MODEL, Answer, ScriptedServer, refusal
 
@@ -14,7 +14,7 @@ def listing(*names, **entry):
 
 
 def preset(name, *overrides):
-    [config] = expand([f"model={name}", *overrides], multirun=False, note=print)
+    [config] = expand([f"model={name}", *overrides], multirun=False)
     return config.model
 
 

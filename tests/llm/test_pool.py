@@ -4,7 +4,7 @@ from email.utils import formatdate
 
 import pytest
 
-from autoresearch_bench.core import BenchError, InfrastructureError
+from autoresearch_bench.core.errors import BenchError, InfrastructureError
 from tests.support.model_pool import complete, connect, pool_for
 from tests.support.ray_nodes import free_port
 from tests.support.scripted_server import Answer, ScriptedServer, is_probe, refusal

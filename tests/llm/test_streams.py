@@ -9,11 +9,11 @@ from contextlib import asynccontextmanager, suppress
 
 import pytest
 from aiohttp import web
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
-from autoresearch_bench.core import BenchError, Reply
-from autoresearch_bench.llm.stream import StreamedReply
+from autoresearch_bench.core.errors import BenchError
+from autoresearch_bench.core.records import Reply
+from autoresearch_bench.llm.apis.chat_stream import StreamedReply
 from tests.support.model_pool import complete, pool_for
 from tests.support.scripted_server import MODEL, Answer, ScriptedServer, refusal
 

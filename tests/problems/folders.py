@@ -1,6 +1,6 @@
 """Small problem folders, and ways to load them."""
 
-from autoresearch_bench.config import ProblemConfig
+from autoresearch_bench.config.settings import ProblemConfig
 from autoresearch_bench.problems import load_problem
 
 LIBRARY_FORMAT = {

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from autoresearch_bench.core import BenchError
+from autoresearch_bench.core.errors import BenchError
 from autoresearch_bench.problems import known_direction, library_ids, problem_ids
 from tests.problems.folders import LIBRARY_FORMAT, by_id, load
 from tests.support.reference_data import DATA, needs_reference_data

@@ -2,10 +2,10 @@ import os
 
 import pytest
 
-from autoresearch_bench.core import BenchError
+from autoresearch_bench.core.errors import BenchError
+from autoresearch_bench.engine.scoring import evaluate_all
 from autoresearch_bench.problems.files import MAX_FILES, MAX_FOLDER_MB
 from autoresearch_bench.problems.tree import IGNORE_FILE, MAX_DEPTH
-from autoresearch_bench.scoring import evaluate_all
 from tests.problems.folders import LIBRARY_FORMAT, OPENEVOLVE_FORMAT, load
 
 CLUTTER = {

@@ -3,8 +3,9 @@ from dataclasses import replace
 
 import pytest
 
-from autoresearch_bench.config import EvaluationConfig
-from autoresearch_bench.core import BenchError, Limits
+from autoresearch_bench.config.settings import EvaluationConfig
+from autoresearch_bench.core.errors import BenchError
+from autoresearch_bench.core.evaluators import Limits
 from autoresearch_bench.problems.catalog import BUILT_IN
 from autoresearch_bench.sandbox import Sandbox
 from tests.problems.folders import LIBRARY_FORMAT, OPENEVOLVE_FORMAT, by_id, load

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from autoresearch_bench.core import BenchError
+from autoresearch_bench.core.errors import BenchError
 from autoresearch_bench.problems import known_direction, library_ids, problem_ids
 from autoresearch_bench.problems.library import INSTALL
 from autoresearch_bench.sandbox import Sandbox

@@ -1,6 +1,6 @@
 import pytest
 
-from autoresearch_bench.core import BenchError
+from autoresearch_bench.core.errors import BenchError
 from tests.problems.folders import OPENEVOLVE_FORMAT, load
 
 PHASES = {

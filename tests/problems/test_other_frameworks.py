@@ -5,7 +5,7 @@ import json
 import pytest
 
 from autoresearch_bench.cli.main import main
-from autoresearch_bench.core import BenchError
+from autoresearch_bench.core.errors import BenchError
 from autoresearch_bench.sandbox import Sandbox
 from tests.problems.folders import OPENEVOLVE_FORMAT, load, write
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from autoresearch_bench.core import BenchError
+from autoresearch_bench.core.errors import BenchError
 from tests.problems.folders import OPENEVOLVE_FORMAT, by_id, load
 
 CPP = {

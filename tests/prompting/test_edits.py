@@ -3,10 +3,9 @@ import re
 import textwrap
 
 import pytest
-from hypothesis import assume, given, settings
-from hypothesis import strategies as st
+from hypothesis import assume, given, settings, strategies as st
 
-from autoresearch_bench.core import Reply
+from autoresearch_bench.core.records import Reply
 from autoresearch_bench.prompting import Extraction, extract_program
 
 PARENT = """\

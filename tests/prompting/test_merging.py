@@ -1,12 +1,11 @@
 """Marked blocks never break a program that ran as the model wrote it, unless it changed the fixed part."""
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
-from autoresearch_bench.core import Reply
+from autoresearch_bench.core.records import Reply
 from autoresearch_bench.prompting import extract_program
-from autoresearch_bench.prompting.marked import END, MARKER, START, read_markers
+from autoresearch_bench.prompting.marked_blocks.markers import END, MARKER, START, read_markers
 from tests.support.one_run import Engine
 from tests.support.scripted_server import Answer, ScriptedServer, fenced
 from tests.support.toy import result_of, write_toy

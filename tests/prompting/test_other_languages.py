@@ -1,6 +1,6 @@
 import pytest
 
-from autoresearch_bench.core import Reply
+from autoresearch_bench.core.records import Reply
 from autoresearch_bench.prompting import extract_program
 
 HEAD = "#include <cstdio>\n"

@@ -1,10 +1,9 @@
 import json
 
 import pytest
-from hypothesis import example, given, settings
-from hypothesis import strategies as st
+from hypothesis import example, given, settings, strategies as st
 
-from autoresearch_bench.core import Reply
+from autoresearch_bench.core.records import Reply
 from autoresearch_bench.prompting import Extraction, extract_program
 from tests.support.reference_data import DATA, needs_reference_data
 

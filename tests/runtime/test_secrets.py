@@ -1,8 +1,8 @@
 import pytest
 
-from autoresearch_bench.core import BenchError
+from autoresearch_bench.core.errors import BenchError
 from autoresearch_bench.runtime.secrets import redact, redact_url, url_secrets
-from autoresearch_bench.sweep.grid import expand
+from autoresearch_bench.sweep.compose.grid import expand
 from tests.support.model_pool import complete
 from tests.support.processes import bench
 from tests.support.scripted_server import ScriptedServer, refusal
@@ -66,7 +66,7 @@ def test_an_error_that_quotes_the_url_does_not_show_its_key():
 @pytest.mark.parametrize("value", [f"http://host/v1?api-key={KEY}", f"'host/v1?api-key={KEY}'"])
 def test_a_url_that_is_refused_is_shown_without_its_key(value):
     with pytest.raises(BenchError, match=r"api-key=\*\*\*") as raised:
-        expand(["model=vllm", f"model.base_url={value}"], multirun=False, note=print)
+        expand(["model=vllm", f"model.base_url={value}"], multirun=False)
     assert KEY not in str(raised.value)
 
 

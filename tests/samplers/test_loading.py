@@ -5,19 +5,19 @@ from pathlib import Path
 
 import pytest
 
-from autoresearch_bench.config import SamplerConfig
-from autoresearch_bench.core import BenchError
-from autoresearch_bench.inputs.yaml_file import read_yaml
+from autoresearch_bench.config.settings import SamplerConfig
+from autoresearch_bench.config.yaml_file import read_yaml
+from autoresearch_bench.core.errors import BenchError
 from autoresearch_bench.samplers import IslandsSampler
 from autoresearch_bench.samplers.loading import build_sampler, sampler_hash
-from autoresearch_bench.sweep.folder import SweepFolder
-from autoresearch_bench.sweep.grid import expand
-from autoresearch_bench.sweep.resuming import plan_launch, plan_resume
+from autoresearch_bench.sweep.compose.grid import expand
+from autoresearch_bench.sweep.execute.folder import SweepFolder
+from autoresearch_bench.sweep.plan.resume import plan_launch, plan_resume
 
 CONF = Path(__file__).parents[2] / "conf" / "sampler"
 OURS = "autoresearch_bench.samplers."
 MINE = """\
-from autoresearch_bench.ask_tell import Proposal, Sampler
+from autoresearch_bench.core.trials import Proposal, Sampler
 
 class Mine(Sampler):
     def __init__(self, depth: int, rate=1, copy="a", width: int = 2):
@@ -181,19 +181,19 @@ def test_an_edit_to_the_sampler_inside_halving_is_named_on_resume(write_module, 
     settings = ["model=vllm", "model.name=m", "sampler=halving", "sampler@sampler.inner=random"]
     settings += ["sampler.inner._target_=mine.Mine", "+sampler.inner.depth=1", "sweep_name=sweep"]
     write_module("mine", MINE.replace("width: int = 2", "width: int = 2, **_"))
-    folder = SweepFolder(plan_launch(expand(settings, multirun=False, note=print), print))
+    folder = SweepFolder(plan_launch(expand(settings, multirun=False)))
     folder.save()
     folder.release()
     write_module("mine", MINE.replace("width: int = 2", "width: int = 3, **_"))
 
     with pytest.raises(BenchError, match="the sampler's source has changed"):
-        plan_resume(folder.path, [], print)
+        plan_resume(folder.path, [])
 
 
 def test_a_class_without_a_file_has_a_hash_that_follows_its_code():
     def hash_of(source):
         script = (
-            f"{source}\nfrom autoresearch_bench.config import SamplerConfig\n"
+            f"{source}\nfrom autoresearch_bench.config.settings import SamplerConfig\n"
             "from autoresearch_bench.samplers.loading import sampler_hash\n"
             "print(sampler_hash(SamplerConfig(_target_='__main__.Mine')))"
         )

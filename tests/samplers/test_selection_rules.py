@@ -7,7 +7,7 @@ from collections import Counter
 import pytest
 
 from autoresearch_bench import BenchError, Proposal, Question, Reply, Sampler, Trial
-from autoresearch_bench.core import INITIAL
+from autoresearch_bench.core.records import INITIAL
 from autoresearch_bench.samplers import (
     AbMctsSampler,
     AideSampler,

@@ -1,6 +1,6 @@
 import pytest
 
-from autoresearch_bench.core import Limits
+from autoresearch_bench.core.evaluators import Limits
 from autoresearch_bench.sandbox import Sandbox
 from tests.sandbox.support import ECHO, problem, program
 

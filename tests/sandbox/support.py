@@ -2,7 +2,7 @@ import fcntl
 import textwrap
 import time
 
-from autoresearch_bench.core import Evaluator
+from autoresearch_bench.core.evaluators import Evaluator
 
 ECHO = """
 def evaluate(output, **parameters):

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from autoresearch_bench.core import Limits
+from autoresearch_bench.core.evaluators import Limits
 from tests.sandbox.support import ECHO, daemon_holding, is_locked, problem
 
 

@@ -4,8 +4,9 @@ import shutil
 
 import pytest
 
-from autoresearch_bench.core import BenchError, Limits
-from autoresearch_bench.languages import language_of
+from autoresearch_bench.core.errors import BenchError
+from autoresearch_bench.core.evaluators import Limits
+from autoresearch_bench.core.languages import language_of
 from tests.sandbox.support import ECHO, problem
 
 EACH = """

@@ -8,9 +8,9 @@ import pytest
 
 from autoresearch_bench import BenchError, evaluate_program
 from autoresearch_bench.cli.main import main
-from autoresearch_bench.core import Limits
+from autoresearch_bench.core.evaluators import Limits
 from autoresearch_bench.sandbox import Sandbox
-from autoresearch_bench.sandbox.inside import seccomp
+from autoresearch_bench.sandbox.inside.linux import seccomp
 from tests.sandbox.support import problem, program
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs seccomp to take a guard away")

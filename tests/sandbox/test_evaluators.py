@@ -3,7 +3,8 @@ from importlib import metadata
 
 import pytest
 
-from autoresearch_bench.core import BenchError, Evaluator, Limits
+from autoresearch_bench.core.errors import BenchError
+from autoresearch_bench.core.evaluators import Evaluator, Limits
 from autoresearch_bench.sandbox import dependency_versions
 from tests.sandbox.support import ECHO, problem
 

@@ -7,9 +7,9 @@ from pathlib import Path
 import pytest
 
 import autoresearch_bench
-from autoresearch_bench.core import Limits
+from autoresearch_bench.core.evaluators import Limits
 from autoresearch_bench.sandbox import Sandbox
-from autoresearch_bench.sandbox.inside import landlock
+from autoresearch_bench.sandbox.inside.linux import landlock
 from tests.sandbox.support import ECHO, problem, program
 
 SHARED = problem(

@@ -2,7 +2,8 @@
 
 import pytest
 
-from autoresearch_bench.core import BenchError, Limits
+from autoresearch_bench.core.errors import BenchError
+from autoresearch_bench.core.evaluators import Limits
 from tests.sandbox.support import problem
 
 ECHO_EACH = """

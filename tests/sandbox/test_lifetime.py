@@ -12,7 +12,8 @@ from pathlib import Path
 import psutil
 import pytest
 
-from autoresearch_bench.core import InfrastructureError, Limits
+from autoresearch_bench.core.errors import InfrastructureError
+from autoresearch_bench.core.evaluators import Limits
 from autoresearch_bench.sandbox import Sandbox
 from tests.sandbox.support import daemon_holding, is_locked, problem, program, wait_until
 
@@ -41,7 +42,7 @@ def started_in(temp):
 def owner_command(script, without=()):
     """An owner of a sandbox, on a system that lacks those system calls."""
     prelude = f"""
-        from autoresearch_bench.core import Limits
+        from autoresearch_bench.core.evaluators import Limits
         from autoresearch_bench.sandbox import Sandbox
         from autoresearch_bench.sandbox.inside import seccomp
         from tests.sandbox.support import problem, program

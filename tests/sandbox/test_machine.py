@@ -13,9 +13,9 @@ from contextlib import contextmanager
 import psutil
 import pytest
 
-from autoresearch_bench.core import Convention, Limits
+from autoresearch_bench.core.evaluators import Convention, Limits
 from autoresearch_bench.sandbox import Sandbox
-from autoresearch_bench.sandbox.inside.waiting import WaitMeter
+from autoresearch_bench.sandbox.inside.linux.wait_time import WaitMeter
 from tests.sandbox.support import is_locked, problem, program, wait_until
 from tests.support.machine import crowded, suspended
 

@@ -2,11 +2,10 @@ from collections import deque
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from hypothesis.extra import numpy as arrays
 
-from autoresearch_bench.sandbox.inside import plain
+from autoresearch_bench.sandbox.inside import serialization as plain
 from tests.sandbox.support import problem
 
 _NAMES = "import numpy as np; from collections import *; from fractions import *; from decimal import *"

@@ -7,9 +7,9 @@ import sys
 import pytest
 
 from autoresearch_bench import BenchError
-from autoresearch_bench.store.journal import Journal
-from autoresearch_bench.store.records import End
-from autoresearch_bench.store.results import RunFollower
+from autoresearch_bench.store.journal.journal import Journal
+from autoresearch_bench.store.journal.records import End
+from autoresearch_bench.store.results.run_result import RunFollower
 from tests.support.stored_runs import store_run
 
 
@@ -73,9 +73,9 @@ def test_a_write_that_does_not_fit_is_a_clear_error_and_the_journal_still_opens(
     size = (folder / "journal.jsonl").stat().st_size
     script = """if True:
         import pathlib, sys
-        from autoresearch_bench.core import InfrastructureError
-        from autoresearch_bench.store.journal import Journal
-        from autoresearch_bench.store.records import End
+        from autoresearch_bench.core.errors import InfrastructureError
+        from autoresearch_bench.store.journal.journal import Journal
+        from autoresearch_bench.store.journal.records import End
         journal = Journal(pathlib.Path(sys.argv[1]))
         try:
             journal.append(End(1.0, "failed", "x" * 500))

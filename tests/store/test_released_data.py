@@ -5,7 +5,7 @@ import json
 import pytest
 
 from autoresearch_bench.cli.main import main
-from autoresearch_bench.core import digest
+from autoresearch_bench.core.hashing import digest
 from tests.support.processes import bench
 from tests.support.released import FORMAT_1, FORMAT_2, differences, recorded, unpack
 from tests.support.scripted_server import ScriptedServer, is_probe, knapsack_script

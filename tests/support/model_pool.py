@@ -3,21 +3,22 @@
 import asyncio
 from contextlib import asynccontextmanager
 
-from autoresearch_bench.config import ModelConfig
+from autoresearch_bench.config.settings import ModelConfig
+from autoresearch_bench.llm.apis.chat import probe_body, request_body
 from autoresearch_bench.llm.client import Client
 from autoresearch_bench.llm.pool import ModelPool
 from autoresearch_bench.llm.request import ChatRequest
 from autoresearch_bench.llm.server import Server
-from autoresearch_bench.llm.wire import probe_body, request_body
+from tests.support.notes import collecting_notes
 from tests.support.scripted_server import MODEL
 
 
 class Pool:
-    def __init__(self, urls, client, key, notes, overspend, settings):
+    def __init__(self, urls, client, key, overspend, settings):
         self._model = ModelConfig(**{"name": MODEL, "base_url": urls, **settings})
         self._overspend = overspend
         servers = [Server(url, self._model.max_concurrency) for url in urls]
-        self._pool = ModelPool(self._model, key, servers, client.send, notes.append)
+        self._pool = ModelPool(self._model, key, servers, client.send)
         self.connect, self.close = self._pool.connect, self._pool.close
 
     async def ask(self, seed=0, priority=0, wanted=lambda: True):
@@ -37,9 +38,10 @@ class Pool:
 async def pool_for(*urls, key=None, notes=None, overspend=None, **settings):
     client = Client()
     notes, overspend = ([] if given is None else given for given in (notes, overspend))
-    pool = Pool(urls, client, key, notes, overspend, settings)
+    pool = Pool(urls, client, key, overspend, settings)
     try:
-        yield pool
+        with collecting_notes(notes):
+            yield pool
     finally:
         pool.close()
         await client.close()

@@ -10,12 +10,12 @@ from autoresearch_bench.engine.spec import ModelService, Services
 from autoresearch_bench.frameworks.sweep import Frameworks
 from autoresearch_bench.llm.client import Client
 from autoresearch_bench.llm.pool import ModelPool
+from autoresearch_bench.llm.queues import Admission
 from autoresearch_bench.llm.server import Server
-from autoresearch_bench.llm.waiting import Admission
 from autoresearch_bench.sandbox import Sandbox
-from autoresearch_bench.sweep.folder import SweepFolder
-from autoresearch_bench.sweep.grid import expand
-from autoresearch_bench.sweep.plan import make_plan
+from autoresearch_bench.sweep.compose.grid import expand
+from autoresearch_bench.sweep.execute.folder import SweepFolder
+from autoresearch_bench.sweep.plan.planner import make_plan
 
 
 class Engine:
@@ -30,7 +30,7 @@ class Engine:
 
     def plan(self, directory, *overrides):
         placed = [*overrides, f"output_dir='{directory.parent}'", f"sweep_name={directory.name}"]
-        return make_plan(expand(placed, multirun=False, note=print), print)
+        return make_plan(expand(placed, multirun=False))
 
     def run(self, directory, *overrides, plan=None, room=64):
         """Runs or resumes the one run under `directory`."""
@@ -38,7 +38,7 @@ class Engine:
         [spec] = plan.runs
         folder = SweepFolder(plan)
         folder.release()
-        frameworks = Frameworks(print)
+        frameworks = Frameworks()
         run = frameworks.new_run(spec, directory / "run")
         frameworks.install()
         run.replay()
@@ -58,7 +58,7 @@ class Engine:
         client, models, test = Client(), {}, spec.problem.test
         for name, model in spec.config.all_models.items():
             servers = [Server(url, model.max_concurrency) for url in model.base_url]
-            pool = ModelPool(model, model.key, servers, client.send, print)
+            pool = ModelPool(model, model.key, servers, client.send)
             models[name] = ModelService(pool, Admission(lambda: room))
         try:
             yield Services(models, self._evaluator(spec.problem), test and self._evaluator(test))

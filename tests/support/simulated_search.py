@@ -3,8 +3,9 @@
 import random
 from collections import deque
 
-from autoresearch_bench.ask_tell import Program, Question, Trial
-from autoresearch_bench.core import DEFAULT_MODEL, INITIAL, Reply, derive_seed, fitness_of
+from autoresearch_bench.core.hashing import derive_seed
+from autoresearch_bench.core.records import DEFAULT_MODEL, INITIAL, Reply, fitness_of
+from autoresearch_bench.core.trials import Program, Question, Trial
 
 
 def program(index, score, code=None, maximize=True, **metrics):

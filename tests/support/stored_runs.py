@@ -3,13 +3,14 @@
 from dataclasses import replace
 from pathlib import Path
 
-from autoresearch_bench.config import RunConfig
-from autoresearch_bench.core import INITIAL, Evaluation, Reply, digest
-from autoresearch_bench.revisions import CURRENT
-from autoresearch_bench.store.document import write_views
-from autoresearch_bench.store.journal import Journal
-from autoresearch_bench.store.records import Call, End, EvaluationRecord, Header, Launch, Reevaluation
-from autoresearch_bench.store.results import RunFollower
+from autoresearch_bench.config.settings import RunConfig
+from autoresearch_bench.core.hashing import digest
+from autoresearch_bench.core.records import INITIAL, Evaluation, Reply
+from autoresearch_bench.core.revisions import CURRENT
+from autoresearch_bench.store.journal.journal import Journal
+from autoresearch_bench.store.journal.records import Call, End, EvaluationRecord, Header, Launch, Reevaluation
+from autoresearch_bench.store.results.result_file import write_views
+from autoresearch_bench.store.results.run_result import RunFollower
 
 
 def scoring(score):

@@ -7,10 +7,10 @@ from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 
-from autoresearch_bench.core import digest
-from autoresearch_bench.store.results import RunFollower
+from autoresearch_bench.core.hashing import digest
+from autoresearch_bench.store.results.run_result import RunFollower
 from autoresearch_bench.tracking import RunWriter, resolve_uri
-from autoresearch_bench.tracking.opening import open_store
+from autoresearch_bench.tracking.backend.opening import open_store
 from tests.support.stored_runs import store_run
 
 AWKWARD_FOLDER = "a b é%41#" + "?" * (not version("sqlalchemy").startswith("2.0."))

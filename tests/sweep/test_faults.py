@@ -5,7 +5,7 @@ from contextlib import closing
 
 import pytest
 
-from autoresearch_bench.core import derive_seed
+from autoresearch_bench.core.hashing import derive_seed
 from tests.support.processes import COMMAND, Launched, bench
 from tests.support.ray_nodes import can_make_namespaces, dying_workers, free_port
 from tests.support.scripted_server import Answer, ScriptedServer, refusal

@@ -6,8 +6,8 @@ import psutil
 import pytest
 
 from autoresearch_bench import compare_runs, load_results
-from autoresearch_bench.core import Evaluation
-from autoresearch_bench.sweep.advice import about_first_starvation, about_starvation
+from autoresearch_bench.cli.sweep.advice import about_first_starvation, about_starvation
+from autoresearch_bench.core.records import Evaluation
 from tests.support.machine import crowded
 from tests.support.one_run import Engine
 from tests.support.scripted_server import Answer, ScriptedServer, fenced

@@ -10,8 +10,8 @@ from pathlib import Path
 import psutil
 import pytest
 
-from autoresearch_bench.config import RunConfig
-from autoresearch_bench.sweep.recorder import Recorder
+from autoresearch_bench.config.settings import RunConfig
+from autoresearch_bench.tracking.recorder import Recorder
 from tests.support.processes import COMMAND, Launched, is_alive, wait_until
 from tests.support.scripted_server import Answer, ScriptedServer, fenced, refusal
 from tests.support.toy import journal_of, result_of, write_toy
@@ -97,7 +97,7 @@ def test_a_recorder_that_has_just_ended_is_closed_without_a_warning(tmp_path, mo
     )
 
     async def close_after_its_end():
-        recorder = Recorder(f"sqlite:///{tmp_path}/mlflow.db", config, "sweep", print)
+        recorder = Recorder(f"sqlite:///{tmp_path}/mlflow.db", config, "sweep")
         before = set(psutil.Process().children())
         await recorder.start()
         (child,) = set(psutil.Process().children()) - before

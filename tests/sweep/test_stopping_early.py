@@ -7,8 +7,8 @@ import pytest
 
 from autoresearch_bench import compare_runs
 from autoresearch_bench.cli.main import main
-from autoresearch_bench.sweep.grid import expand
-from autoresearch_bench.sweep.resuming import plan_launch
+from autoresearch_bench.sweep.compose.grid import expand
+from autoresearch_bench.sweep.plan.resume import plan_launch
 from tests.support.processes import COMMAND, Launched, bench
 from tests.support.scripted_server import Answer, ScriptedServer, is_probe
 from tests.support.toy import journal_of, results_of, returning, write_toy
@@ -18,7 +18,7 @@ STUDY = ["study.stop_early=true", "seed=range(12)"]
 
 
 def rule_of(*overrides):
-    return plan_launch(expand([*SERVED, *overrides], multirun=True, note=print), print).stopping_rule
+    return plan_launch(expand([*SERVED, *overrides], multirun=True)).stopping_rule
 
 
 @pytest.mark.sweeps

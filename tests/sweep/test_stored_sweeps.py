@@ -9,9 +9,9 @@ import pytest
 
 from autoresearch_bench import compare_runs, load_results
 from autoresearch_bench.cli.main import main
-from autoresearch_bench.core import digest
-from autoresearch_bench.store.document import write_views
-from autoresearch_bench.store.journal import Journal
+from autoresearch_bench.core.hashing import digest
+from autoresearch_bench.store.journal.journal import Journal
+from autoresearch_bench.store.results.result_file import write_views
 from tests.support.processes import bench
 from tests.support.scripted_server import ScriptedServer
 from tests.support.toy import climbing, results_of, trials_in

@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 import yaml
 
-from autoresearch_bench.core import Evaluation
+from autoresearch_bench.core.records import Evaluation
 from autoresearch_bench.tracking import RunWriter
 from tests.support.tracked_history import blank_store, mlflow_client, mlflow_runs, result_of
 

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from autoresearch_bench.core import InfrastructureError
+from autoresearch_bench.core.errors import InfrastructureError
 from autoresearch_bench.tracking import RunWriter, resolve_uri
 from tests.support.tracked_history import (
     AWKWARD_FOLDER,
@@ -230,7 +230,7 @@ def test_eight_processes_create_one_store_at_once(uri, tmp_path):
     folders = [result_of(tmp_path / "sweep", [1.0, 2.0], seed=seed).path for seed in range(9)]
     script = """
 import multiprocessing, pathlib, sys
-from autoresearch_bench.store.results import RunFollower
+from autoresearch_bench.store.results.run_result import RunFollower
 from autoresearch_bench.tracking import RunWriter
 assert "mlflow" not in sys.modules
 other, new, shared, *folders = sys.argv[1:]

@@ -12,8 +12,10 @@ from pydantic import BaseModel, ValidationError
 
 from autoresearch_bench import __version__
 from autoresearch_bench.bundle.study import Scorer
-from autoresearch_bench.core import BenchError, Problem, sha256_of
-from autoresearch_bench.inputs.json_file import read_json
+from autoresearch_bench.config.json_file import read_json
+from autoresearch_bench.core.errors import BenchError
+from autoresearch_bench.core.hashing import sha256_of
+from autoresearch_bench.core.problem import Problem
 from autoresearch_bench.store.archive import INDEX, PROBLEMS, SWEEPS
 from autoresearch_bench.store.files import FORMAT_VERSION, check_version
 

@@ -7,13 +7,14 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from autoresearch_bench.config import EvaluationConfig, ProblemConfig
-from autoresearch_bench.core import BenchError, Problem
+from autoresearch_bench.config.settings import EvaluationConfig, ProblemConfig
+from autoresearch_bench.core.errors import BenchError
+from autoresearch_bench.core.problem import Problem
 from autoresearch_bench.problems import load_problem
-from autoresearch_bench.problems.hashes import problem_hashes
+from autoresearch_bench.problems.identity import problem_hashes
 from autoresearch_bench.store.discovery import Loaded, load_runs
-from autoresearch_bench.store.journal import JOURNAL
-from autoresearch_bench.store.results import RunResult
+from autoresearch_bench.store.journal.journal import JOURNAL
+from autoresearch_bench.store.results.run_result import RunResult
 
 
 @dataclass(frozen=True)

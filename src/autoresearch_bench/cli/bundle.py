@@ -7,11 +7,11 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
-from autoresearch_bench.bundle.packing import Packer
+from autoresearch_bench.bundle.packer import Packer
 from autoresearch_bench.cli.output import write_report
-from autoresearch_bench.core import BenchError
+from autoresearch_bench.core.errors import BenchError
+from autoresearch_bench.core.terminal import counted
 from autoresearch_bench.store.files import writing
-from autoresearch_bench.terminal import counted, note
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -31,7 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def main(args: argparse.Namespace) -> int:
     if args.output.suffix.lower() != ".zip":
         raise BenchError(f"--output should end in .zip (it is {args.output}).")
-    packer = Packer(args.paths, args.problem, note)
+    packer = Packer(args.paths, args.problem)
     # Built aside, so that a refusal halfway leaves no file that looks like a bundle.
     with writing(args.output), tempfile.TemporaryFile() as draft:
         packer.write(draft)

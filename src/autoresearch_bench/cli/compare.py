@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 import argparse
+import logging
 from pathlib import Path
 
+from autoresearch_bench.analysis.compare import Comparison, compare
 from autoresearch_bench.cli.flags import add_direction_argument
 from autoresearch_bench.cli.output import write_report
-from autoresearch_bench.compare import Comparison, compare
-from autoresearch_bench.compare.comparison import FIGURE_FORMATS
-from autoresearch_bench.core import BenchError
+from autoresearch_bench.core.errors import BenchError
+from autoresearch_bench.core.terminal import plain
 from autoresearch_bench.problems.directions import direction_lookup
+from autoresearch_bench.reports.compare.comparison import FIGURE_FORMATS
 from autoresearch_bench.store.discovery import load_runs
-from autoresearch_bench.terminal import note, plain
+
+logger = logging.getLogger(__name__)
 
 
 def add_comparison_arguments(parser: argparse.ArgumentParser) -> None:
@@ -84,5 +87,5 @@ def main(args: argparse.Namespace) -> int:
     print(comparison.to_json() if args.json else comparison, end="")
     faults = comparison.document["unreadable"]
     for fault in faults:
-        note(f"skipped: {fault}")
+        logger.warning(f"skipped: {fault}")
     return 1 if faults or not comparison.document["runs_compared"] else 0

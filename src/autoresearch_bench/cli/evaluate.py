@@ -9,12 +9,13 @@ from typing import Any
 
 import yaml
 
-from autoresearch_bench.config import EvaluationConfig
-from autoresearch_bench.core import BenchError, Evaluation
-from autoresearch_bench.inputs.validation import validate
+from autoresearch_bench.config.settings import EvaluationConfig
+from autoresearch_bench.config.validation import validate
+from autoresearch_bench.core.errors import BenchError
+from autoresearch_bench.core.records import Evaluation
+from autoresearch_bench.core.terminal import plain, table
+from autoresearch_bench.engine.scoring import evaluate_all, find_problem
 from autoresearch_bench.problems import read_program
-from autoresearch_bench.scoring import evaluate_all, find_problem
-from autoresearch_bench.terminal import plain, table
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -5,12 +5,12 @@ from __future__ import annotations
 import argparse
 from typing import get_args
 
-from autoresearch_bench.core import BenchError
+from autoresearch_bench.config.validation import normal_name, suggest
+from autoresearch_bench.core.errors import BenchError
+from autoresearch_bench.core.terminal import table
 from autoresearch_bench.frameworks.command import Command, Preset, command_of
 from autoresearch_bench.frameworks.environments import Environment
-from autoresearch_bench.inputs.validation import normal_name, suggest
-from autoresearch_bench.sweep.grid import expand
-from autoresearch_bench.terminal import note, table
+from autoresearch_bench.sweep.compose.grid import expand
 
 _PRESETS = get_args(Preset)
 
@@ -24,7 +24,7 @@ def main(args: argparse.Namespace) -> int:
     presets = {name: _preset(name) for name in map(normal_name, args.names or _PRESETS)}
     if args.action == "install":
         for command in presets.values():
-            Environment(command).install(note)
+            Environment(command).install()
     print(table(["sampler", "package", "installed", "main departures"], map(_row, presets.items())))
     return 0
 
@@ -32,7 +32,7 @@ def main(args: argparse.Namespace) -> int:
 def _preset(name: str) -> Command:
     if name not in _PRESETS:
         raise BenchError(f"`{name}` is not a framework's preset. {suggest(name, _PRESETS)}")
-    [config] = expand([f"sampler={name}"], multirun=False, note=note)
+    [config] = expand([f"sampler={name}"], multirun=False)
     command = command_of(config.sampler)
     assert command, "a preset builds on sampler=command"
     return command

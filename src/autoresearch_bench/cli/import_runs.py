@@ -3,17 +3,21 @@
 from __future__ import annotations
 
 import argparse
+import logging
 from pathlib import Path
 
 from autoresearch_bench.cli.flags import add_direction_argument
-from autoresearch_bench.core import BenchError, grouped
+from autoresearch_bench.core.errors import BenchError
+from autoresearch_bench.core.terminal import counted, plain
+from autoresearch_bench.core.utils import grouped
 from autoresearch_bench.problems.directions import direction_lookup
 from autoresearch_bench.store.discovery import load_runs
-from autoresearch_bench.store.results import RunResult
-from autoresearch_bench.store.workspaces import load_workspaces
-from autoresearch_bench.terminal import counted, note, plain
+from autoresearch_bench.store.importers.research_claw_bench import load_workspaces
+from autoresearch_bench.store.results.run_result import RunResult
 from autoresearch_bench.tracking import RunWriter, resolve_uri
-from autoresearch_bench.tracking.uri import default_experiment
+from autoresearch_bench.tracking.backend.uri import default_experiment
+
+logger = logging.getLogger(__name__)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -40,7 +44,7 @@ def main(args: argparse.Namespace) -> int:
     runs = [run for loaded in found for run in loaded.runs]
     faults = dict.fromkeys(fault for loaded in found for fault in loaded.faults)
     for fault in faults:
-        note(f"skipped: {fault}")
+        logger.warning(f"skipped: {fault}")
     if not runs:
         where = ", ".join(map(str, args.folders))
         raise BenchError(f"Found no {'readable ' if faults else ''}run under {where}. Nothing was imported.")
@@ -51,7 +55,7 @@ def main(args: argparse.Namespace) -> int:
         for run in members:
             writer.write(run)
         for warning in writer.warnings:
-            note(warning)
+            logger.warning(warning)
         count = counted(len(members), "run")
         print(plain(f"Imported {count} into the experiment `{experiment}` in {writer.store_name}"))
     return 1 if faults else 0

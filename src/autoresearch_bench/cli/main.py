@@ -10,7 +10,8 @@ import sys
 from collections.abc import Sequence
 
 from autoresearch_bench import __version__
-from autoresearch_bench.core import BenchError
+from autoresearch_bench.core.errors import BenchError
+from autoresearch_bench.core.log import log_to_stderr
 
 COMMANDS = {
     "run": ("run", "Run a sweep, composed by Hydra or from a one-file experiment"),
@@ -35,6 +36,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     module_name, summary = COMMANDS[command]
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    log_to_stderr()
     try:
         module = importlib.import_module(f"autoresearch_bench.cli.{module_name}")
         parser = argparse.ArgumentParser(prog=f"autoresearch-bench {command}", description=f"{summary}.")

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Iterable
 from pathlib import Path
 
-from autoresearch_bench.core import BenchError
-from autoresearch_bench.store.document import BEST_PROGRAM, RESULT
+from autoresearch_bench.core.errors import BenchError
 from autoresearch_bench.store.files import writing
-from autoresearch_bench.store.journal import JOURNAL
+from autoresearch_bench.store.journal.journal import JOURNAL
 from autoresearch_bench.store.manifest import MANIFEST
-from autoresearch_bench.terminal import note
+from autoresearch_bench.store.results.result_file import BEST_PROGRAM, RESULT
+
+logger = logging.getLogger(__name__)
 
 
 def write_report(path: Path, pieces: Iterable[bytes]) -> None:
@@ -20,4 +22,4 @@ def write_report(path: Path, pieces: Iterable[bytes]) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
         with path.open("wb") as file:
             file.writelines(pieces)
-    note(f"Wrote {path}")
+    logger.info(f"Wrote {path}")

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import argparse
 import json
+import logging
 
+from autoresearch_bench.analysis.study.sample_size import plan_study, plan_text
 from autoresearch_bench.cli.compare import add_comparison_arguments, compare_as_asked
-from autoresearch_bench.compare.pilot import plan_study, plan_text
-from autoresearch_bench.terminal import note
+
+logger = logging.getLogger(__name__)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -20,7 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def main(args: argparse.Namespace) -> int:
     report = compare_as_asked(args).document
     for fault in report["unreadable"]:
-        note(f"skipped: {fault}")
+        logger.warning(f"skipped: {fault}")
     plan = plan_study(report, args.margin)
     print(json.dumps(plan, indent=1) if args.json else plan_text(plan))
     return 1 if report["unreadable"] or not all(problem["estimate"] for problem in plan["problems"]) else 0

@@ -4,12 +4,16 @@ from __future__ import annotations
 
 import argparse
 import json
+import logging
 from typing import Any
 
-from autoresearch_bench.config import ProblemConfig
-from autoresearch_bench.core import BenchError, Problem
+from autoresearch_bench.config.settings import ProblemConfig
+from autoresearch_bench.core.errors import BenchError
+from autoresearch_bench.core.problem import Problem
+from autoresearch_bench.core.terminal import plain, table
 from autoresearch_bench.problems import library_ids, load_problem, problem_ids
-from autoresearch_bench.terminal import note, plain, table
+
+logger = logging.getLogger(__name__)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -22,7 +26,7 @@ def main(args: argparse.Namespace) -> int:
         try:
             problems.append(load_problem(ProblemConfig(id=problem_id)))
         except BenchError as error:
-            note(f"Skipped: {error}")
+            logger.warning(f"Skipped: {error}")
     if args.json:
         print(json.dumps([_record(problem) for problem in problems], indent=2))
         return 0
@@ -32,7 +36,7 @@ def main(args: argparse.Namespace) -> int:
     try:
         library_ids()
     except BenchError as error:
-        note(f"\nOnly the built-in problems are listed. {error}")
+        logger.warning(f"\nOnly the built-in problems are listed. {error}")
     return 0
 
 

@@ -5,9 +5,8 @@ from __future__ import annotations
 import argparse
 from pathlib import Path
 
-from autoresearch_bench.sweep.launch import exit_status, launch
-from autoresearch_bench.sweep.resuming import plan_resume
-from autoresearch_bench.terminal import note
+from autoresearch_bench.cli.sweep.launch import exit_status, launch
+from autoresearch_bench.sweep.plan.resume import plan_resume
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -21,4 +20,4 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    return exit_status(launch(plan_resume(args.sweep, args.overrides, note)))
+    return exit_status(launch(plan_resume(args.sweep, args.overrides)))

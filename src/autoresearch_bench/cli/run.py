@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 import argparse
+import logging
 import sys
 from pathlib import Path
 
 import hydra
 
-from autoresearch_bench.core import BenchError
-from autoresearch_bench.sweep.composer import CONF, register_options
-from autoresearch_bench.sweep.grid import expand
-from autoresearch_bench.sweep.launch import exit_status, launch
-from autoresearch_bench.sweep.resuming import plan_launch
-from autoresearch_bench.terminal import note
+from autoresearch_bench.cli.sweep.launch import exit_status, launch
+from autoresearch_bench.core.errors import BenchError
+from autoresearch_bench.sweep.compose.composer import CONF, register_options
+from autoresearch_bench.sweep.compose.grid import expand
+from autoresearch_bench.sweep.plan.resume import plan_launch
+
+logger = logging.getLogger(__name__)
 
 _EXAMPLES = """\
 examples:
@@ -51,24 +53,23 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def main(args: argparse.Namespace) -> int:
     if (args.resolve or args.package) and not (args.cfg or args.info):
-        note("--resolve and --package have no effect without --cfg.")
+        logger.warning("--resolve and --package have no effect without --cfg.")
     if args.config:
         if args.cfg or args.info or args.config_dir or args.config_name != "config":
             raise BenchError("--config runs a one-file experiment, which Hydra's flags do not apply to.")
-        from autoresearch_bench.sweep.experiment_file import read_experiment
+        from autoresearch_bench.sweep.compose.experiment_file import read_experiment
 
-        configs = read_experiment(args.config, args.overrides, note)
+        configs = read_experiment(args.config, args.overrides)
     elif args.cfg or args.info:
         return _show_with_hydra(args)
     else:
         configs = expand(
             args.overrides,
             multirun=args.multirun,
-            note=note,
             config_dir=args.config_dir,
             config_name=args.config_name,
         )
-    return exit_status(launch(plan_launch(configs, note), dry_run=args.dry_run))
+    return exit_status(launch(plan_launch(configs), dry_run=args.dry_run))
 
 
 def _show_with_hydra(args: argparse.Namespace) -> int:

@@ -4,20 +4,23 @@ from __future__ import annotations
 
 import argparse
 import json
+import logging
 import shlex
 from pathlib import Path
 
+from autoresearch_bench.analysis.overview import overview, overview_text
 from autoresearch_bench.cli.flags import add_direction_argument
 from autoresearch_bench.cli.output import write_report
-from autoresearch_bench.core import BenchError
+from autoresearch_bench.core.errors import BenchError
+from autoresearch_bench.core.terminal import counted, plain
 from autoresearch_bench.problems.directions import direction_lookup
-from autoresearch_bench.show.explorer import explorer_page
-from autoresearch_bench.show.overview import overview, overview_text
-from autoresearch_bench.show.trial import find_trial, trial_text
+from autoresearch_bench.reports.viewer.explorer import explorer_page
+from autoresearch_bench.reports.viewer.trial import find_trial, trial_text
 from autoresearch_bench.store.discovery import Loaded, load_runs
-from autoresearch_bench.store.results import RunResult
-from autoresearch_bench.store.transcript import Transcript
-from autoresearch_bench.terminal import counted, note, plain
+from autoresearch_bench.store.results.run_result import RunResult
+from autoresearch_bench.store.results.transcript import Transcript
+
+logger = logging.getLogger(__name__)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -43,7 +46,7 @@ def main(args: argparse.Namespace) -> int:
     if args.html:
         write_report(args.html, (piece.encode() for piece in explorer_page(loaded.runs, index)))
     for fault in loaded.faults:
-        note(f"skipped: {fault}")
+        logger.warning(f"skipped: {fault}")
     return 1 if loaded.faults else 0
 
 

@@ -4,21 +4,24 @@ from __future__ import annotations
 
 import argparse
 import json
+import logging
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from autoresearch_bench.config import TrendConfig
-from autoresearch_bench.core import BenchError
-from autoresearch_bench.inputs.validation import suggest
-from autoresearch_bench.terminal import note, plain
+from autoresearch_bench.analysis.trend.gate import Gate
+from autoresearch_bench.analysis.trend.report import as_json, label
+from autoresearch_bench.config.settings import TrendConfig
+from autoresearch_bench.config.validation import suggest
+from autoresearch_bench.core.errors import BenchError
+from autoresearch_bench.core.terminal import plain
 from autoresearch_bench.tracking import resolve_uri
 from autoresearch_bench.tracking.history import History
 from autoresearch_bench.tracking.lag import describe_lag, sweeps_in_doubt
 from autoresearch_bench.tracking.locate import read_sweep
 from autoresearch_bench.trend import RunTrendAnalyzer, RunTrendReport
-from autoresearch_bench.trend.gate import Gate
-from autoresearch_bench.trend.report import as_json, label
+
+logger = logging.getLogger(__name__)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -78,7 +81,7 @@ def main(args: argparse.Namespace) -> int:
         if lag := describe_lag(history, doubted, args.problem):
             if args.fail_on_regression and gate.direction != "worsening":
                 raise BenchError(f"The gate cannot pass. {lag}")
-            note(lag)
+            logger.warning(lag)
     _check_points(reports, args.min_points)
     if args.plot:
         _plot([report for report in reports if report.points], args.plot)
@@ -120,11 +123,11 @@ def _check_points(reports: Sequence[RunTrendReport], least: int) -> None:
 
 
 def _plot(reports: Sequence[RunTrendReport], path: Path) -> None:
-    from autoresearch_bench.trend.plot import MAX_PANELS, plot
+    from autoresearch_bench.reports.trend.plot import MAX_PANELS, plot
 
     plot(reports, path)
     drawn = f"the worst {MAX_PANELS}" if len(reports) > MAX_PANELS else len(reports)
-    note(f"Drew {drawn} series in {path}")
+    logger.info(f"Drew {drawn} series in {path}")
 
 
 def _document(reports: Sequence[RunTrendReport], gate: Gate) -> dict[str, Any]:

@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 import argparse
+import logging
 import signal
 from pathlib import Path
 from urllib.parse import quote, urlencode
 
-from autoresearch_bench.config import TrackingConfig
-from autoresearch_bench.core import InfrastructureError
-from autoresearch_bench.terminal import note, plain
+from autoresearch_bench.config.settings import TrackingConfig
+from autoresearch_bench.core.errors import InfrastructureError
+from autoresearch_bench.core.terminal import plain
 from autoresearch_bench.tracking import resolve_uri
 from autoresearch_bench.tracking.history import History
 from autoresearch_bench.tracking.locate import store_near, sweep_of
-from autoresearch_bench.tracking.server import HOST, USUAL_PORT, choose_port, serving
+from autoresearch_bench.tracking.ui_server import HOST, USUAL_PORT, choose_port, serving
+
+logger = logging.getLogger(__name__)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -37,7 +40,7 @@ def main(args: argparse.Namespace) -> int:
         print(plain(f"The store is a server with its own UI: {history.name.rstrip('/')}{page}"))
         return 0
     port = choose_port(args.port)
-    note(f"Starting MLflow on {history.name}")
+    logger.info(f"Starting MLflow on {history.name}")
     for stop in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(stop, signal.default_int_handler)
     try:

@@ -4,18 +4,22 @@ from __future__ import annotations
 
 import argparse
 import json
+import logging
 from collections import Counter
 from dataclasses import asdict, replace
 from pathlib import Path
 
-from autoresearch_bench.bundle.opening import OpenStudy
-from autoresearch_bench.bundle.verifying import Check, Verifier
-from autoresearch_bench.config import EvaluationConfig
-from autoresearch_bench.core import BenchError, Problem
-from autoresearch_bench.inputs.validation import validate
+from autoresearch_bench.bundle.reader import OpenStudy
+from autoresearch_bench.bundle.verifier import Check, Verifier
+from autoresearch_bench.config.settings import EvaluationConfig
+from autoresearch_bench.config.validation import validate
+from autoresearch_bench.core.errors import BenchError
+from autoresearch_bench.core.problem import Problem
+from autoresearch_bench.core.terminal import counted, one_line, plain, table
 from autoresearch_bench.sandbox import Sandbox
-from autoresearch_bench.store.results import RunResult
-from autoresearch_bench.terminal import counted, note, one_line, plain, table
+from autoresearch_bench.store.results.run_result import RunResult
+
+logger = logging.getLogger(__name__)
 
 _SUMMARY = {
     "same": "as recorded",
@@ -44,14 +48,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def main(args: argparse.Namespace) -> int:
     timeout_s = validate(EvaluationConfig, {"timeout_s": args.timeout}, lambda _: "--timeout").timeout_s
-    study = OpenStudy(args.path, args.data, note)
+    study = OpenStudy(args.path, args.data)
     try:
         checks = _check_scores(study, args.problem, timeout_s, args.allow_unconfined)
     except BenchError as error:
         if not study.changed_files():
             raise BenchError(plain(error)) from error
         checks = []  # A changed file explains the error, and is the finding.
-        note(f"No score was checked. {error}")
+        logger.warning(f"No score was checked. {error}")
     changed = study.changed_files()
     if args.json:
         files = {"checked": study.file_count, "changed": changed}
@@ -74,11 +78,11 @@ def _check_scores(
         )
 
     runs = study.runs(other)
-    note(f"Scoring the winners of {counted(len(runs), 'run')}.")
+    logger.info(f"Scoring the winners of {counted(len(runs), 'run')}.")
     with Sandbox(allow_unconfined=allow_unconfined) as sandbox:
         sandbox.require_guards()
         for guard, consequence in sandbox.missing_guards().items():
-            note(f"This system lacks the guard {guard}: {consequence}")
+            logger.warning(f"This system lacks the guard {guard}: {consequence}")
         verifier = Verifier(sandbox, problem_of)
         return [check for run in runs for check in verifier.checks(run)]
 

@@ -14,7 +14,7 @@ import ray
 
 from autoresearch_bench.cluster import on_node
 from autoresearch_bench.cluster.nodes import task_options
-from autoresearch_bench.core import Limits
+from autoresearch_bench.core.evaluators import Limits
 
 _placeholder: Any = ray.remote(max_retries=0)(on_node.do_nothing)
 

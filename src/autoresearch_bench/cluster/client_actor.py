@@ -6,7 +6,7 @@ import asyncio
 import gc
 import pickle
 
-from autoresearch_bench.core import Reply
+from autoresearch_bench.core.records import Reply
 from autoresearch_bench.llm.client import Client
 from autoresearch_bench.llm.failures import Failure
 

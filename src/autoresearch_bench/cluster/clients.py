@@ -15,7 +15,8 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from autoresearch_bench.cluster.client_actor import ClientActor, RequestsLost
 from autoresearch_bench.cluster.on_node import INLINE_BYTES
-from autoresearch_bench.core import InfrastructureError, Reply
+from autoresearch_bench.core.errors import InfrastructureError
+from autoresearch_bench.core.records import Reply
 from autoresearch_bench.llm.endpoint import Endpoint
 from autoresearch_bench.llm.failures import Failure
 

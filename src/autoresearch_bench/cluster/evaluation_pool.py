@@ -3,15 +3,19 @@
 from __future__ import annotations
 
 import asyncio
+import logging
 import os
 import time
-from collections.abc import Callable, Coroutine
+from collections.abc import Coroutine
 
 from autoresearch_bench.cluster.autoscaling import Demand
 from autoresearch_bench.cluster.evaluation_queue import EvaluationQueue, Workers
 from autoresearch_bench.cluster.nodes import Node, NodeCheck, NodeLost, live_nodes, resources_needed
-from autoresearch_bench.config import RunConfig
-from autoresearch_bench.core import BenchError, InfrastructureError, Problem
+from autoresearch_bench.config.settings import RunConfig
+from autoresearch_bench.core.errors import BenchError, InfrastructureError
+from autoresearch_bench.core.problem import Problem
+
+logger = logging.getLogger(__name__)
 
 _POLL_S = 1.0
 
@@ -29,13 +33,12 @@ class EvaluationPool:
     - On a cluster, each poll asks an autoscaler for the room that each queue lacks.
     """
 
-    def __init__(self, config: RunConfig, private: bool, note: Callable[[str], None]) -> None:
-        """`private` says that Ray is our own, with one node. `note` shows a message to the user."""
+    def __init__(self, config: RunConfig, private: bool) -> None:
+        """`private` says that Ray is our own, with one node."""
         self.workers = Workers(config.evaluation.max_workers)
         self._worker_seconds = 0.0
         self._config = config
         self._private = private
-        self._note = note
         self._seen: set[tuple[EvaluationQueue, str]] = set()
         self._demands: dict[EvaluationQueue, Demand] = {}
         self._tasks: set[asyncio.Task[None]] = set()
@@ -55,7 +58,7 @@ class EvaluationPool:
     def add(self, problem: Problem) -> EvaluationQueue:
         """Call it before `ready`. The queue holds its programs back until a node has passed the check."""
         config = self._config
-        node_check = NodeCheck(problem, config.cluster.startup_s, config.evaluation, self._note)
+        node_check = NodeCheck(problem, config.cluster.startup_s, config.evaluation)
         queue = EvaluationQueue(problem, node_check, self.workers)
         if not self._private:
             self._demands[queue] = Demand(problem.limits)
@@ -79,12 +82,14 @@ class EvaluationPool:
                     raise BenchError(self._no_node_message(queue.problem))
                 await asyncio.sleep(_POLL_S)
         if self._private and (self.workers.cap or 0) > self.capacity:
-            self._note(
+            logger.warning(
                 f"evaluation.max_workers is {self.workers.cap}, and there is room for {self.capacity}. "
                 "cluster.cpus raises that, at the risk of timeouts from shared cores."
             )
         if self._private and (address := os.environ.get("RAY_ADDRESS")):
-            self._note(f"RAY_ADDRESS is {address}, but a private Ray runs. cluster.address=auto joins that.")
+            logger.warning(
+                f"RAY_ADDRESS is {address}, but a private Ray runs. cluster.address=auto joins that."
+            )
         self._counted_to = time.monotonic()
         self._spawn(self._watch())
 
@@ -132,7 +137,7 @@ class EvaluationPool:
         try:
             await self._admit(queue, node)
         except BenchError as error:
-            self._note(f"{error} That node is left out.")
+            logger.warning(f"{error} That node is left out.")
 
     async def _watch(self) -> None:
         served_at = dict.fromkeys(self.workers.queues, time.monotonic())
@@ -147,7 +152,7 @@ class EvaluationPool:
             self._ask_for_room({queue: min(before[queue], now) for queue, now in waiting.items()}, nodes)
             for queue in list(self.workers.queues):
                 for lost in queue.nodes.keys() - nodes.keys():
-                    self._note(f"Node {queue.nodes[lost].name} was lost. Its evaluations are retried.")
+                    logger.warning(f"Node {queue.nodes[lost].name} was lost. Its evaluations are retried.")
                     queue.set_nodes({id_: node for id_, node in queue.nodes.items() if id_ != lost})
                 for node in self._unseen(queue, nodes):
                     self._spawn(self._admit_late(queue, node))

@@ -30,9 +30,11 @@ from ray.exceptions import RayError
 
 from autoresearch_bench.cluster import on_node
 from autoresearch_bench.cluster.nodes import Node, NodeCheck, live_nodes, task_options
-from autoresearch_bench.core import Evaluation, InfrastructureError, Problem
-from autoresearch_bench.languages import PYTHON
-from autoresearch_bench.llm.waiting import Priority
+from autoresearch_bench.core.errors import InfrastructureError
+from autoresearch_bench.core.languages import PYTHON
+from autoresearch_bench.core.problem import Problem
+from autoresearch_bench.core.records import Evaluation
+from autoresearch_bench.llm.queues import Priority
 
 MAX_ATTEMPTS = 4
 # A task costs up to 10 ms of CPU time on a busy machine. A batch of this length makes that a few percent.

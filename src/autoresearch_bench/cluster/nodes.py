@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import asyncio
+import logging
 import threading
-from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import dataclass
 from typing import Any
@@ -14,8 +14,12 @@ from ray.exceptions import RayError, RayTaskError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from autoresearch_bench.cluster import on_node
-from autoresearch_bench.config import EvaluationConfig
-from autoresearch_bench.core import BenchError, InfrastructureError, Limits, Problem
+from autoresearch_bench.config.settings import EvaluationConfig
+from autoresearch_bench.core.errors import BenchError, InfrastructureError
+from autoresearch_bench.core.evaluators import Limits
+from autoresearch_bench.core.problem import Problem
+
+logger = logging.getLogger(__name__)
 
 _package_version: Any = ray.remote(num_cpus=0)(on_node.package_version)
 _check_readiness: Any = ray.remote(num_cpus=0)(on_node.check_readiness)
@@ -75,15 +79,12 @@ def _list_nodes() -> dict[str, Node]:
 class NodeCheck:
     """Checks nodes for one problem. The first that passes sets the dependency versions for the rest."""
 
-    def __init__(
-        self, problem: Problem, startup_s: float, evaluation: EvaluationConfig, note: Callable[[str], None]
-    ) -> None:
+    def __init__(self, problem: Problem, startup_s: float, evaluation: EvaluationConfig) -> None:
         self.evaluator = on_node.ship(problem.evaluator)
         self._problem = problem
         self._startup_s = startup_s
         self._require_confinement = evaluation.require_confinement
         self.allow_unconfined = evaluation.allow_unconfined
-        self._note = note
         self._reference: tuple[Node, dict[str, str]] | None = None
 
     async def check(self, node: Node, *, same_install: bool) -> None:
@@ -122,7 +123,7 @@ class NodeCheck:
         gaps = "; ".join(f"{guard} ({consequence})" for guard, consequence in missing.items())
         if self._require_confinement:
             raise BenchError(f"evaluation.require_confinement is set, and the sandbox{where} lacks: {gaps}.")
-        self._note(
+        logger.warning(
             f"The sandbox{where} lacks: {gaps}. evaluation.require_confinement=true makes this an error."
         )
 

@@ -12,7 +12,10 @@ from typing import TypeAlias
 import ray
 
 import autoresearch_bench
-from autoresearch_bench.core import BenchError, Evaluation, Evaluator, Limits, digest
+from autoresearch_bench.core.errors import BenchError
+from autoresearch_bench.core.evaluators import Evaluator, Limits
+from autoresearch_bench.core.hashing import digest
+from autoresearch_bench.core.records import Evaluation
 from autoresearch_bench.sandbox import Sandbox, dependency_versions
 
 Shipped: TypeAlias = "bytes | tuple[ray.ObjectRef[Evaluator]]"
@@ -33,7 +36,7 @@ class Readiness:
 def package_version() -> str:
     """With a hash of the code that scores, since installs from git share a version number."""
     root = Path(autoresearch_bench.__file__).parent
-    files = [root / "core.py", Path(__file__), *sorted(root.glob("sandbox/**/*.py"))]
+    files = [*sorted(root.glob("core/*.py")), Path(__file__), *sorted(root.glob("sandbox/**/*.py"))]
     return f"{autoresearch_bench.__version__}+{digest([file.read_text('utf-8') for file in files])[:8]}"
 
 

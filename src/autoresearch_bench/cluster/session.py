@@ -14,11 +14,11 @@ from concurrent.futures import Future
 from contextlib import ExitStack, contextmanager
 
 from autoresearch_bench.cluster import liveness, ray_internals
-from autoresearch_bench.cluster.joining import JoinedRay
-from autoresearch_bench.cluster.private import AUTH_VARIABLES, PrivateRay
+from autoresearch_bench.cluster.existing_ray import JoinedRay
+from autoresearch_bench.cluster.private_ray import AUTH_VARIABLES, PrivateRay
 from autoresearch_bench.cluster.ray_internals import COMMON_VARIABLES, LOOPBACK_VARIABLES, PRIVATE_VARIABLES
-from autoresearch_bench.config import ClusterConfig
-from autoresearch_bench.core import BenchError, InfrastructureError, brief
+from autoresearch_bench.config.settings import ClusterConfig
+from autoresearch_bench.core.errors import BenchError, InfrastructureError, brief
 
 _FOR_PRIVATE_RAY = COMMON_VARIABLES | PRIVATE_VARIABLES | AUTH_VARIABLES
 _DISCONNECT_S = 10
@@ -117,7 +117,6 @@ class RaySession:
             import ray
 
             # Imported while Ray starts, since they are needed as soon as it has.
-            from autoresearch_bench.cluster import clients, evaluation_pool  # noqa: F401
 
             address = self._ray.address()
             self._connecting = True

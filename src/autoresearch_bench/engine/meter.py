@@ -18,32 +18,31 @@ from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from autoresearch_bench.config import about_model
-from autoresearch_bench.core import (
+from autoresearch_bench.config.settings import about_model
+from autoresearch_bench.core.errors import BenchError
+from autoresearch_bench.core.hashing import derive_seed, digest
+from autoresearch_bench.core.records import (
     DEFAULT_MODEL,
     INITIAL,
-    BenchError,
     Evaluation,
     Kind,
     Message,
     Mode,
     Outcome,
     Reply,
-    T,
-    derive_seed,
-    digest,
 )
-from autoresearch_bench.engine.reservation import BudgetReservation
+from autoresearch_bench.core.utils import T
+from autoresearch_bench.engine.budget import BudgetReservation
 from autoresearch_bench.engine.seeds import evaluation_seeds
 from autoresearch_bench.engine.spec import RunFault, RunSpec, Services
+from autoresearch_bench.llm.apis.chat import probe_body, request_body
+from autoresearch_bench.llm.queues import FIRST, Priority
 from autoresearch_bench.llm.request import ChatRequest, Exchange
-from autoresearch_bench.llm.waiting import FIRST, Priority
-from autoresearch_bench.llm.wire import probe_body, request_body
 from autoresearch_bench.store.files import FORMAT_VERSION
-from autoresearch_bench.store.journal import Journal
-from autoresearch_bench.store.ledger import Step
-from autoresearch_bench.store.reader import TrialReader
-from autoresearch_bench.store.records import (
+from autoresearch_bench.store.journal.journal import Journal
+from autoresearch_bench.store.journal.ledger import Step
+from autoresearch_bench.store.journal.reader import TrialReader
+from autoresearch_bench.store.journal.records import (
     Call,
     EvaluationRecord,
     Overspend,

@@ -11,18 +11,19 @@ from typing import Any
 
 import yaml
 
-from autoresearch_bench.config import BudgetConfig
-from autoresearch_bench.core import INITIAL, BenchError, InfrastructureError, Status
+from autoresearch_bench.config.settings import BudgetConfig
+from autoresearch_bench.core.errors import BenchError, InfrastructureError
+from autoresearch_bench.core.records import INITIAL, Status
+from autoresearch_bench.engine.ask_tell import Search, StaleTrials
 from autoresearch_bench.engine.meter import MeteredRun
-from autoresearch_bench.engine.search import Search, StaleTrials
+from autoresearch_bench.engine.scheduler import Trials
 from autoresearch_bench.engine.spec import RunFault, RunSpec, Services
-from autoresearch_bench.engine.trials import Trials
 from autoresearch_bench.samplers.loading import build_sampler
-from autoresearch_bench.store.document import BEST_PROGRAM, RESULT, write_views
 from autoresearch_bench.store.files import FORMAT_VERSION, replace_file
-from autoresearch_bench.store.journal import Journal
-from autoresearch_bench.store.records import End, Header, Launch, Rollback
-from autoresearch_bench.store.results import RunFollower, RunResult, to_result
+from autoresearch_bench.store.journal.journal import Journal
+from autoresearch_bench.store.journal.records import End, Header, Launch, Rollback
+from autoresearch_bench.store.results.result_file import BEST_PROGRAM, RESULT, write_views
+from autoresearch_bench.store.results.run_result import RunFollower, RunResult, to_result
 
 _Dumper = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
 

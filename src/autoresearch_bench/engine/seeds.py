@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-from autoresearch_bench.core import derive_seed
-from autoresearch_bench.store.records import Purpose
+from autoresearch_bench.core.hashing import derive_seed
+from autoresearch_bench.store.journal.records import Purpose
 
 
 def evaluation_seeds(

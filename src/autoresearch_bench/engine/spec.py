@@ -6,12 +6,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-from autoresearch_bench.config import RunConfig
-from autoresearch_bench.core import BenchError, Evaluation, Problem
+from autoresearch_bench.config.settings import RunConfig
+from autoresearch_bench.core.errors import BenchError
+from autoresearch_bench.core.problem import Problem
+from autoresearch_bench.core.records import Evaluation
+from autoresearch_bench.llm.queues import Admission, Priority
 from autoresearch_bench.llm.request import ChatRequest, Exchange
-from autoresearch_bench.llm.waiting import Admission, Priority
 from autoresearch_bench.prompting import Prompter
-from autoresearch_bench.store.records import Start
+from autoresearch_bench.store.journal.records import Start
 
 
 class RunFault(BenchError):

@@ -7,14 +7,15 @@ import time
 from collections.abc import Callable, Mapping
 from typing import Any, NoReturn
 
-from autoresearch_bench.core import DEFAULT_MODEL, Evaluation, InfrastructureError, Reply
+from autoresearch_bench.core.errors import InfrastructureError
+from autoresearch_bench.core.records import DEFAULT_MODEL, Evaluation, Reply
 from autoresearch_bench.engine.meter import MeteredRun
-from autoresearch_bench.engine.outside import OutsideRequests
 from autoresearch_bench.frameworks.command import Command
-from autoresearch_bench.frameworks.process import SupervisedCommand
 from autoresearch_bench.frameworks.task import answer_for
+from autoresearch_bench.gateway.session import OutsideRequests
 from autoresearch_bench.prompting import with_fixed_code
-from autoresearch_bench.store.records import CommandCpu
+from autoresearch_bench.sandbox.framework_process import SupervisedCommand
+from autoresearch_bench.store.journal.records import CommandCpu
 
 _LOOK_EVERY_S = 0.1
 

@@ -10,9 +10,11 @@ from typing import Annotated, Any, Literal
 from packaging.requirements import InvalidRequirement, Requirement
 from pydantic import AfterValidator, BeforeValidator, Field, create_model
 
-from autoresearch_bench.config import Count, NonNegative, Positive, SamplerConfig
-from autoresearch_bench.core import BenchError, Problem, digest
-from autoresearch_bench.inputs.validation import OneOrMany, Settings, validate
+from autoresearch_bench.config.settings import Count, NonNegative, Positive, SamplerConfig
+from autoresearch_bench.config.validation import OneOrMany, Settings, validate
+from autoresearch_bench.core.errors import BenchError
+from autoresearch_bench.core.hashing import digest
+from autoresearch_bench.core.problem import Problem
 
 TARGET = "autoresearch_bench.frameworks.Command"
 PACKAGE = Path(__file__).parent

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import logging
 import os
 import re
 import shutil
@@ -18,11 +19,14 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 from packaging.requirements import Requirement
 
-from autoresearch_bench.core import BenchError, digest
+from autoresearch_bench.core.errors import BenchError
+from autoresearch_bench.core.hashing import digest
 from autoresearch_bench.frameworks.command import PACKAGE, Command
-from autoresearch_bench.machine import cache_folder
-from autoresearch_bench.sandbox.inside.paths import library_variable
+from autoresearch_bench.runtime.processes import cache_folder
+from autoresearch_bench.sandbox.inside.linux.paths import library_variable
 from autoresearch_bench.store.files import replace_file, writing
+
+logger = logging.getLogger(__name__)
 
 _PACKAGES = "packages.json"
 """Written last, so an environment without it is one whose installation was cut short."""
@@ -48,7 +52,7 @@ class Environment:
         """The version of each package in it."""
         return json.loads((self.folder / _PACKAGES).read_text()) if self.command.requirements else {}
 
-    def install(self, note: Callable[[str], None]) -> None:
+    def install(self) -> None:
         """Does nothing if it is installed. Any number of processes may call it at once."""
         if self.is_installed:
             return
@@ -58,11 +62,11 @@ class Environment:
         try:
             lock.acquire(blocking=False)
         except Timeout:
-            note(f"Waiting for another process that installs {self._title}.")
+            logger.info(f"Waiting for another process that installs {self._title}.")
             lock.acquire()
         try:
             if not (self.folder / _PACKAGES).exists():
-                self._install(note)
+                self._install()
         finally:
             lock.release()
 
@@ -70,8 +74,8 @@ class Environment:
     def _title(self) -> str:
         return " ".join(self.command.requirements)
 
-    def _install(self, note: Callable[[str], None]) -> None:
-        note(f"Installing {self._title} into {self.folder}. This happens once.")
+    def _install(self) -> None:
+        logger.info(f"Installing {self._title} into {self.folder}. This happens once.")
         shutil.rmtree(self.folder, ignore_errors=True)
         python, collected = str(self.folder / "bin" / "python"), 0
 
@@ -80,9 +84,9 @@ class Environment:
             if line.startswith("Collecting "):
                 collected += 1
                 if collected % _PACKAGES_PER_NOTE == 0:
-                    note(f"{self._title}: {collected} packages fetched.")
+                    logger.info(f"{self._title}: {collected} packages fetched.")
             elif line.startswith("Installing collected packages"):
-                note(f"{self._title}: unpacking.")
+                logger.info(f"{self._title}: unpacking.")
 
         self._run([sys.executable, "-I", "-m", "venv", str(self.folder)])
         pip = [python, "-I", "-m", "pip", "install", "--no-input", "--disable-pip-version-check"]

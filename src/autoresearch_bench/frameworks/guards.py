@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import logging
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
-from autoresearch_bench.config import RunConfig
-from autoresearch_bench.core import BenchError
+from autoresearch_bench.config.settings import RunConfig
+from autoresearch_bench.core.errors import BenchError
 from autoresearch_bench.frameworks.command import Command
-from autoresearch_bench.frameworks.process import supervised
-from autoresearch_bench.sandbox.inside.command_guards import GUARDS
+from autoresearch_bench.sandbox.framework_process import supervised
+from autoresearch_bench.sandbox.inside.framework_confinement import GUARDS
+
+logger = logging.getLogger(__name__)
 
 _WITHOUT = {
     "files": "read and change your files, the evaluator too",
@@ -21,9 +24,7 @@ _WITHOUT = {
 }
 
 
-def check_guards(
-    active: Sequence[str], config: RunConfig, command: Command, note: Callable[[str], None]
-) -> None:
+def check_guards(active: Sequence[str], config: RunConfig, command: Command) -> None:
     if not (risks := [_WITHOUT[guard] for guard in GUARDS if guard not in active]):
         return
     lack = f"This machine cannot confine `{config.sampler.name}`, so it could {'; '.join(risks)}."
@@ -37,7 +38,7 @@ def check_guards(
             f"{lack}{why} To accept that, as in a container that holds nothing of value, set "
             "evaluation.allow_unconfined=true, or sampler.allow_unconfined=true for the framework alone."
         )
-    note(lack)
+    logger.warning(lack)
 
 
 async def guards_of_this_machine() -> list[str]:

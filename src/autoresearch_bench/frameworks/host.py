@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import logging
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from functools import cached_property
@@ -12,7 +13,9 @@ from typing import TYPE_CHECKING
 import psutil
 
 if TYPE_CHECKING:
-    from autoresearch_bench.frameworks.gateway import Gateway
+    from autoresearch_bench.gateway.server import Gateway
+
+logger = logging.getLogger(__name__)
 
 _MB = 2**20
 _EXPECTED = 500 * _MB
@@ -34,8 +37,7 @@ def available_memory() -> int:
 
 
 class Host:
-    def __init__(self, note: Callable[[str], None], available: Callable[[], int] = available_memory) -> None:
-        self.note = note
+    def __init__(self, available: Callable[[], int] = available_memory) -> None:
         self._available = available
         self._turn = asyncio.Lock()
         self._running = 0
@@ -44,7 +46,7 @@ class Host:
     @cached_property
     def gateway(self) -> Gateway:
         # Its library is slow to import, and most sweeps have no command.
-        from autoresearch_bench.frameworks.gateway import Gateway
+        from autoresearch_bench.gateway.server import Gateway
 
         return Gateway()
 
@@ -57,7 +59,7 @@ class Host:
         async with self._turn:
             while self._running and self._available() < _KEPT_FREE + _EXPECTED * (len(self._starting) + 1):
                 if not self._starting:
-                    self.note("Memory is short, so some frameworks' runs wait until others have ended.")
+                    logger.warning("Memory is short, so some frameworks' runs wait until others have ended.")
                 await asyncio.sleep(_LOOK_EVERY_S)
         self._running += 1
         self._starting.add(ticket := object())

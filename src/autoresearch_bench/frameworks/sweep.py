@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from pathlib import Path
 
 from autoresearch_bench.engine.run import Run
@@ -11,15 +10,15 @@ from autoresearch_bench.frameworks.command import command_of
 from autoresearch_bench.frameworks.environments import Environment
 from autoresearch_bench.frameworks.guards import check_guards, guards_of_this_machine
 from autoresearch_bench.frameworks.host import Host
-from autoresearch_bench.frameworks.run import CommandRun
+from autoresearch_bench.frameworks.searcher import CommandRun
 from autoresearch_bench.frameworks.workspace import files_of
 
 
 class Frameworks:
     """Make the runs, then call `install`, `start` and `close`. Without a command, those three do nothing."""
 
-    def __init__(self, note: Callable[[str], None]) -> None:
-        self._host = Host(note)
+    def __init__(self) -> None:
+        self._host = Host()
         self._pending: list[CommandRun] = []
 
     def new_run(self, spec: RunSpec, directory: Path) -> Run:
@@ -34,13 +33,13 @@ class Frameworks:
         """It blocks, so that Ctrl-C can end a download."""
         for run in self._pending:
             files_of(run.spec, run.command)  # It refuses a file that has the name of one of ours.
-            Environment(run.command).install(self._host.note)
+            Environment(run.command).install()
 
     async def start(self) -> None:
         if self._pending:
             guards = await guards_of_this_machine()
             for run in self._pending:
-                check_guards(guards, run.spec.config, run.command, self._host.note)
+                check_guards(guards, run.spec.config, run.command)
             await self._host.gateway.start()
 
     async def close(self) -> None:

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from autoresearch_bench.core import Evaluation, Problem, fitness_of
+from autoresearch_bench.core.problem import Problem
+from autoresearch_bench.core.records import Evaluation, fitness_of
 from autoresearch_bench.engine.spec import RunSpec
 
 _FAR = 1e9

@@ -7,13 +7,14 @@ import os
 import sys
 from pathlib import Path
 
-from autoresearch_bench.core import BenchError, Evaluation
+from autoresearch_bench.core.errors import BenchError
+from autoresearch_bench.core.languages import language_of
+from autoresearch_bench.core.records import Evaluation
 from autoresearch_bench.engine.spec import RunSpec
 from autoresearch_bench.frameworks.command import PACKAGE, Command
 from autoresearch_bench.frameworks.environments import Environment, adapter_files
 from autoresearch_bench.frameworks.task import task_text
-from autoresearch_bench.languages import language_of
-from autoresearch_bench.sandbox.inside import folders, paths
+from autoresearch_bench.sandbox.inside.linux import folders, paths
 from autoresearch_bench.sandbox.toolchain import install_wrappers
 from autoresearch_bench.store.files import writing
 

@@ -13,11 +13,11 @@ from typing import Any, TypeVar
 
 import aiohttp
 
-from autoresearch_bench.core import Reply
+from autoresearch_bench.core.records import Reply
+from autoresearch_bench.llm.apis.chat import MAX_REPLY_MB, oversized, read_reply, usage_in
+from autoresearch_bench.llm.apis.chat_stream import StreamedReply
 from autoresearch_bench.llm.endpoint import Endpoint
 from autoresearch_bench.llm.failures import Failure, read_http_error
-from autoresearch_bench.llm.stream import StreamedReply
-from autoresearch_bench.llm.wire import MAX_REPLY_MB, oversized, read_reply, usage_in
 
 T = TypeVar("T")
 

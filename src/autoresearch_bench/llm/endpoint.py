@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
-from autoresearch_bench.config import ModelConfig
+from autoresearch_bench.config.settings import ModelConfig
 from autoresearch_bench.runtime.secrets import redact, redact_url, url_secrets
 
 _OPENAI_HEADERS = {"OpenAI-Organization": "OPENAI_ORG_ID", "OpenAI-Project": "OPENAI_PROJECT_ID"}

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
 from typing import Any, Literal
 
-from autoresearch_bench.core import Reply
+from autoresearch_bench.core.records import Reply
 
 FailureKind = Literal["fatal", "rejected", "error", "unavailable", "busy"]
 """

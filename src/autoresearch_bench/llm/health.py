@@ -8,12 +8,12 @@ import math
 import time
 from typing import Any
 
-from autoresearch_bench.core import Reply
+from autoresearch_bench.core.records import Reply
 from autoresearch_bench.llm.endpoint import Endpoint
 from autoresearch_bench.llm.failures import Failure
+from autoresearch_bench.llm.queues import WaitQueue
 from autoresearch_bench.llm.request import ChatRequest
 from autoresearch_bench.llm.server import Send, Server
-from autoresearch_bench.llm.waiting import WaitQueue
 
 _WAIT_FOR_OTHERS_S = 0.5
 

@@ -9,23 +9,25 @@ A request ends in one of three ways:
 from __future__ import annotations
 
 import asyncio
+import logging
 import time
-from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from autoresearch_bench.config import ModelConfig
-from autoresearch_bench.core import BenchError, InfrastructureError, Reply
+from autoresearch_bench.config.settings import ModelConfig
+from autoresearch_bench.core.errors import BenchError, InfrastructureError
+from autoresearch_bench.core.records import Reply
+from autoresearch_bench.llm.apis.chat import refusal
+from autoresearch_bench.llm.apis.chat_stream import STREAM_FIELDS
 from autoresearch_bench.llm.failures import Failure, advice_on_settings
 from autoresearch_bench.llm.health import HealthCheck
+from autoresearch_bench.llm.queues import WaitQueue
 from autoresearch_bench.llm.replicas import Replicas
 from autoresearch_bench.llm.request import ChatRequest, Exchange
 from autoresearch_bench.llm.retries import Retries
 from autoresearch_bench.llm.server import Send, Server
-from autoresearch_bench.llm.stream import STREAM_FIELDS
-from autoresearch_bench.llm.waiting import WaitQueue
-from autoresearch_bench.llm.wire import refusal
 
+logger = logging.getLogger(__name__)
 # A server may ask for this long a pause even when model.outage_s is shorter.
 _USUAL_RETRY_AFTER_S = 60.0
 
@@ -37,12 +39,10 @@ class ModelPool:
         key: str | None,
         servers: list[Server],
         send: Send,
-        note: Callable[[str], None],
     ) -> None:
         self._model = model
         self._send = send
-        self._note = note
-        self._replicas = Replicas(model, key, servers, note)
+        self._replicas = Replicas(model, key, servers)
         self._endpoints = self._replicas.endpoints
         self._health = {s: HealthCheck(s, self._endpoints[s], send, model.timeout_s) for s in servers}
         self._queue = WaitQueue(self._replicas.take_slot, Server.release)
@@ -148,12 +148,12 @@ class ModelPool:
             raise InfrastructureError(message)
         if is_silent and not self._in_outage:
             self._in_outage = True
-            self._note(f"{cause}. Waiting up to {outage_s:g} s for it to recover.")
+            logger.warning(f"{cause}. Waiting up to {outage_s:g} s for it to recover.")
         return max(asked_s, retries.backoff_s())
 
     def _stream_from_now_on(self, server: Server) -> None:
         self._streams = True
-        self._note(
+        logger.warning(
             f"A connection to {self._endpoints[server].shown} was cut while it waited, so replies are now "
             "streamed. model.stream=true does that from the start."
         )

@@ -10,11 +10,12 @@ import difflib
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from autoresearch_bench.config import ModelConfig
-from autoresearch_bench.core import BenchError, Reply
+from autoresearch_bench.config.settings import ModelConfig
+from autoresearch_bench.core.errors import BenchError
+from autoresearch_bench.core.records import Reply
+from autoresearch_bench.llm.apis.chat import MALFORMED, parse, probe_body
 from autoresearch_bench.llm.endpoint import Endpoint
 from autoresearch_bench.llm.failures import Failure, advice_on_settings, error_text
-from autoresearch_bench.llm.wire import MALFORMED, parse, probe_body
 
 if TYPE_CHECKING:
     from autoresearch_bench.llm.client import Client

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import asyncio
 import itertools
+import logging
 import time
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import TYPE_CHECKING
 
-from autoresearch_bench.config import ModelConfig
-from autoresearch_bench.core import BenchError, InfrastructureError, Reply
+from autoresearch_bench.config.settings import ModelConfig
+from autoresearch_bench.core.errors import BenchError, InfrastructureError
+from autoresearch_bench.core.records import Reply
 from autoresearch_bench.llm.endpoint import Endpoint
 from autoresearch_bench.llm.failures import Failure
 from autoresearch_bench.llm.preflight import Unavailable, check_server, list_models
@@ -19,17 +21,16 @@ from autoresearch_bench.llm.server import Server
 if TYPE_CHECKING:
     from autoresearch_bench.llm.client import Client
 
+logger = logging.getLogger(__name__)
+
 _CHECK_EVERY_S = 1.0
 
 
 class Replicas:
-    def __init__(
-        self, model: ModelConfig, key: str | None, servers: list[Server], note: Callable[[str], None]
-    ) -> None:
+    def __init__(self, model: ModelConfig, key: str | None, servers: list[Server]) -> None:
         self.endpoints = {server: Endpoint.from_environment(server.url, key, model) for server in servers}
         self._servers = servers
         self._model = model
-        self._note = note
         self._is_listed = False
         """Whether some replica's list of models names this one."""
         self._watchers: set[asyncio.Task[None]] = set()
@@ -55,7 +56,7 @@ class Replicas:
                     "model.startup_s waits for one that is still loading."
                 )
             if attempt == 0:
-                self._note(f"{causes}. Waiting up to {patience:g} s.")
+                logger.warning(f"{causes}. Waiting up to {patience:g} s.")
             await asyncio.sleep(min(_CHECK_EVERY_S, patience))
         for server, fault in down.items():
             self._set_aside(server, fault.cause)
@@ -80,7 +81,7 @@ class Replicas:
     def _set_aside(self, server: Server, cause: str, pause_s: float | None = None) -> None:
         if not server.set_aside:
             server.set_aside = True
-            self._note(f"{cause}. That replica is set aside until it answers again.")
+            logger.warning(f"{cause}. That replica is set aside until it answers again.")
             watcher = asyncio.create_task(self._bring_back(server, pause_s or 0))
             self._watchers.add(watcher)
             watcher.add_done_callback(self._watchers.discard)

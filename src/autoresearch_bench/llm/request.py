@@ -6,8 +6,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
-from autoresearch_bench.core import Reply
-from autoresearch_bench.llm.waiting import Priority
+from autoresearch_bench.core.records import Reply
+from autoresearch_bench.llm.queues import Priority
 
 
 @dataclass(frozen=True, kw_only=True)

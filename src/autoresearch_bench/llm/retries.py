@@ -15,8 +15,8 @@ import time
 from dataclasses import dataclass
 from typing import Any
 
-from autoresearch_bench.config import ModelConfig
-from autoresearch_bench.core import derive_seed
+from autoresearch_bench.config.settings import ModelConfig
+from autoresearch_bench.core.hashing import derive_seed
 from autoresearch_bench.llm.failures import Failure
 
 _FIRST_BACKOFF_S = 0.5

@@ -5,10 +5,11 @@ from __future__ import annotations
 from dataclasses import replace
 from pathlib import Path
 
-from autoresearch_bench.config import EvaluationConfig, ProblemConfig
-from autoresearch_bench.core import BenchError, Problem
-from autoresearch_bench.inputs.validation import normal_name, suggest
-from autoresearch_bench.inputs.yaml_file import read_yaml
+from autoresearch_bench.config.settings import EvaluationConfig, ProblemConfig
+from autoresearch_bench.config.validation import normal_name, suggest
+from autoresearch_bench.config.yaml_file import read_yaml
+from autoresearch_bench.core.errors import BenchError
+from autoresearch_bench.core.problem import Problem
 from autoresearch_bench.problems import library
 from autoresearch_bench.problems.definition import Definition
 from autoresearch_bench.problems.folder import read_folder

@@ -10,8 +10,8 @@ from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from autoresearch_bench.core import Convention, Evaluator
-from autoresearch_bench.problems.code import identifiers, mentions, nodes
+from autoresearch_bench.core.evaluators import Convention, Evaluator
+from autoresearch_bench.problems.source import identifiers, mentions, nodes
 
 _ERROR_KEYS = ("error", "error_message")
 _ARTIFACT_METHODS = {"get_artifact_keys", "get_artifact_size", "get_total_artifact_size"}

@@ -7,10 +7,12 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
-from autoresearch_bench.config import EvaluationConfig, ProblemConfig
-from autoresearch_bench.core import BenchError, Convention, Evaluator, Limits, Problem
-from autoresearch_bench.inputs.validation import normal_name, suggest
-from autoresearch_bench.languages import PYTHON
+from autoresearch_bench.config.settings import EvaluationConfig, ProblemConfig
+from autoresearch_bench.config.validation import normal_name, suggest
+from autoresearch_bench.core.errors import BenchError
+from autoresearch_bench.core.evaluators import Convention, Evaluator, Limits
+from autoresearch_bench.core.languages import PYTHON
+from autoresearch_bench.core.problem import Problem
 from autoresearch_bench.problems.parameters import describe, held_out, merge
 from autoresearch_bench.problems.spec import Spec
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 
-from autoresearch_bench.core import BenchError
+from autoresearch_bench.core.errors import BenchError
 from autoresearch_bench.problems.catalog import known_direction
 
 _MAXIMIZE = {

@@ -10,9 +10,9 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from autoresearch_bench.core import BenchError
-from autoresearch_bench.problems.code import read_program
+from autoresearch_bench.core.errors import BenchError
 from autoresearch_bench.problems.side_files import References
+from autoresearch_bench.problems.source import read_program
 from autoresearch_bench.problems.tree import GENERATED, IGNORE_FILE, Tree, matches
 
 MAX_FILES = 10_000

@@ -6,11 +6,11 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
-from autoresearch_bench.core import BenchError, Convention
-from autoresearch_bench.inputs.text import read_text
-from autoresearch_bench.inputs.yaml_file import YamlFile, read_yaml
+from autoresearch_bench.config.text import read_text
+from autoresearch_bench.config.yaml_file import YamlFile, read_yaml
+from autoresearch_bench.core.errors import BenchError
+from autoresearch_bench.core.evaluators import Convention
 from autoresearch_bench.problems import shinka
-from autoresearch_bench.problems.code import arguments, mentions, read_program
 from autoresearch_bench.problems.definition import DEFAULT, Definition, Takes, takes_of
 from autoresearch_bench.problems.files import EvaluatorFiles, evaluator_files
 from autoresearch_bench.problems.layouts import NAME_THE_PROGRAM, Layout, find_layout, program_file
@@ -19,6 +19,7 @@ from autoresearch_bench.problems.openevolve import with_configuration
 from autoresearch_bench.problems.own_keys import own_keys
 from autoresearch_bench.problems.parameters import require_plain, unquote_numbers
 from autoresearch_bench.problems.programs import candidate_files, program_suffix, with_commands
+from autoresearch_bench.problems.source import arguments, mentions, read_program
 from autoresearch_bench.problems.spec import LATER_KEYS, Spec, parse_spec, unused_key_cautions
 
 

@@ -3,15 +3,19 @@
 from __future__ import annotations
 
 import json
+import logging
 import os
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from autoresearch_bench.core import BenchError, digest, sha256_of
-from autoresearch_bench.machine import cache_folder
+from autoresearch_bench.core.errors import BenchError
+from autoresearch_bench.core.hashing import digest, sha256_of
 from autoresearch_bench.problems.tree import GENERATED, IGNORE_FILE, Tree
+from autoresearch_bench.runtime.processes import cache_folder
+
+logger = logging.getLogger(__name__)
 
 ANNOUNCED_MB = 500
 
@@ -19,14 +23,16 @@ _IGNORED = f"{GENERATED} .cache .*_cache .ipynb_checkpoints"
 _NOT_DATA = ("/proc", "/sys")
 
 
-def granted_hash(paths: Iterable[str], note: Callable[[str], None]) -> str:
+def granted_hash(paths: Iterable[str]) -> str:
     """Of the contents, and of the names inside granted folders. Where the data lies plays no part."""
-    return digest([_hash_of(Path(path), note) for path in paths])
+    return digest([_hash_of(Path(path)) for path in paths])
 
 
-def _hash_of(root: Path, note: Callable[[str], None]) -> str | None:
+def _hash_of(root: Path) -> str | None:
     if not os.access(root, os.R_OK):
-        note(f"The granted path {root} cannot be read on this machine, so a change in it will go unnoticed.")
+        logger.warning(
+            f"The granted path {root} cannot be read on this machine, so a change in it will go unnoticed."
+        )
         return None
     if any(root.resolve().is_relative_to(folder) for folder in _NOT_DATA):
         return None
@@ -37,7 +43,9 @@ def _hash_of(root: Path, note: Callable[[str], None]) -> str | None:
         files = {path: path.stat() for entry in entries for path in tree.files(entry)}
         unread_mb = sum(status.st_size for status in files.values() if not cache.knows(status)) >> 20
         if unread_mb >= ANNOUNCED_MB:
-            note(f"Hashing {unread_mb:,} MB under {root}. Later launches read only the files that changed.")
+            logger.info(
+                f"Hashing {unread_mb:,} MB under {root}. Later launches read only the files that changed."
+            )
         return digest({tree.name(path): cache.hash_of(path, status) for path, status in files.items()})
     except OSError as error:
         raise BenchError(

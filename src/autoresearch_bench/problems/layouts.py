@@ -5,9 +5,10 @@ from __future__ import annotations
 from dataclasses import dataclass
 from pathlib import Path
 
-from autoresearch_bench.core import BenchError, Style
-from autoresearch_bench.problems.code import identifiers, mentions, parse, read_program
+from autoresearch_bench.core.errors import BenchError
+from autoresearch_bench.core.evaluators import Style
 from autoresearch_bench.problems.names import find_spec
+from autoresearch_bench.problems.source import identifiers, mentions, parse, read_program
 
 NAME_THE_PROGRAM = "name its file with problem.initial_program=FILE (`evaluate --initial-program FILE`)"
 

@@ -8,8 +8,8 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
-from autoresearch_bench.core import BenchError
-from autoresearch_bench.inputs.validation import validate
+from autoresearch_bench.config.validation import validate
+from autoresearch_bench.core.errors import BenchError
 from autoresearch_bench.problems.definition import DEFAULT, Definition, takes_of
 from autoresearch_bench.problems.library_notes import CAUTIONS, RECORDS_BEHIND_SCORES
 from autoresearch_bench.problems.spec import Spec

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from pathlib import Path
 
-from autoresearch_bench.core import BenchError
+from autoresearch_bench.core.errors import BenchError
 
 _SPEC = ("spec.yaml", "spec.yml")
 _READ = {

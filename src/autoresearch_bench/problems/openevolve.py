@@ -8,16 +8,16 @@ from pathlib import Path
 import yaml
 from pydantic import ConfigDict, Field
 
-from autoresearch_bench.config import Positive
-from autoresearch_bench.core import BenchError
-from autoresearch_bench.inputs.text import read_text
-from autoresearch_bench.inputs.validation import Float, Settings, validate
-from autoresearch_bench.inputs.yaml_file import YamlFile, read_yaml
-from autoresearch_bench.problems.code import identifiers, mentions
+from autoresearch_bench.config.settings import Positive
+from autoresearch_bench.config.text import read_text
+from autoresearch_bench.config.validation import Float, Settings, validate
+from autoresearch_bench.config.yaml_file import YamlFile, read_yaml
+from autoresearch_bench.core.errors import BenchError
 from autoresearch_bench.problems.corrections import corrections_for, evaluator_sources
 from autoresearch_bench.problems.definition import Definition
 from autoresearch_bench.problems.files import holds_key
 from autoresearch_bench.problems.layouts import Layout
+from autoresearch_bench.problems.source import identifiers, mentions
 
 
 class _Section(Settings):

@@ -11,9 +11,9 @@ from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
-from autoresearch_bench.languages import PROGRAM_STEM, PYTHON
-from autoresearch_bench.problems.code import arguments, functions, mentions
+from autoresearch_bench.core.languages import PROGRAM_STEM, PYTHON
 from autoresearch_bench.problems.programs import ARGUMENTS_PER_INPUT
+from autoresearch_bench.problems.source import arguments, functions, mentions
 from autoresearch_bench.problems.spec import Spec
 
 _COMMAND = f"As a setting, it is a command that names the program's file, {PROGRAM_STEM}{PYTHON.suffix}."

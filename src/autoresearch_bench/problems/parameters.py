@@ -9,8 +9,8 @@ from typing import Any
 
 from pydantic import create_model
 
-from autoresearch_bench.core import BenchError
-from autoresearch_bench.inputs.validation import Float, Int, OneOrMany, Settings, suggest, validate
+from autoresearch_bench.config.validation import Float, Int, OneOrMany, Settings, suggest, validate
+from autoresearch_bench.core.errors import BenchError
 from autoresearch_bench.problems.spec import Spec
 
 _PLACEHOLDER = re.compile(r"\{\{\s*(\w+)\s*\}\}")

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Collection
 from pathlib import Path, PurePosixPath
 
-from autoresearch_bench.core import BenchError
-from autoresearch_bench.inputs.yaml_file import YamlFile
-from autoresearch_bench.languages import KNOWN_SUFFIXES, PROGRAM_STEM, PYTHON, language_of
+from autoresearch_bench.config.yaml_file import YamlFile
+from autoresearch_bench.core.errors import BenchError
+from autoresearch_bench.core.languages import KNOWN_SUFFIXES, PROGRAM_STEM, PYTHON, language_of
 from autoresearch_bench.problems.spec import Spec
 
 ARGUMENTS_PER_INPUT = ("instance", "seconds")

@@ -8,9 +8,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from autoresearch_bench.inputs.yaml_file import read_yaml
-from autoresearch_bench.problems.code import nodes, read_program
+from autoresearch_bench.config.yaml_file import read_yaml
 from autoresearch_bench.problems.definition import Definition
+from autoresearch_bench.problems.source import nodes, read_program
 
 LAUNCH_FILES = "run_evo*.py shinka*.yaml results results_*"
 """They set up or record a search, and are no part of the evaluator."""

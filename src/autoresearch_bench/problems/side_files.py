@@ -12,7 +12,7 @@ from collections.abc import Iterable
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from autoresearch_bench.problems.code import mentions, strings
+from autoresearch_bench.problems.source import mentions, strings
 from autoresearch_bench.problems.tree import matches
 
 _PAPERWORK = "README* LICENSE* requirements*.txt"

@@ -8,10 +8,10 @@ from typing import Any
 
 from pydantic import ConfigDict, Field
 
-from autoresearch_bench.config import NonNegative, Positive
-from autoresearch_bench.core import BenchError
-from autoresearch_bench.inputs.validation import Choice, Float, OneOrMany, Settings, normal_name, validate
-from autoresearch_bench.inputs.yaml_file import YamlFile
+from autoresearch_bench.config.settings import NonNegative, Positive
+from autoresearch_bench.config.validation import Choice, Float, OneOrMany, Settings, normal_name, validate
+from autoresearch_bench.config.yaml_file import YamlFile
+from autoresearch_bench.core.errors import BenchError
 
 LATER_KEYS = ("test_parameters", "instances", "candidate_files", "build", "run", "anytime")
 """Those that release 0.1.0 did not know. Its folders may have keys of their own that are near them."""

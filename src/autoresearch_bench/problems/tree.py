@@ -9,8 +9,8 @@ from pathlib import Path
 
 from pathspec import GitIgnoreSpec
 
-from autoresearch_bench.core import BenchError
-from autoresearch_bench.inputs.text import read_text
+from autoresearch_bench.config.text import read_text
+from autoresearch_bench.core.errors import BenchError
 
 IGNORE_FILE = ".autoresearchignore"
 MAX_DEPTH = 32

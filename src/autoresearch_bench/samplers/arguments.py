@@ -10,8 +10,8 @@ from typing import Annotated, Any, TypeVar, cast, get_type_hints
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, create_model
 
-from autoresearch_bench.core import BenchError
-from autoresearch_bench.inputs.validation import Float, Int, Settings, validate
+from autoresearch_bench.config.validation import Float, Int, Settings, validate
+from autoresearch_bench.core.errors import BenchError
 
 Init = TypeVar("Init", bound=Callable[..., None])
 

@@ -14,12 +14,13 @@ from pathlib import Path
 from types import CodeType, ModuleType
 from typing import Any
 
-from autoresearch_bench.ask_tell import Sampler
-from autoresearch_bench.config import SamplerConfig
-from autoresearch_bench.core import BenchError, digest
-from autoresearch_bench.inputs.validation import suggest, validate
+from autoresearch_bench.config.settings import SamplerConfig
+from autoresearch_bench.config.validation import suggest, validate
+from autoresearch_bench.core.errors import BenchError
+from autoresearch_bench.core.hashing import digest
+from autoresearch_bench.core.trials import Sampler
 from autoresearch_bench.samplers.arguments import check_arguments
-from autoresearch_bench.samplers.contract import check_width
+from autoresearch_bench.samplers.validation import check_width
 
 
 def build_sampler(config: SamplerConfig | Mapping[str, Any]) -> Sampler:

@@ -7,7 +7,8 @@ import sys
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from autoresearch_bench.core import BenchError, Evaluator
+from autoresearch_bench.core.errors import BenchError
+from autoresearch_bench.core.evaluators import Evaluator
 
 if TYPE_CHECKING:
     from packaging.requirements import Requirement

@@ -12,7 +12,9 @@ from base64 import b64decode
 from collections.abc import Mapping
 from typing import Any, NamedTuple, Protocol, cast
 
-from autoresearch_bench.core import Evaluation, Evaluator, Outcome, derive_seed
+from autoresearch_bench.core.evaluators import Evaluator
+from autoresearch_bench.core.hashing import derive_seed
+from autoresearch_bench.core.records import Evaluation, Outcome
 from autoresearch_bench.sandbox import workspace
 from autoresearch_bench.sandbox.inside.protocol import MAX_ANSWER_MB, MB, Answer, Role, about_input
 from autoresearch_bench.sandbox.inside.results import MAX_TEXT, EvaluatorResult

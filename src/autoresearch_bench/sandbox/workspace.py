@@ -12,7 +12,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path, PurePosixPath
 
-from autoresearch_bench.sandbox.inside import folders
+from autoresearch_bench.sandbox.inside.linux import folders
 
 _PREFIX = "autoresearch-sandbox-"
 _YOUNG_S = 60

@@ -9,7 +9,7 @@ import zipfile
 import zlib
 from pathlib import Path
 
-from autoresearch_bench.core import BenchError, brief
+from autoresearch_bench.core.errors import BenchError, brief
 
 INDEX = "bundle.json"
 SWEEPS = "sweeps"

@@ -12,18 +12,23 @@ from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
-from autoresearch_bench.config import BudgetConfig
-from autoresearch_bench.core import INITIAL, BenchError
-from autoresearch_bench.inputs.json_file import read_json
+from autoresearch_bench.config.json_file import read_json
+from autoresearch_bench.config.settings import BudgetConfig
+from autoresearch_bench.core.errors import BenchError
+from autoresearch_bench.core.records import INITIAL
 from autoresearch_bench.store.archive import SWEEPS, is_bundle, unpacked
-from autoresearch_bench.store.document import RESULT
 from autoresearch_bench.store.files import check_version
-from autoresearch_bench.store.foreign import ForeignResult, into_sweeps, parse_result
-from autoresearch_bench.store.journal import JOURNAL, Journal
+from autoresearch_bench.store.importers.autoresearch_frameworks import (
+    ForeignResult,
+    into_sweeps,
+    parse_result,
+)
+from autoresearch_bench.store.journal.journal import JOURNAL, Journal
 from autoresearch_bench.store.lock import is_being_run
 from autoresearch_bench.store.manifest import MANIFEST, read_manifest
-from autoresearch_bench.store.results import RunFollower, RunResult, winners_and_ancestors
-from autoresearch_bench.store.rule import StoppingRule
+from autoresearch_bench.store.results.result_file import RESULT
+from autoresearch_bench.store.results.run_result import RunFollower, RunResult, winners_and_ancestors
+from autoresearch_bench.store.stopping_rule import StoppingRule
 
 MAX_RESULT_MB = 512
 WORKSPACE_META = "_meta.json"

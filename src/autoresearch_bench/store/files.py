@@ -11,7 +11,7 @@ from typing import Any
 
 import pydantic_core
 
-from autoresearch_bench.core import BenchError, InfrastructureError
+from autoresearch_bench.core.errors import BenchError, InfrastructureError
 
 FORMAT_VERSION = 2
 

@@ -9,7 +9,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from autoresearch_bench.core import BenchError
+from autoresearch_bench.core.errors import BenchError
 
 LOCK = ".lock"
 

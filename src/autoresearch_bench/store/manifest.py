@@ -10,12 +10,12 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
-from autoresearch_bench import revisions
-from autoresearch_bench.core import BenchError
-from autoresearch_bench.inputs.text import read_text
+from autoresearch_bench.config.text import read_text
+from autoresearch_bench.core import revisions
+from autoresearch_bench.core.errors import BenchError
 from autoresearch_bench.store.files import FORMAT_VERSION, check_version, replace_file, to_json
-from autoresearch_bench.store.records import Start
-from autoresearch_bench.store.rule import StoppingRule
+from autoresearch_bench.store.journal.records import Start
+from autoresearch_bench.store.stopping_rule import StoppingRule
 
 MANIFEST = "sweep.json"
 MAX_MANIFEST_MB = 512

@@ -9,12 +9,12 @@ from collections.abc import Mapping
 from functools import cache, lru_cache
 from typing import Any, TypeVar
 
-from autoresearch_bench.config import default_settings, flatten, is_overridable, unpriced_models
-from autoresearch_bench.core import digest
-from autoresearch_bench.revisions import FIRST
-from autoresearch_bench.store.ledger import Ledger, Step
-from autoresearch_bench.store.results import RunResult
-from autoresearch_bench.tracking.records import Point, TrackedRun
+from autoresearch_bench.config.settings import default_settings, flatten, is_overridable, unpriced_models
+from autoresearch_bench.core.hashing import digest
+from autoresearch_bench.core.revisions import FIRST
+from autoresearch_bench.store.journal.ledger import Ledger, Step
+from autoresearch_bench.store.results.run_result import RunResult
+from autoresearch_bench.tracking.backend.records import Point, TrackedRun
 
 T = TypeVar("T")
 

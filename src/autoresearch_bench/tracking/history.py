@@ -5,11 +5,11 @@ from __future__ import annotations
 import time
 from collections.abc import Iterable, Mapping
 
-from autoresearch_bench.core import BenchError
-from autoresearch_bench.inputs.validation import suggest
+from autoresearch_bench.config.validation import suggest
+from autoresearch_bench.core.errors import BenchError
+from autoresearch_bench.tracking.backend.opening import open_store
+from autoresearch_bench.tracking.backend.records import TrackedRun
 from autoresearch_bench.tracking.fields import ms, new_points, numbers_in
-from autoresearch_bench.tracking.opening import open_store
-from autoresearch_bench.tracking.records import TrackedRun
 
 
 class History:

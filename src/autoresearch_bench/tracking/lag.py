@@ -8,16 +8,16 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from autoresearch_bench.core import BenchError
+from autoresearch_bench.core.errors import BenchError
+from autoresearch_bench.core.terminal import counted
 from autoresearch_bench.store.discovery import load_runs
 from autoresearch_bench.store.manifest import MANIFEST
-from autoresearch_bench.store.results import RunResult
-from autoresearch_bench.terminal import counted
+from autoresearch_bench.store.results.run_result import RunResult
+from autoresearch_bench.tracking.backend.records import TrackedRun
+from autoresearch_bench.tracking.backend.uri import sqlite_path
 from autoresearch_bench.tracking.fields import ms
 from autoresearch_bench.tracking.history import History
 from autoresearch_bench.tracking.locate import TrackedSweep, read_sweep
-from autoresearch_bench.tracking.records import TrackedRun
-from autoresearch_bench.tracking.uri import sqlite_path
 
 
 def sweeps_in_doubt(history: History, uri: str, experiment: str | None) -> list[TrackedSweep]:

@@ -6,12 +6,12 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
-from autoresearch_bench.config import TrackingConfig, TrendConfig
-from autoresearch_bench.core import BenchError
-from autoresearch_bench.inputs.validation import validate
+from autoresearch_bench.config.settings import TrackingConfig, TrendConfig
+from autoresearch_bench.config.validation import validate
+from autoresearch_bench.core.errors import BenchError
 from autoresearch_bench.runtime.secrets import HIDDEN, redact_url
 from autoresearch_bench.store.manifest import MANIFEST, read_manifest
-from autoresearch_bench.tracking.uri import DATABASE, resolve_uri, sqlite_path, sqlite_uri
+from autoresearch_bench.tracking.backend.uri import DATABASE, resolve_uri, sqlite_path, sqlite_uri
 
 
 class TrackedSweep(NamedTuple):

@@ -5,14 +5,15 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator
 
-from autoresearch_bench.config import TrackingConfig
-from autoresearch_bench.core import INITIAL, BenchError
-from autoresearch_bench.store.errors import ErrorKind, has_failed, kind_of
-from autoresearch_bench.store.results import RunResult
-from autoresearch_bench.store.transcript import Entry, Transcript, reply_text
+from autoresearch_bench.config.settings import TrackingConfig
+from autoresearch_bench.core.errors import BenchError
+from autoresearch_bench.core.records import INITIAL
+from autoresearch_bench.store.results.error_groups import ErrorKind, has_failed, kind_of
+from autoresearch_bench.store.results.run_result import RunResult
+from autoresearch_bench.store.results.transcript import Entry, Transcript, reply_text
 from autoresearch_bench.tracking import fields
-from autoresearch_bench.tracking.records import Trace
-from autoresearch_bench.tracking.store import Store
+from autoresearch_bench.tracking.backend.records import Trace
+from autoresearch_bench.tracking.backend.store import Store
 
 FAILURES_PER_KIND = 3
 MAX_FAILURES = 30

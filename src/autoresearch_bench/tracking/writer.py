@@ -11,16 +11,17 @@ from typing import NamedTuple
 
 import yaml
 
-from autoresearch_bench.config import is_overridable
-from autoresearch_bench.core import InfrastructureError, digest
-from autoresearch_bench.store.document import BEST_PROGRAM, RESULT
-from autoresearch_bench.store.journal import Journal
-from autoresearch_bench.store.results import RunResult
-from autoresearch_bench.store.transcript import Transcript
+from autoresearch_bench.config.settings import is_overridable
+from autoresearch_bench.core.errors import InfrastructureError
+from autoresearch_bench.core.hashing import digest
+from autoresearch_bench.store.journal.journal import Journal
+from autoresearch_bench.store.results.result_file import BEST_PROGRAM, RESULT
+from autoresearch_bench.store.results.run_result import RunResult
+from autoresearch_bench.store.results.transcript import Transcript
 from autoresearch_bench.tracking import fields
-from autoresearch_bench.tracking.moving import follow_move
-from autoresearch_bench.tracking.opening import open_store
-from autoresearch_bench.tracking.records import Experiment, Point, TrackedRun
+from autoresearch_bench.tracking.backend.opening import open_store
+from autoresearch_bench.tracking.backend.records import Experiment, Point, TrackedRun
+from autoresearch_bench.tracking.backend.relocation import follow_move
 from autoresearch_bench.tracking.traces import TraceWriter
 
 _STATUS = {"finished": "FINISHED", "failed": "FAILED", "interrupted": "KILLED"}

@@ -5,8 +5,8 @@ import gguf
 import numpy as np
 import pytest
 
-from autoresearch_bench.config import ModelConfig
-from autoresearch_bench.core import BenchError
+from autoresearch_bench.config.settings import ModelConfig
+from autoresearch_bench.core.errors import BenchError
 from autoresearch_bench.llm.embedded import EmbeddedServer, model_file
 from tests.llm.embedded import stand_ins as tiny
 from tests.llm.embedded.stand_ins import CONFIG, HEAD, TOKENIZER, TOKENS, WEIGHTS, safetensors

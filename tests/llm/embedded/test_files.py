@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from autoresearch_bench.core import BenchError
+from autoresearch_bench.core.errors import BenchError
 from autoresearch_bench.llm.embedded import model_file
 
 FETCH = """

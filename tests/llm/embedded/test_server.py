@@ -9,8 +9,8 @@ import openai
 import psutil
 import pytest
 
-from autoresearch_bench.config import ModelConfig
-from autoresearch_bench.core import BenchError
+from autoresearch_bench.config.settings import ModelConfig
+from autoresearch_bench.core.errors import BenchError
 from autoresearch_bench.llm.embedded import EmbeddedServer
 
 
@@ -118,7 +118,7 @@ def test_a_name_is_required():
 @pytest.mark.parametrize("step", ["", "server.wait()"], ids=["loading", "serving"])
 def test_it_ends_when_its_parent_is_killed(tiny_gguf, step):
     script = f"""
-from autoresearch_bench.config import ModelConfig
+from autoresearch_bench.config.settings import ModelConfig
 from autoresearch_bench.llm.embedded import EmbeddedServer
 server = EmbeddedServer(ModelConfig(name="tiny/llama", max_concurrency=1, threads=1))
 {step}

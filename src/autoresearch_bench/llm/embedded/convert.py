@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-import sys
+import logging
 from collections.abc import Iterator
 from contextlib import closing, suppress
 from pathlib import Path
@@ -14,9 +14,11 @@ import numpy as np
 from gguf.utility import LocalTensor, SafetensorsLocal
 from numpy.typing import NDArray
 
-from autoresearch_bench.core import BenchError
+from autoresearch_bench.core.errors import BenchError
 from autoresearch_bench.llm.embedded.hub import MissingFile, Repository
 from autoresearch_bench.llm.embedded.vocabulary import Unsupported, add_vocabulary
+
+logger = logging.getLogger(__name__)
 
 Type = gguf.GGMLQuantizationType
 _SOURCE_TYPES = {"BF16": Type.BF16, "F16": Type.F16, "F32": Type.F32}
@@ -62,7 +64,7 @@ def _convert(source: Repository, writer: gguf.GGUFWriter) -> None:
     add_vocabulary(writer, source.folder, config["vocab_size"])
 
     shards = _download_weights(source)
-    print(f"Converting {source.name} for llama.cpp, once.", file=sys.stderr, flush=True)
+    logger.info(f"Converting {source.name} for llama.cpp, once.")
     for name, weights in _tensors(shards, config):
         # Q8_0 packs each row in blocks of 32. Norms stay exact.
         kind = Type.Q8_0 if weights.ndim == 2 and weights.shape[1] % 32 == 0 else Type.F32

@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+import logging
 import os
 import re
 import shutil
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from autoresearch_bench.core import BenchError
-from autoresearch_bench.machine import cache_folder
+from autoresearch_bench.core.errors import BenchError
+from autoresearch_bench.runtime.processes import cache_folder
+
+logger = logging.getLogger(__name__)
 
 _PART = r"\w[\w.+-]*"
 _HUB_NAME = re.compile(rf"(?P<repo>{_PART}/{_PART})(?:/(?P<file>(?:{_PART}/)*{_PART}\.gguf))?", re.ASCII)
@@ -94,7 +96,7 @@ def _locked(path: Path) -> Iterator[None]:
     try:
         lock.acquire(blocking=False)
     except Timeout:
-        print("Waiting for another launch that is fetching the same model.", file=sys.stderr, flush=True)
+        logger.info("Waiting for another launch that is fetching the same model.")
         lock.acquire()
     try:
         yield

@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
+import logging
 import os
-import sys
 from pathlib import Path
 
-from autoresearch_bench.core import BenchError
+from autoresearch_bench.core.errors import BenchError
 
 # The hub's client reads these once, as it is imported.
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 os.environ.setdefault("HF_HUB_VERBOSITY", "error")
 
 from huggingface_hub import errors, get_hf_file_metadata, hf_hub_download, hf_hub_url
+
+logger = logging.getLogger(__name__)
 
 _PUBLIC_HUB = "https://huggingface.co"
 _ANSWER_TIMEOUT_S = 20
@@ -42,7 +44,7 @@ class Repository:
             self._commit = self._commit or found.commit_hash
             if found.size and found.size >= _ANNOUNCED_BYTES:
                 size = f"{found.size / 10**6:,.0f} MB"
-                print(f"Downloading {self.name}/{file} ({size}), once.", file=sys.stderr, flush=True)
+                logger.info(f"Downloading {self.name}/{file} ({size}), once.")
             hf_hub_download(
                 self.name, file, revision=self._commit, local_dir=self.folder, endpoint=self._endpoint
             )

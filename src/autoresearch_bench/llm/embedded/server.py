@@ -15,11 +15,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from autoresearch_bench.core import BenchError
+from autoresearch_bench.core.errors import BenchError
 from autoresearch_bench.llm.embedded.files import model_file
 
 if TYPE_CHECKING:
-    from autoresearch_bench.config import ModelConfig
+    from autoresearch_bench.config.settings import ModelConfig
 
 _CHILD = Path(__file__).with_name("child.py")
 

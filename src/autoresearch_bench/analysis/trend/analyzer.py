@@ -1,0 +1,153 @@
+"""Fits a trend to each series in an MLflow store."""
+
+from __future__ import annotations
+
+import math
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from pathlib import Path
+
+from autoresearch_bench.analysis.trend.report import RunTrendReport, as_tags, severity
+from autoresearch_bench.analysis.trend.series import EVALUATOR, RunScorePoint, Series, into_series, sweep_of
+from autoresearch_bench.config.validation import suggest
+from autoresearch_bench.core.errors import BenchError
+from autoresearch_bench.stats.trend import compute_trend
+from autoresearch_bench.tracking import resolve_uri
+from autoresearch_bench.tracking.backend.records import TrackedRun
+from autoresearch_bench.tracking.fields import SERIES_TAGS, TEST_SCORE, TREND_SLOPE
+from autoresearch_bench.tracking.history import History
+
+_MORE_IS_BETTER = {"valid_rate": True, "tokens": False, "usd": False}
+"""Any other metric takes its problem's direction."""
+
+
+class RunTrendAnalyzer:
+    """Reads every experiment unless one is named. Only `tag` writes.
+
+    `days` replaces `window`. `by` names the tags and settings that a series' runs share, beside their
+    problem. `sweep_id` keeps the series that this sweep has runs in.
+    """
+
+    def __init__(
+        self,
+        *,
+        tracking_uri: str | None = None,
+        window: int = 10,
+        regression_threshold: float | None = None,
+        experiment: str | None = None,
+        sweep_id: str | None = None,
+        by: str | Sequence[str] = (),
+        metric: str = "best_score",
+        days: float | None = None,
+    ) -> None:
+        if window < 2:
+            raise BenchError(f"`window` should be at least 2 points (it is {window}).")
+        if days is not None and not days > 0:
+            raise BenchError(f"`days` should be greater than 0 (it is {days}).")
+        if not math.isfinite(regression_threshold or 0):
+            raise BenchError(f"`threshold` should be a finite number (it is {regression_threshold}).")
+        self._uri = resolve_uri(tracking_uri, Path("outputs"))
+        self._window, self._days, self._threshold = window, days, regression_threshold
+        self._experiment, self._sweep_id, self._metric = experiment, sweep_id, metric
+        self._by = _key_names(by)
+
+    def load_points(self, task_id: str | None = None) -> list[RunScorePoint]:
+        """The points of every matching series, oldest first, whatever the window."""
+        points = [point for _, series in self._series(task_id) for point in series.points(self._metric)[0]]
+        return sorted(points, key=lambda point: point.timestamp)
+
+    def analyze(self, task_id: str | None = None) -> RunTrendReport | None:
+        """The report of the worst series; None when no series has two points."""
+        return next(iter(self.analyze_all(task_id)), None)
+
+    def analyze_all(self, task_id: str | None = None, *, min_points: int = 2) -> list[RunTrendReport]:
+        """The reports of the series that have so many points, worst first."""
+        # A series whose last run is older than `days` has been given up.
+        current = [pair for pair in self._series(task_id) if self._is_recent(pair[1].runs[-1].started_at)]
+        reports = [self._report(experiment, series) for experiment, series in current]
+        return sorted((report for report in reports if report.run_count >= min_points), key=severity)
+
+    def tag(self, reports: Iterable[RunTrendReport]) -> None:
+        """Writes each verdict on the runs of its newest point, so that older runs keep theirs."""
+        for report in reports:
+            if report.run_count > 1:
+                self._history.tag(report.points[-1].run_ids, as_tags(report), {TREND_SLOPE: report.slope})
+
+    @cached_property
+    def _history(self) -> History:
+        return History(self._uri, self._experiment)
+
+    def _series(self, task_id: str | None) -> Iterator[tuple[str, Series]]:
+        runs = [run for run in self._runs(task_id) if "problem" in run.tags]
+        self._check_names(runs)
+        by = self._by
+        if self._metric == TEST_SCORE:
+            # Runs without a test have not failed it, and scores on two different tests are not one series.
+            runs, by = [run for run in runs if "test_parameters" in run.tags], [*by, "test_parameters"]
+        for experiment_id, experiment in self._history.experiments.items():
+            for series in into_series((run for run in runs if run.experiment_id == experiment_id), by):
+                if self._sweep_id is None or self._sweep_id in map(sweep_of, series.runs):
+                    yield experiment, series
+
+    def _runs(self, task_id: str | None) -> list[TrackedRun]:
+        wanted = {} if task_id is None else {"problem": task_id}
+        if self._sweep_id is None:
+            return self._history.runs(wanted)
+        # Only the neighbours of the sweep's runs are read, so other series do not slow a sweep's end.
+        own = self._history.runs({**wanted, "sweep_id": self._sweep_id})
+        # Those with another evaluator are among them, since they show that a series is new.
+        names = [name for name in SERIES_TAGS if name in self._by and name != EVALUATOR]
+        kinds = {tuple((name, run.tags[name]) for name in names if name in run.tags) for run in own}
+        return list({run.id: run for kind in kinds for run in self._history.runs(dict(kind))}.values())
+
+    def _check_names(self, runs: Sequence[TrackedRun]) -> None:
+        """A misspelt key or metric would otherwise pass the gate in silence."""
+        finished = [run for run in runs if run.status == "FINISHED"]
+        keys = {*SERIES_TAGS, "maximize"}.union(*(run.tags for run in runs), *(run.params for run in runs))
+        metrics = {"best_score", "score", *_MORE_IS_BETTER}.union(*(run.metrics for run in runs))
+        for name in self._by:
+            if finished and name not in keys:
+                raise BenchError(f"No run has a tag or setting `{name}` to group by. {suggest(name, keys)}")
+        if finished and self._metric not in metrics:
+            raise BenchError(f"No run has the metric `{self._metric}`. {suggest(self._metric, metrics)}")
+
+    def _is_recent(self, ms: int) -> bool:
+        return self._days is None or ms / 1000 >= time.time() - self._days * 86400
+
+    def _report(self, experiment: str, series: Series) -> RunTrendReport:
+        all_points, left_out = series.points(self._metric)
+        if self._days is None:
+            points = all_points[-self._window :]
+        else:
+            recent = {run.id for run in series.runs if self._is_recent(run.started_at)}
+            points = [point for point in all_points if point.run_id in recent]
+        key = dict(series.key)
+        maximize = _MORE_IS_BETTER.get(self._metric, key.get("maximize") != "false")
+        trend = compute_trend((p.scores for p in points), maximize=maximize, threshold=self._threshold)
+        return RunTrendReport(
+            task_id=key["problem"],
+            run_count=len(points),
+            window=self._window if self._days is None else len(points),
+            slope=trend.slope,
+            points=points,
+            regression_detected=trend.direction == "worsening",
+            regression_threshold=self._threshold,
+            direction=trend.direction,
+            p_value=trend.p_value,
+            metric=self._metric,
+            maximize=maximize,
+            experiment=experiment,
+            key=key,
+            left_out=dict(left_out),
+            newest_has_no_score=series.newest_has_no(self._metric),
+            earlier_evaluator=series.earlier_evaluator if len(points) == len(all_points) else None,
+        )
+
+
+def _key_names(by: str | Sequence[str]) -> list[str]:
+    """In one order, however they were given. Scores of two problems or directions are never pooled."""
+    given = {name.strip() for text in ([by] if isinstance(by, str) else by) for name in text.split(",")}
+    names = {EVALUATOR if name == "evaluator" else name for name in given if name} or {*SERIES_TAGS}
+    known = [name for name in SERIES_TAGS if name in names or name == "problem"]
+    return [*known, *sorted(names - {*known, "maximize"}), "maximize"]

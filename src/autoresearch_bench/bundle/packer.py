@@ -1,0 +1,185 @@
+"""Writes a bundle: the journals, the configs and the problems' files."""
+
+from __future__ import annotations
+
+import hashlib
+import itertools
+import json
+import logging
+import re
+import zipfile
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import BinaryIO
+
+import yaml
+
+from autoresearch_bench.bundle.index import Index, PackedProblem
+from autoresearch_bench.bundle.redaction import Redactor
+from autoresearch_bench.bundle.study import ProblemLoader, Scorer, load_study
+from autoresearch_bench.core.errors import BenchError
+from autoresearch_bench.core.hashing import digest
+from autoresearch_bench.core.problem import Problem
+from autoresearch_bench.core.utils import grouped
+from autoresearch_bench.problems.granted import granted_hash
+from autoresearch_bench.problems.tree import matches
+from autoresearch_bench.store.archive import INDEX, PROBLEMS, SWEEPS
+from autoresearch_bench.store.files import to_json
+from autoresearch_bench.store.journal.journal import JOURNAL
+from autoresearch_bench.store.manifest import MANIFEST
+from autoresearch_bench.store.results.run_result import RunResult
+
+logger = logging.getLogger(__name__)
+
+_TOP = "study"
+"""The one folder in the archive, so that unpacking it scatters nothing."""
+_LEFTOVERS = "*.log *.out *.bak *.ipynb outputs"
+"""What work in a problem's folder leaves there. It is full of hosts and paths, and is no evidence."""
+
+
+class Packer:
+    """Making one reads and checks the study, so most mistakes are found before a file is written."""
+
+    def __init__(self, paths: Sequence[Path], moved_problems: Sequence[Path]) -> None:
+        loaded, loader = load_study(paths), ProblemLoader()
+        self.runs = loaded.runs
+        self._scorers = {run.run_id: loader.original(run, moved_problems) for run in self.runs}
+        self._planned = {run.path.parent.resolve() for run in loaded.unstarted}
+        self._planned |= {run.path.resolve().parent for run in self.runs if run.sweep_id in loaded.rules}
+        """The sweeps whose manifest the report reads: for runs that never began, or a stopping rule."""
+        granted = {path for scorer in self._scorers.values() for path in scorer.problem.limits.readable}
+        self._redactor = Redactor(granted)
+        for run in self.runs:
+            # A name that the first journal mentions may be explained only by the last one's settings.
+            self._redactor.learn_keys_in_environment(run.config, self._scorers[run.run_id].problem.limits.env)
+            self._redactor.settings(run.config)
+            if run.status == "running":
+                logger.warning(f"{run.name} is still running. It is packed as far as it has got.")
+        self._hashes: dict[str, str] = {}
+        self._remaining: dict[str, str] = {}
+        """Each private name that could not be taken out, and the first file that has it."""
+
+    def write(self, file: BinaryIO) -> None:
+        with zipfile.ZipFile(file, "w") as archive:
+            for name, pieces in self._sweep_files():
+                self._add(archive, name, pieces)
+            by_problem = grouped(self.runs, self._scoring_key)
+            problems = [self._add_problem(archive, runs) for runs in by_problem.values()]
+            index = Index(problems=problems, files=self._hashes).model_dump(mode="json")
+            for problem in index["problems"]:
+                problem["definition"]["evaluator"]["side_files"].sort()  # A set has no lasting order.
+            self._add(archive, INDEX, [self._redactor.without_keys(json.dumps(index, indent=1)).encode()])
+        for private, name in self._remaining.items():
+            logger.warning(
+                f"Caution: `{private}` remains in {name}, in a prompt, a program or a file of yours."
+            )
+
+    def _scoring_key(self, run: RunResult) -> tuple[int, str]:
+        """Runs with the same settings share one loaded problem, and may yet have had other data or tests."""
+        scorer = self._scorers[run.run_id]
+        return id(scorer.problem), digest(scorer.data_hash, run.test_parameters)
+
+    def _sweep_files(self) -> Iterator[tuple[str, Iterable[bytes]]]:
+        """result.json is left out: it repeats the journal, and `show` gives any part of it."""
+        folders: dict[Path, str] = {}
+        sweeps = [*(run.path.resolve().parent for run in self.runs), *sorted(self._planned)]
+        for source in dict.fromkeys(sweeps):
+            folders[source] = _unused_name(f"{SWEEPS}/{source.name}", folders.values())
+            if source in self._planned:
+                yield f"{folders[source]}/{MANIFEST}", [self._manifest(source)]
+        for run in self.runs:
+            folder = f"{folders[run.path.resolve().parent]}/{run.path.resolve().name}"
+            config = json.loads(self._json(self._redactor.settings(run.config)))
+            yield f"{folder}/config.yaml", [yaml.safe_dump(config, sort_keys=False).encode()]
+            yield f"{folder}/{JOURNAL}", self._journal(run.path / JOURNAL)
+
+    def _journal(self, path: Path) -> Iterator[bytes]:
+        """Each line stays in the format that it has. A last line without its newline is torn."""
+        with path.open("rb") as file:
+            yield from (
+                self._json(self._redactor.line(json.loads(line))) for line in file if line.endswith(b"\n")
+            )
+
+    def _manifest(self, sweep: Path) -> bytes:
+        fields = json.loads((sweep / MANIFEST).read_bytes())
+        runs = [{**run, "config": self._redactor.settings(run["config"])} for run in fields["runs"]]
+        starts = {self._redactor.path(path): start for path, start in fields.get("starts", {}).items()}
+        if rule := fields.get("stopping_rule"):
+            rule["baseline"] = self._redactor.settings(rule["baseline"], "study.baseline")
+        return self._json({**fields, "runs": runs, "starts": starts})
+
+    def _json(self, value: object) -> bytes:
+        return f"{self._redactor.without_keys(to_json(value))}\n".encode()
+
+    def _add_problem(self, archive: zipfile.ZipFile, runs: list[RunResult]) -> PackedProblem:
+        scorer, redactor = self._scorers[runs[0].run_id], self._redactor
+        problem, evaluator = scorer.problem, scorer.problem.evaluator
+        safe_id = re.sub(r"[^\w-]+", "_", runs[0].problem)
+        files = self._files_to_pack(problem)
+        folder = f"{PROBLEMS}/{safe_id}-{digest(evaluator.hash, sorted(files))[:8]}"
+        for name, data in files.items():
+            if f"{folder}/{name}" not in self._hashes:
+                self._add(archive, f"{folder}/{name}", [data])
+        definition = replace(
+            problem,
+            id=runs[0].problem,
+            description="",  # The prompts have it, and the journals the initial program and the cautions.
+            initial_program="",
+            cautions=(),
+            evaluator=replace(
+                evaluator,
+                files={},
+                parameters=redactor.settings(dict(evaluator.parameters), "problem.parameters"),
+            ),
+            test_parameters=redactor.settings(runs[0].test_parameters, "problem.test_parameters"),
+            limits=replace(problem.limits, readable=tuple(map(redactor.path, problem.limits.readable))),
+        )
+        run_ids = [run.run_id for run in runs]
+        return PackedProblem(
+            folder=folder, definition=definition, data_hash=self._granted_hash(scorer), runs=run_ids
+        )
+
+    def _files_to_pack(self, problem: Problem) -> dict[str, bytes]:
+        """Only a side file can be left out: without any other, the problem would not have its hash."""
+        files, side_files = problem.evaluator.files, problem.evaluator.side_files
+        with_keys = {name for name, data in files.items() if self._redactor.holds_key(name, data)}
+        if needed := sorted(with_keys - side_files):
+            raise BenchError(
+                f"The file {needed[0]} of {problem.id} holds a key, and the evaluator's hash covers it, so "
+                "the study cannot be packed. Pass keys to an evaluator with `env`."
+            )
+        leftovers = {name for name in side_files if matches(Path(name.partition("/")[0]), _LEFTOVERS)}
+        if left_out := sorted((with_keys | leftovers) & files.keys()):
+            logger.warning(
+                f"Left out of {problem.id}, as logs, drafts or files with a key that its evaluator does not "
+                f"refer to: {', '.join(left_out)}."
+            )
+        return {name: data for name, data in files.items() if name not in left_out}
+
+    def _granted_hash(self, scorer: Scorer) -> str | None:
+        """It also tells the user that this data is left out."""
+        if not (granted := scorer.problem.limits.readable):
+            return None
+        data_hash = scorer.data_hash or granted_hash(granted)
+        logger.warning(
+            f"Left out: the data granted to {scorer.problem.id}, {', '.join(granted)} (hash {data_hash}). "
+            "`verify` takes a copy with --data."
+        )
+        return data_hash
+
+    def _add(self, archive: zipfile.ZipFile, name: str, pieces: Iterable[bytes]) -> None:
+        member = zipfile.ZipInfo(f"{_TOP}/{name}")  # It has no date, so one study always gives one file.
+        member.compress_type, member.external_attr = zipfile.ZIP_DEFLATED, 0o644 << 16
+        hashed = hashlib.sha256()
+        with archive.open(member, "w", force_zip64=True) as file:
+            for piece in pieces:
+                file.write(piece)
+                hashed.update(piece)
+                self._remaining = dict.fromkeys(self._redactor.traces_in(piece), name) | self._remaining
+        self._hashes[name] = hashed.hexdigest()
+
+
+def _unused_name(name: str, taken: Collection[str]) -> str:
+    numbered = (f"{name}-{number}" for number in itertools.count(2))
+    return next(each for each in itertools.chain([name], numbered) if each not in taken)

@@ -1,0 +1,132 @@
+"""Opens what `verify` is given, and finds the problem under which each run is to be scored."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path, PurePath
+from typing import Any
+
+from autoresearch_bench.bundle.index import read_index
+from autoresearch_bench.bundle.study import ProblemLoader, Scorer, load_study
+from autoresearch_bench.config.settings import ProblemConfig
+from autoresearch_bench.config.validation import normal_name
+from autoresearch_bench.core.errors import BenchError
+from autoresearch_bench.core.problem import Problem
+from autoresearch_bench.problems import load_problem
+from autoresearch_bench.problems.granted import granted_hash
+from autoresearch_bench.store.archive import INDEX, SWEEPS, unpacked
+from autoresearch_bench.store.results.run_result import RunResult
+
+
+class OpenStudy:
+    """A bundle, packed or not, or else a folder of runs whose problems are still in their places.
+
+    A bundle is a stranger's file, so no path is granted on its word: only those of `data` are.
+    """
+
+    def __init__(self, path: Path, data: Sequence[Path]) -> None:
+        self._path, self._loader = path, ProblemLoader()
+        self._data = {copy.absolute().name: str(copy.absolute()) for copy in data}
+        self._changed_data: dict[str, None] = {}
+        if absent := [copy for copy in data if not copy.exists()]:
+            raise BenchError(f"--data {absent[0]} does not exist.")
+        folder = unpacked(path)
+        # Unpacking adds a folder or two above it, depending on the tool.
+        indexes = [found for depth in range(3) for found in folder.glob("*/" * depth + INDEX)]
+        if len(indexes) > 1:
+            raise BenchError(f"{path} holds {len(indexes)} bundles. Name one, such as {indexes[0].parent}.")
+        if not indexes and folder != path:
+            raise BenchError(f"{path} is not a bundle: it has no {INDEX}.")
+        self._root = indexes[0].parent if indexes else None
+        self._index = read_index(self._root) if self._root else None
+        self._scorers = self._index.scorers(self._root) if self._index and self._root else {}
+
+    @property
+    def file_count(self) -> int:
+        """Of those that have a hash."""
+        return len(self._index.files) if self._index else 0
+
+    def changed_files(self) -> list[str]:
+        """Granted data is among them once `original_problem` has needed it."""
+        packed = self._index.changed_files(self._root) if self._index and self._root else ()
+        return [*packed, *self._changed_data]
+
+    def runs(self, other: Path | None) -> list[RunResult]:
+        """With `other`, those that this problem's folder is meant for."""
+        runs = load_study([self._root / SWEEPS if self._root else self._path]).runs
+        if other is None:
+            return runs
+        name, known = _bare(load_problem(ProblemConfig(path=str(other))).id), {run.problem for run in runs}
+        if chosen := [run for run in runs if len(known) == 1 or _bare(run.problem) == name]:
+            return chosen
+        raise BenchError(
+            f"The study has the problems {', '.join(sorted(known))}, and {other} is called `{name}`. "
+            "Set `name` in its spec.yaml to the one that it is to score."
+        )
+
+    def original_problem(self, run: RunResult) -> Problem:
+        """The problem that scored the run. It raises BenchError if its files or its data are not those."""
+        scorer = self._packed(run) if self._index else self._loader.original(run)
+        granted = scorer.problem.limits.readable
+        if scorer.problem.evaluator.hash != run.hashes["evaluator"]:
+            raise BenchError(f"The files of {run.problem} are not those that scored the run.")
+        copies = self._copies(granted)
+        if self._index and (missing := [PurePath(path).name for path in granted if path not in copies]):
+            raise BenchError(
+                f"{run.problem} reads data that the bundle leaves out (hash {scorer.data_hash}). "
+                f"Give a copy with {' '.join(f'--data PATH/{name}' for name in missing)}."
+            )
+        readable = [copies.get(path, path) for path in granted]
+        if scorer.data_hash and (found := granted_hash(readable)) != scorer.data_hash:
+            fault = f"{', '.join(readable)} has the hash {found}, and the run's data had {scorer.data_hash}."
+            self._changed_data[fault] = None
+            raise BenchError(fault)
+        # The folder's test may have been edited since, which changes none of the hashes checked so far.
+        problem = replace(scorer.problem, test_parameters=run.test_parameters)
+        return _with_data(problem, readable, copies)
+
+    def other_problem(self, run: RunResult, folder: Path) -> Problem:
+        """The problem in `folder`, under the settings that the run had."""
+        if not self._index:
+            problem = self._loader.in_folder(run, folder)
+            copies = self._copies(problem.limits.readable)
+            return _with_data(problem, [copies.get(path, path) for path in problem.limits.readable], copies)
+        problem = self._loader.in_folder(run, folder, readable=())
+        copies = self._copies(self._packed(run).problem.limits.readable)
+        return _with_data(problem, [*problem.limits.readable, *self._data.values()], copies)
+
+    def _packed(self, run: RunResult) -> Scorer:
+        if run.run_id not in self._scorers:
+            raise BenchError(f"{INDEX} names no problem for this run.")
+        return self._scorers[run.run_id]
+
+    def _copies(self, granted: Sequence[str]) -> dict[str, str]:
+        """A copy is known by its name."""
+        return {path: self._data[name] for path in granted if (name := PurePath(path).name) in self._data}
+
+
+def _bare(problem_id: str) -> str:
+    """A copy of a built-in problem's folder is called `folder/NAME`."""
+    return str(normal_name(problem_id.removeprefix("folder/")))
+
+
+def _with_data(problem: Problem, readable: Sequence[str], copies: Mapping[str, str]) -> Problem:
+    return replace(
+        problem,
+        evaluator=replace(problem.evaluator, parameters=_moved(problem.evaluator.parameters, copies)),
+        test_parameters=_moved(problem.test_parameters, copies),
+        limits=replace(problem.limits, readable=tuple(readable)),
+    )
+
+
+def _moved(value: Any, copies: Mapping[str, str]) -> Any:
+    """Parameters, with any path into the granted data pointing into its copy."""
+    if isinstance(value, Mapping):
+        return {key: _moved(item, copies) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_moved(item, copies) for item in value]
+    for path, copy in copies.items():
+        if isinstance(value, str) and PurePath(value).is_relative_to(path):
+            return copy + value.removeprefix(path)
+    return value

@@ -1,0 +1,213 @@
+"""Launches a planned sweep, and prints what comes before and after it."""
+
+from __future__ import annotations
+
+import logging
+import shlex
+import shutil
+import sys
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from autoresearch_bench.analysis.overview import error_lines, errors_by_strategy
+from autoresearch_bench.cli.sweep import advice
+from autoresearch_bench.cli.sweep.ceilings import describe_ceilings
+from autoresearch_bench.cli.sweep.progress import open_display
+from autoresearch_bench.config.settings import BudgetConfig, about_model
+from autoresearch_bench.core.errors import BenchError
+from autoresearch_bench.core.records import INITIAL
+from autoresearch_bench.core.terminal import counted, number, one_line, percent, plain, table
+from autoresearch_bench.engine.meter import MAX_IDLE
+from autoresearch_bench.engine.run import Run
+from autoresearch_bench.reports.wording.notes import about_refusals, cost_text
+from autoresearch_bench.runtime.secrets import redact_url
+from autoresearch_bench.store.journal.records import EARLY_ENDS, Purpose, median_of
+from autoresearch_bench.sweep.execute.driver import SweepReport, drive
+from autoresearch_bench.sweep.execute.waves import describe_rule
+from autoresearch_bench.sweep.plan.planner import Plan
+
+logger = logging.getLogger(__name__)
+
+_ERRORS_SHOWN = 3
+
+
+def launch(plan: Plan, *, dry_run: bool = False) -> SweepReport | None:
+    """None for a dry run."""
+    cautions = ((spec.problem.id, caution) for spec in plan.runs for caution in spec.problem.cautions)
+    for problem, caution in dict.fromkeys(cautions):
+        logger.warning(f"Caution for {problem}: {caution}")
+    if dry_run or plan.shared.dry_run:
+        print(_describe_plan(plan))
+        return None
+    with open_display() as display:
+        report = drive(plan, display)
+    print(plain(_describe_report(report)), flush=True)
+    return report
+
+
+def exit_status(report: SweepReport | None) -> int:
+    if report is None or report.finished:
+        return 0
+    logger.warning(describe_stop(report))
+    return 128 + report.signal if report.signal else 1
+
+
+def _describe_plan(plan: Plan) -> str:
+    rows = [
+        (spec.name, spec.config.model.name, spec.config.mode, _describe_budget(spec.config.budget))
+        for spec in plan.runs
+    ]
+    budgets = [spec.config.budget for spec in plan.runs]
+    calls = sum(budget.calls or 0 for budget in budgets)
+    if any(budget.calls is None for budget in budgets):
+        total = "as many calls as their budgets allow"
+    else:
+        may_be_fewer = plan.stopping_rule or any(len(budget.limits) > 1 for budget in budgets)
+        total = f"{'at most ' if may_be_fewer else ''}{calls} calls"
+    runs = counted(len(rows), "run")
+    parts = [
+        table(["run", "model", "mode", "budget"], rows),
+        describe_ceilings([spec.config for spec in plan.runs]),
+    ]
+    if rule := plan.stopping_rule:
+        parts.append(describe_rule(rule))
+    return "\n\n".join([*parts, f"{runs}, {total}. Nothing was started."])
+
+
+def _describe_budget(budget: BudgetConfig) -> str:
+    return ", ".join(f"{limit} {unit}" for unit, limit in budget.limits.items())
+
+
+def _describe_report(report: SweepReport) -> str:
+    rows = [_row(run) for run in report.runs]
+    # These say nothing new of a run that has no test and one unpriced model, and asks only for proposals.
+    shown = {
+        "test": any(run.spec.problem.test for run in report.runs),
+        "usd": any(run.ledger.spend.usd for run in report.runs),
+        "evaluations": any(run.ledger.spend.calls != run.ledger.trials for run in report.runs),
+    }
+    headers = [name for name in rows[0] if shown.get(name, True)]
+    lines = [table(headers, ([row[name] for name in headers] for row in rows)), ""]
+    lines += [line for run in report.runs for line in (*_about_spend(run), *_about_test(run))]
+    lines += _about_errors(report)
+    if starvation := advice.about_starvation(report.runs):
+        lines.append(starvation)
+    elif report.utilisation:
+        embedded = all(run.spec.config.model.embedded for run in report.runs)
+        lines.append(advice.about_bottleneck(report.utilisation, embedded=embedded))
+    lines += report.regressions
+    lines += map(one_line, report.stops)
+    directory, command = shlex.quote(_relative(report.directory)), _command()
+    lines.append(f"Files:    {_relative(report.directory)}")
+    lines.append(f"Trials:   {command} show {directory} --html trials.html")
+    if len(report.runs) > 1:
+        lines.append(f"Compare:  {command} compare {directory} --html report.html")
+    if report.tracked:
+        lines.append(f"MLflow:   {command} ui {directory}")
+    elif report.finished:
+        uri = shlex.quote(redact_url(report.tracking_uri))
+        lines.append(f"MLflow is behind. Fill it with: {command} import {directory} --tracking-uri {uri}")
+    return "\n".join(lines)
+
+
+def _about_errors(report: SweepReport) -> list[str]:
+    if report.signal:
+        return []  # Whoever pressed Ctrl-C should not wait for the journals to be read.
+    try:
+        runs = [run.result() for run in report.runs if run.journal.launch]
+    except BenchError as error:
+        return [f"The commonest errors could not be counted. {error}"]
+    strategies = errors_by_strategy(runs, _ERRORS_SHOWN)
+    lines = error_lines(strategies)
+    for each in strategies:
+        lines += map(one_line, about_refusals(each["strategy"], each["outcomes"]))
+    overspend = {unit: sum(run.overspend.get(unit, 0) for run in runs) for unit in ("calls", "tokens", "usd")}
+    if overspend["calls"]:
+        lines.append(f"Overspend, which was paid for and is in no trial: {cost_text(overspend)}.")
+    return [*lines, ""] if lines else []
+
+
+def _row(run: Run) -> dict[str, object]:
+    ledger, initial = run.ledger, run.meter.initial
+    usd = ledger.total("usd") if run.spec.config.models else ledger.spend.usd
+    step = "initial" if ledger.best_step == INITIAL else ledger.best_step
+    return {
+        "run": run.spec.name,
+        "status": run.status or "not begun",
+        "calls": ledger.spend.calls,
+        "evaluations": ledger.spend.evaluations,
+        "valid": percent(ledger.valid_rate),
+        "initial": number(initial.evaluation.score if initial else None),
+        "best": number(ledger.best_score),
+        "at step": "-" if ledger.best_score is None else step,
+        "recheck": _score_again(run, "recheck"),
+        "test": _score_again(run, "test"),
+        "tokens": ledger.spend.tokens,
+        "usd": "-" if usd is None else f"{usd:.4f}",
+    }
+
+
+def _score_again(run: Run, purpose: Purpose) -> str:
+    """Of the run's best program."""
+    again = run.journal.reevaluations.get((purpose, run.ledger.best_step))
+    score = again.median(run.spec.problem.maximize) if again else None
+    return "no score" if again and score is None else number(score)
+
+
+def _about_test(run: Run) -> Iterator[str]:
+    if test := run.journal.reevaluations.get(("test", run.ledger.best_step)):
+        median = median_of(test.evaluations, run.spec.problem.maximize)
+        if median.score is None:
+            cause = one_line(median.error or "")[-200:]
+            yield f"{run.spec.name}: its best program failed the test ({median.outcome}). {cause}"
+
+
+def _about_spend(run: Run) -> Iterator[str]:
+    name, start, end = run.spec.name, run.spec.start, run.journal.end
+    if run.spec.config.models:
+        by_model = run.ledger.spend_by_model.items()
+        shares = (f"{model} {cost_text(spend._asdict())}" for model, spend in by_model)
+        yield f"{name}, by model: {'; '.join(shares)}."
+    if start:
+        inherited = f", and inherits {cost_text(start.spend)}" if start.spend else ""
+        yield f"{name} started from {start.source}{inherited}."
+    if end and end.ended_by == "sampler":
+        yield f"{name} finished early: its sampler had nothing more to ask."
+    if end and end.ended_by == "idle":
+        yield f"{name} finished early, at {MAX_IDLE} evaluations with no call. Set budget.evaluations."
+    if end and end.ended_by in EARLY_ENDS:
+        yield f"{name} finished early: its command {EARLY_ENDS[end.ended_by]}. See command.log in its folder."
+    if any(start.from_checkpoint for start in run.journal.command_starts):
+        yield f"{name} went on from its framework's checkpoint, so steps may be lost."
+
+
+def describe_stop(report: SweepReport) -> str:
+    failed: defaultdict[str, list[str]] = defaultdict(list)
+    for run in report.runs:
+        if run.error:
+            failed[run.error].append(run.spec.name)
+    lines = [f"error: {report.error}"] if report.error else []
+    for error, names in failed.items():
+        lines.append(f"error: {names[0]}{f' and {len(names) - 1} more' if names[1:] else ''} failed. {error}")
+    keyed = {
+        name for run in report.runs for name, model in run.spec.config.all_models.items() if model.api_key
+    }
+    key = "".join(about_model(name, " model.api_key=...") for name in sorted(keyed))
+    resume = f"{_command()} resume {shlex.quote(_relative(report.directory))}{key}"
+    return "\n".join([*lines, f"{'Interrupted. ' if report.signal else ''}To go on from here: {resume}"])
+
+
+def _command() -> str:
+    """As the user can type it: `make run` leaves the environment's programs off the PATH."""
+    script = Path(sys.executable).with_name("autoresearch-bench")
+    if not script.exists():
+        return f"{shlex.quote(_relative(Path(sys.executable)))} -m autoresearch_bench"
+    return script.name if shutil.which(script.name) == str(script) else shlex.quote(_relative(script))
+
+
+def _relative(path: Path) -> str:
+    with suppress(ValueError, OSError):
+        return str(path.relative_to(Path.cwd()))
+    return str(path)

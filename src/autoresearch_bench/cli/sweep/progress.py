@@ -1,0 +1,94 @@
+"""Progress on standard error: a live table on a terminal, plain lines in a pipe."""
+
+from __future__ import annotations
+
+import logging
+import sys
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from autoresearch_bench.core.terminal import counted, number, percent, table
+from autoresearch_bench.engine.run import Run
+from autoresearch_bench.sweep.execute.driver import Display
+
+logger = logging.getLogger(__name__)
+
+_LINE_EVERY_S = 10.0
+_BAR = 20
+
+
+@contextmanager
+def open_display() -> Iterator[Display]:
+    if not sys.stderr.isatty():
+        yield PlainLines()
+        return
+    display = LiveTable()
+    with display.live:
+        yield display
+
+
+class PlainLines:
+    """A line when a run finds a better program or ends, and otherwise one now and then."""
+
+    def __init__(self) -> None:
+        self._shown: dict[Run, tuple[object, float]] = {}
+
+    def begin(self, directory: Path, runs: Sequence[Run]) -> None:
+        logger.info(f"Sweep {directory.name}: {counted(len(runs), 'run')}")
+
+    def update(self, run: Run) -> None:
+        state, now = (run.status, run.ledger.best_score), time.monotonic()
+        before, shown_at = self._shown.get(run, (None, now))
+        if state != before or now - shown_at >= _LINE_EVERY_S:
+            self._shown[run] = state, now
+            calls, best, valid = _figures(run)
+            status = f", {run.status}" if run.status else ""
+            logger.info(f"{run.spec.name}: {calls} calls, best {best}, valid {valid}{status}")
+
+
+class LiveTable:
+    def __init__(self) -> None:
+        from rich.console import Console
+        from rich.live import Live
+
+        self._runs: Sequence[Run] = ()
+        self._console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+        self.live = Live(console=self._console, get_renderable=self._render, transient=True)
+
+    def begin(self, directory: Path, runs: Sequence[Run]) -> None:
+        self._runs = runs
+
+    def update(self, run: Run) -> None:
+        """Nothing to do: the table reads the runs each time that it is drawn."""
+
+    def _render(self) -> str:
+        if not self._runs:
+            return "Starting..."
+        room = max(3, self._console.height - 4)
+        shown = self._runs
+        if len(shown) > room:
+            shown = sorted(shown, key=lambda run: (run.status is not None, not run.ledger.spend.calls))[:room]
+        rows = [(run.spec.name, _bar(run), *_figures(run), run.status or "") for run in shown]
+        ended = sum(run.status is not None for run in self._runs)
+        calls = sum(run.ledger.spend.calls for run in self._runs)
+        lines = table(["run", "", "calls", "best", "valid", ""], rows).splitlines()
+        lines.append(f"{ended} of {len(self._runs)} runs ended, {calls} calls")
+        return "\n".join(line[: self._console.width] for line in lines)
+
+
+def _figures(run: Run) -> tuple[str, str, str]:
+    ledger, limit = run.ledger, run.spec.config.budget.calls
+    calls = ledger.spend.calls
+    return (
+        f"{calls}/{limit}" if limit else str(calls),
+        number(ledger.best_score),
+        percent(ledger.valid_rate),
+    )
+
+
+def _bar(run: Run) -> str:
+    spend = run.ledger.spend
+    share = max(getattr(spend, unit) / limit for unit, limit in run.spec.config.budget if limit)
+    return ("━" * int(min(share, 1) * _BAR)).ljust(_BAR, "·")

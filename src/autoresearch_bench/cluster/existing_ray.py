@@ -1,0 +1,76 @@
+"""Tries a cluster from a process that can be killed, before the driver joins it.
+
+Where a node's workers cannot start, `ray.init` hangs holding the interpreter's lock, past any deadline.
+"""
+
+from __future__ import annotations
+
+import math
+import os
+import signal
+import socket
+import subprocess
+import sys
+from collections.abc import Mapping
+
+from autoresearch_bench.core.errors import BenchError, brief
+from autoresearch_bench.runtime.processes import python_calling
+
+_REFUSED = "refused: "
+
+
+class JoinedRay:
+    def __init__(self, address: str, startup_s: float, variables: Mapping[str, str]) -> None:
+        _check_reachable(address)
+        self._address = address
+        self._probe = subprocess.Popen(
+            [*python_calling(__name__, "probe"), address, str(math.ceil(startup_s) + 5)],
+            env={**os.environ, **variables},
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            text=True,
+            start_new_session=True,
+        )
+
+    def address(self) -> str:
+        """Blocks until the cluster has let a driver in, or until `close`."""
+        cause = self._probe.communicate()[0].partition(_REFUSED)[2].partition(". ")[0].strip()
+        if self._probe.returncode:
+            raise BenchError(
+                f"Cannot join the Ray cluster at {self._address} ({cause or 'Ray gave no cause'}). Check "
+                "cluster.address, and that RAY_AUTH_MODE and RAY_AUTH_TOKEN are as on the head."
+            )
+        return self._address
+
+    def close(self) -> None:
+        self._probe.kill()
+        self._probe.wait()
+
+
+def probe() -> None:
+    """The child process: joins and leaves. If Ray refuses, it prints the cause and exits with 1."""
+    signal.alarm(int(sys.argv[2]))  # In case the driver is killed while this hangs.
+    import ray
+
+    try:
+        ray.init(sys.argv[1], log_to_driver=False)
+    except Exception as error:
+        print(f"{_REFUSED}{brief(error, 400)}", flush=True)
+        os._exit(1)
+    ray.shutdown()
+
+
+def _check_reachable(address: str) -> None:
+    """Ray itself would go on trying a wrong address for many minutes."""
+    if address == "auto":
+        return
+    host, _, port = address.rpartition(":")
+    if not host or not port.isdigit() or "/" in host or int(port) > 65535:
+        raise BenchError(f"cluster.address should be `auto` or `host:port` (it is {address!r}).")
+    try:
+        socket.create_connection((host.strip("[]"), int(port)), timeout=10).close()
+    except OSError as error:
+        raise BenchError(
+            f"No Ray cluster answers at {address} ({error}). Start one, or leave cluster.address unset."
+        ) from error

@@ -1,0 +1,285 @@
+"""The settings of one run, with their types, ranges and defaults. docs/settings.md explains each."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, cast
+from urllib.parse import urlsplit
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, SecretStr
+
+from autoresearch_bench.config.validation import Choice, Float, Int, OneOrMany, Settings
+from autoresearch_bench.core.records import DEFAULT_MODEL, Mode
+from autoresearch_bench.runtime.secrets import redact_url
+
+Count = Annotated[Int, Field(ge=1)]
+Positive = Annotated[Float, Field(gt=0)]
+NonNegative = Annotated[Float, Field(ge=0)]
+Share = Annotated[Float, Field(gt=0, le=1)]
+
+TellOrder = Literal["asked", "finished"]
+
+OVERRIDABLE = (
+    "budget",
+    "cluster",
+    "tracking",
+    "trend",
+    "output_dir",
+    "sweep_name",
+    "dry_run",
+    "model.base_url",
+    "model.api_key",
+    "model.api_key_env",
+    "model.max_concurrency",
+    "model.max_retries",
+    "model.timeout_s",
+    "model.startup_s",
+    "model.outage_s",
+    "model.stream",
+    "model.threads",
+    "model.default_calls",
+    "sampler.num_samples",
+    "sampler.num_steps",
+    "sampler.allow_unconfined",
+    "problem.path",
+    "prompt.template_file",
+    "evaluation.max_workers",
+    "evaluation.require_confinement",
+    "evaluation.allow_unconfined",
+)
+"""Settings that cannot change what a trial is, so `resume` may override them."""
+
+
+def is_overridable(key: str) -> bool:
+    key = re.sub(r"^models\.[^.]+\.", "model.", key)
+    return any(key == name or key.startswith(f"{name}.") for name in OVERRIDABLE)
+
+
+def flatten(settings: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """`{"a": {"b": 1}}` becomes `{"a.b": 1}`."""
+    flat: dict[str, Any] = {}
+    for key, value in settings.items():
+        if isinstance(value, Mapping):
+            flat |= flatten(value, f"{prefix}{key}.")
+        else:
+            flat[f"{prefix}{key}"] = value
+    return flat
+
+
+def _server_url(url: str) -> str:
+    parts = urlsplit(url.strip())
+    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
+        raise ValueError("should be a URL such as http://localhost:8000/v1")
+    return url.strip().rstrip("/")
+
+
+def _folder_name(name: str) -> str:
+    if not re.fullmatch(r"\w[\w .,=+@-]{0,150}", name):
+        raise ValueError("should be a plain folder name, without slashes")
+    return name
+
+
+def _model_name(name: str) -> str:
+    if name == DEFAULT_MODEL or not re.fullmatch(r"[A-Za-z_][\w-]*", name):
+        raise ValueError(f"should be a plain word such as `cheap`, and not `{DEFAULT_MODEL}`")
+    return name
+
+
+ServerUrl = Annotated[str, AfterValidator(_server_url)]
+
+
+class ModelConfig(Settings):
+    name: str | None = None
+    base_url: OneOrMany[ServerUrl] = ()
+    api_key: SecretStr | None = Field(None, exclude=True)
+    api_key_env: str | None = None
+    max_concurrency: Count = 32
+    max_retries: Annotated[Int, Field(ge=0)] = 3
+    timeout_s: Positive = 600
+    startup_s: NonNegative = 0
+    outage_s: NonNegative = 120
+    stream: bool | None = None
+    temperature: NonNegative | None = 0.8
+    top_p: Share | None = 0.95
+    max_tokens: Count = 4096
+    max_tokens_field: Literal["max_tokens", "max_completion_tokens"] = "max_tokens"
+    reasoning_effort: Choice[str] | None = None
+    extra_body: dict[str, Any] = Field(default_factory=dict)
+    usd_per_million_input: NonNegative | None = None
+    usd_per_million_output: NonNegative | None = None
+    usd_per_million_cached_input: NonNegative | None = None
+    default_calls: Count = 50
+    embedded: bool = False
+    context: Count = 2048
+    threads: Count | None = None
+
+    @property
+    def key(self) -> str | None:
+        if self.api_key is not None:
+            return self.api_key.get_secret_value().strip() or None
+        return os.environ.get(self.api_key_env or "", "").strip() or None
+
+    def price(
+        self, prompt_tokens: int | None, completion_tokens: int | None, cached_tokens: int | None = None
+    ) -> float | None:
+        """Dollars, or None where a price or a count is missing."""
+        if self.usd_per_million_input is None or self.usd_per_million_output is None:
+            return None
+        if prompt_tokens is None or completion_tokens is None:
+            return None
+        cost = prompt_tokens * self.usd_per_million_input + completion_tokens * self.usd_per_million_output
+        if cached_tokens and self.usd_per_million_cached_input is not None:
+            cost -= cached_tokens * (self.usd_per_million_input - self.usd_per_million_cached_input)
+        return cost / 1e6
+
+
+def unpriced_models(stored: Mapping[str, Any]) -> set[str]:
+    """In a stored config, the models without prices, if others have them. The total is then unknown."""
+    models = {DEFAULT_MODEL: stored.get("model", {}), **stored.get("models", {})}
+    prices = ("usd_per_million_input", "usd_per_million_output")
+    unpriced = {name for name, model in models.items() if any(model.get(price) is None for price in prices)}
+    return unpriced if len(unpriced) < len(models) else set()
+
+
+def about_model(name: str, message: str) -> str:
+    """A message about `model.timeout_s` and the like, reworded for the run's model of that name."""
+    if name == DEFAULT_MODEL:
+        return message
+    setting = rf"(?<![\w./])model\.(?=({'|'.join(ModelConfig.model_fields)})\b)"
+    return re.sub(setting, f"models.{name}.", message)
+
+
+class SamplerConfig(Settings):
+    """Keys other than these go to the class as arguments."""
+
+    model_config = ConfigDict(extra="allow")
+
+    target: str = Field(alias="_target_")
+    name: str | None = None
+    num_samples: Count | None = None
+    num_steps: Count | None = None
+
+    @property
+    def arguments(self) -> dict[str, Any]:
+        return dict(self.model_extra or {})
+
+
+class PromptConfig(Settings):
+    system: str | None = None
+    template: str | None = None
+    template_file: str | None = None
+
+
+class ProblemConfig(Settings):
+    id: str | None = None
+    path: str | None = None
+    parameters: dict[str, Any] = Field(default_factory=dict)
+    test_parameters: dict[str, Any] = Field(default_factory=dict)
+    initial_program: str | None = None
+    initial_prompt: str | None = None
+    metric: str | None = None
+    start_from: str | None = None
+    anytime: bool | None = None
+    cpus: Positive | None = None
+    gpus: NonNegative | None = None
+    resources: dict[str, Positive] = Field(default_factory=dict)
+    readable: OneOrMany[str] = ()
+    env: OneOrMany[str] = ()
+
+
+class BudgetConfig(Settings):
+    calls: Count | None = None
+    tokens: Count | None = None
+    usd: Positive | None = None
+    evaluations: Count | None = None
+
+    @property
+    def limits(self) -> dict[str, float]:
+        """Those that are set, by unit."""
+        return self.model_dump(exclude_none=True)
+
+
+class EvaluationConfig(Settings):
+    timeout_s: Positive | None = None
+    evaluator_timeout_s: Positive | None = None
+    memory_mb: Annotated[Int, Field(ge=64)] = 4096
+    max_workers: Count | None = None
+    repeats: Count = 1
+    rechecks: Annotated[Int, Field(ge=0)] = 3
+    require_confinement: bool = False
+    allow_unconfined: bool = False
+
+
+class ClusterConfig(Settings):
+    address: str | None = None
+    startup_s: Positive = 120
+    cpus: Count | None = None
+    gpus: Annotated[Int, Field(ge=0)] | None = None
+    resources: dict[str, Positive] = Field(default_factory=dict)
+
+
+class TrackingConfig(Settings):
+    uri: str | None = None
+    experiment: Annotated[str, Field(min_length=1)] = "autoresearch"
+    traces: Choice[Literal["notable", "all", "none"]] = "notable"
+
+
+class TrendConfig(Settings):
+    by: OneOrMany[str] = ()
+    window: Annotated[Int, Field(ge=2)] = 10
+    metric: str = "best_score"
+    threshold: Float | None = None
+
+
+class StudyConfig(Settings):
+    stop_early: bool = False
+    baseline: str | None = None
+
+
+class RunConfig(Settings):
+    model: ModelConfig
+    models: dict[Annotated[str, AfterValidator(_model_name)], ModelConfig] = Field(default_factory=dict)
+    model_weights: dict[str, NonNegative] = Field(default_factory=dict)
+    sampler: SamplerConfig
+    problem: ProblemConfig
+    mode: Choice[Mode] = "full_rewrite"
+    prompt: PromptConfig = Field(default_factory=PromptConfig)
+    seed: Int = 0
+    tell_order: Choice[TellOrder] = "asked"
+    budget: BudgetConfig = Field(default_factory=BudgetConfig)
+    evaluation: EvaluationConfig = Field(default_factory=EvaluationConfig)
+    cluster: ClusterConfig = Field(default_factory=ClusterConfig)
+    tracking: TrackingConfig = Field(default_factory=TrackingConfig)
+    trend: TrendConfig = Field(default_factory=TrendConfig)
+    study: StudyConfig = Field(default_factory=StudyConfig)
+    output_dir: str = "outputs"
+    sweep_name: Annotated[str, AfterValidator(_folder_name)] | None = None
+    dry_run: bool = False
+
+    @property
+    def all_models(self) -> dict[str, ModelConfig]:
+        """By the name that a sampler calls each."""
+        return {DEFAULT_MODEL: self.model, **self.models}
+
+    def stored(self) -> dict[str, Any]:
+        """The settings as plain data that is safe to write down: no key and no password."""
+        data = self.model_dump(mode="json", by_alias=True)
+        for model in (data["model"], *data["models"].values()):
+            model["base_url"] = [redact_url(url) for url in model["base_url"]]
+        data["tracking"]["uri"] = self.tracking.uri and redact_url(self.tracking.uri)
+        return data
+
+
+def default_settings(schema: type[BaseModel] = RunConfig) -> dict[str, Any]:
+    settings: dict[str, Any] = {}
+    for name, field in schema.model_fields.items():
+        if isinstance(field.default_factory, type) and issubclass(field.default_factory, BaseModel):
+            settings[name] = default_settings(field.default_factory)
+        elif name in ("model", "sampler", "problem"):
+            settings[name] = default_settings(cast(type[BaseModel], field.annotation))
+        else:
+            value = None if field.is_required() else field.get_default(call_default_factory=True)
+            settings[field.alias or name] = list(value) if isinstance(value, tuple) else value
+    return settings

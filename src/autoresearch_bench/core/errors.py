@@ -1,0 +1,16 @@
+"""The errors that are shown to users."""
+
+from __future__ import annotations
+
+
+class BenchError(Exception):
+    """A fault that the user can fix. The message names the cause and the fix."""
+
+
+class InfrastructureError(BenchError):
+    """A server, node or disk failed. It stops a run as resumable and is never a score."""
+
+
+def brief(error: Exception, limit: int = 500) -> str:
+    """A library's error on one line, to quote in a message."""
+    return f"{type(error).__name__}: {' '.join(str(error).split())[:limit]}"

@@ -1,0 +1,26 @@
+"""Hashes, and seeds that are derived from them."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from pathlib import Path
+
+
+def sha256_of(path: Path) -> str:
+    hashed = hashlib.sha256()
+    with path.open("rb") as file:
+        while chunk := file.read(2**20):
+            hashed.update(chunk)
+    return hashed.hexdigest()
+
+
+def digest(*parts: object) -> str:
+    """A short hash of JSON-like values, the same on every machine and Python."""
+    text = json.dumps(parts, sort_keys=True, separators=(",", ":"), default=str)
+    return hashlib.sha256(text.encode()).hexdigest()[:16]
+
+
+def derive_seed(*parts: object) -> int:
+    """A seed of 31 bits, which every server and numpy accept. Hashed, so neighbours share nothing."""
+    return int(digest(*parts), 16) % 2**31

@@ -1,0 +1,26 @@
+"""Shows the package's log, which holds its notes to the user, on standard error."""
+
+from __future__ import annotations
+
+import logging
+import sys
+from contextlib import suppress
+
+from autoresearch_bench.core.terminal import plain
+
+
+class _StderrHandler(logging.Handler):
+    """Writes to whatever `sys.stderr` is now, which the live table and notebooks replace."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        with suppress(OSError):  # A reader that has left, as `head` does, must not stop paid work.
+            print(plain(record.getMessage()), file=sys.stderr, flush=True)
+
+
+def log_to_stderr() -> None:
+    """Sends the `autoresearch_bench` logger to standard error, unless the caller has given it a handler."""
+    logger = logging.getLogger("autoresearch_bench")
+    if not logger.handlers:
+        logger.addHandler(_StderrHandler())
+        logger.setLevel(logger.level or logging.INFO)
+        logger.propagate = False

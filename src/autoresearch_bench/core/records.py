@@ -1,0 +1,103 @@
+"""Replies, evaluations, and the terms that describe a trial."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+Mode = Literal["full_rewrite", "edit", "search_replace"]
+Status = Literal["finished", "failed", "interrupted"]
+Outcome = Literal[
+    "scored",
+    "invalid",
+    "crashed",
+    "timeout",
+    "memory",
+    "no_code",
+    "truncated",
+    "edit_failed",
+    "context_overflow",
+    "refused",
+    "answered",
+    "build_failed",
+]
+Kind = Literal["proposal", "question", "candidate"]
+"""A proposal is a call and an evaluation, a question is a call, and a candidate is an evaluation."""
+Message = dict[str, Any]
+"""One message of a chat, as the protocol has it."""
+INITIAL = -1
+"""The index of the initial program; trials count from 0."""
+DEFAULT_MODEL = "default"
+"""What a run calls its `model`, beside the names under `models`."""
+NOT_EVALUATED: tuple[Outcome, ...] = (
+    "no_code",
+    "truncated",
+    "edit_failed",
+    "context_overflow",
+    "refused",
+    "answered",
+)
+"""The outcomes of trials that had no program to evaluate."""
+
+
+def fitness_of(score: float | None, maximize: bool) -> float:
+    if score is None:
+        return -math.inf
+    return score if maximize else -score
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """What became of one program. `score` is finite when the outcome is `scored`, else None."""
+
+    outcome: Outcome
+    score: float | None = None
+    error: str | None = None
+    metrics: Mapping[str, Any] = field(default_factory=dict)
+    """The evaluator's own figures, as strict JSON values."""
+    seconds: float = 0.0
+    node: str | None = None
+    guards: tuple[str, ...] = ()
+    cpu_s: float | None = None
+    """CPU time of the program and its evaluator, with their children. None where it was not measured."""
+    feedback: str | None = None
+    """What the evaluator has to tell the model."""
+    instance_scores: tuple[float, ...] = ()
+    """On a problem with instances, the scores whose mean is `score`, in the order of the inputs."""
+    waited_s: float | None = None
+    """The part of `seconds` in which it lacked its cores, or was suspended. None if not measured."""
+    starved: bool = False
+    """In every try it lacked its cores, and reached a time limit or was timed. So the result is in doubt."""
+    printed: str | None = None
+    """The end of what the program printed. It is for the user, and reaches no sampler or prompt."""
+
+
+@dataclass(frozen=True)
+class Reply:
+    """A server's answer. Token counts are None when it reported none."""
+
+    content: str | None
+    reasoning: str | None = None
+    finish_reason: str | None = "stop"
+    """The server's own, or `context_overflow` or `refused` when it would not answer; then see `error`."""
+    prompt_tokens: int | None = None
+    completion_tokens: int | None = None
+    reasoning_tokens: int | None = None
+    error: str | None = None
+    tool_calls: Sequence[Mapping[str, Any]] = ()
+    """As the server sent them."""
+    cached_tokens: int | None = None
+    """Those of the prompt's tokens that the server read from its cache."""
+
+    @classmethod
+    def empty(cls) -> Reply:
+        """What a trial without a call has for a reply."""
+        return cls(None, finish_reason=None, prompt_tokens=0, completion_tokens=0)
+
+    @property
+    def total_tokens(self) -> int | None:
+        if self.prompt_tokens is None or self.completion_tokens is None:
+            return None
+        return self.prompt_tokens + self.completion_tokens

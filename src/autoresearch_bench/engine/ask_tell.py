@@ -1,0 +1,249 @@
+"""The ask/tell loop. It reads trials only from the journal, so running and replaying are one thing."""
+
+from __future__ import annotations
+
+import json
+import random
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from autoresearch_bench.core.errors import BenchError
+from autoresearch_bench.core.hashing import derive_seed
+from autoresearch_bench.core.records import DEFAULT_MODEL, INITIAL, Reply, fitness_of
+from autoresearch_bench.core.trials import Candidate, Program, Proposal, Question, Request, Sampler, Trial
+from autoresearch_bench.engine.meter import MAX_IDLE, MeteredRun, ModelRequest
+from autoresearch_bench.engine.spec import RunFault
+from autoresearch_bench.prompting.extract.reasoning import split_answer
+from autoresearch_bench.samplers.validation import check_request, place_of
+from autoresearch_bench.store.journal.records import TrialRecord
+
+
+class StaleTrials(BenchError):
+    """The journal's trials from `index` on followed from a line that it has lost."""
+
+    def __init__(self, index: int) -> None:
+        super().__init__(f"The sampler no longer asks for trial {index} as the run's journal holds it.")
+        self.index = index
+
+
+class Search:
+    """A sampler is asked as soon as it has room, and is told one trial between two rounds of asking.
+
+    So its requests follow from the order of the tells alone. That is the order of asking or, with
+    `tell_order=finished`, the order of the journal's lines. Replay has both.
+    """
+
+    def __init__(self, meter: MeteredRun, sampler: Sampler) -> None:
+        self.open: dict[int, Request] = {}
+        """Asked for and not yet told, by index, oldest first."""
+        self.asked = 0
+        self.widest = 1
+        """The most trials that were open at once."""
+        self._meter = meter
+        self._config = meter.spec.config
+        self._sampler = sampler
+        self._started = False
+        self._calls_asked = 0
+        self._candidates_in_a_row = 0
+        self._stopped_asking: str | None = None
+        """Why nothing more is asked for: `calls`, `idle` or `sampler`. Open trials still go on."""
+        self._to_replay = {*meter.journal.calls, *meter.journal.completed}
+        """The journal's trials that the sampler has yet to ask for again."""
+
+    @property
+    def ended_by(self) -> str | None:
+        """After `advance`: why the search is over, or None while it goes on."""
+        ledger = self._meter.ledger
+        if ledger.ended_by:
+            return ledger.ended_by
+        # A candidate needs no call, so it is still evaluated when the calls, tokens or dollars are used up.
+        if isinstance(self.open.get(ledger.trials), Candidate):
+            return None
+        if used_up := ledger.spend.reaches(ledger.budget):
+            return used_up
+        return None if self.open else self._stopped_asking
+
+    def advance(self) -> None:
+        """Asks and tells as far as the journal allows."""
+        self._meter.update_ledger()
+        if not self._started and not self._start():
+            return
+        while not self._is_past_the_cut():
+            self._ask_while_there_is_room()
+            if (index := self._next_to_tell()) is None:
+                break
+            self._tell(index)
+        if not self.open and not self.ended_by:
+            raise RunFault(f"Sampler `{self._config.sampler.name}` waits although no trial is open.")
+
+    def replay(self) -> None:
+        """The first `advance`. Raises `StaleTrials` if the sampler cannot reach what the journal holds."""
+        self.advance()
+        # Every trial in an intact journal was asked for on the strength of the lines before it.
+        has_unreached_trials = max(self._to_replay, default=INITIAL) >= self.asked
+        if has_unreached_trials and not self.ended_by and not self._stopped_asking:
+            raise StaleTrials(self.asked)
+
+    def model_of(self, index: int, request: Request) -> str:
+        if isinstance(request, Proposal):
+            return request.model or self._meter.draw_model(index)
+        if isinstance(request, Question):
+            return request.model or DEFAULT_MODEL
+        return DEFAULT_MODEL  # A candidate calls none, and takes its place among the default model's trials.
+
+    def model_request(self, index: int, request: Proposal | Question) -> ModelRequest:
+        model = self.model_of(index, request)
+        if isinstance(request, Question):
+            prompt = request.prompt
+            messages = [{"role": "user", "content": prompt}] if isinstance(prompt, str) else list(prompt)
+            return ModelRequest(kind="question", model=model, messages=messages, sampling=request.sampling)
+        # Without a parent there is nothing to edit.
+        mode = (request.mode or self._config.mode) if request.parents else "full_rewrite"
+        return ModelRequest(
+            kind="proposal",
+            model=model,
+            messages=list(request.messages or self._meter.spec.prompter.render(request, mode)),
+            sampling=request.sampling,
+            mode=mode,
+            parents=[program.index for program in request.parents],
+            inspirations=[program.index for program in request.inspirations],
+        )
+
+    def _start(self) -> bool:
+        """Starts the sampler. False while the initial program has not been evaluated."""
+        if initial := self._meter.initial and self._program(self._meter.initial):
+            with self._blaming_the_sampler():
+                self._sampler.start(initial)
+            self._started = True
+        return self._started
+
+    def _is_past_the_cut(self) -> bool:
+        """Whether the budget has cut the run, and every trial before the cut has been told."""
+        ledger = self._meter.ledger
+        return bool(ledger.ended_by) and next(iter(self.open), self.asked) >= ledger.trials
+
+    def _ask_while_there_is_room(self) -> None:
+        while len(self.open) < self._sampler.width and not self._stopped_asking:
+            if (request := self._ask()) is None:
+                return
+            is_call = not isinstance(request, Candidate)
+            if is_call and self._calls_asked == self._config.budget.calls:
+                self._stopped_asking = "calls"
+                return
+            if self.asked in self._to_replay:
+                self._check_replay(self.asked, request)
+            self.open[self.asked] = request
+            self.asked += 1
+            self.widest = max(self.widest, len(self.open))
+            self._calls_asked += is_call
+            self._candidates_in_a_row = 0 if is_call else self._candidates_in_a_row + 1
+            if self._candidates_in_a_row == MAX_IDLE and self._config.budget.evaluations is None:
+                self._stopped_asking = "idle"
+
+    def _ask(self) -> Request | None:
+        ledger = self._meter.ledger
+        try:
+            with self._blaming_the_sampler():
+                request = self._sampler.ask(random.Random(derive_seed(self._config.seed, "ask", self.asked)))
+        except RunFault:
+            # After the last call, a sampler is asked in case it has candidates. It may have run dry.
+            if self._calls_asked == self._config.budget.calls:
+                self._stopped_asking = "calls"
+            elif self.asked != ledger.trials or not ledger.spend.reaches(ledger.budget):
+                raise
+            return None
+        if request is not None:
+            with self._blaming_the_sampler():
+                check_request(request, self._config.all_models)
+        elif self._sampler.finished is True and not self.open:
+            self._stopped_asking = "sampler"
+        return request
+
+    def _next_to_tell(self) -> int | None:
+        if self._config.tell_order == "finished":
+            completed = self._meter.journal.completed
+            return min(completed.keys() & self.open.keys(), key=completed.__getitem__, default=None)
+        oldest = next(iter(self.open), None)
+        return oldest if oldest is not None and oldest < self._meter.ledger.trials else None
+
+    def _tell(self, index: int) -> None:
+        record = self._meter.journal.trial(index)
+        assert record, "only complete trials are told"
+        call = record.call
+        reply = call.reply if call else Reply.empty()
+        answer, _ = split_answer(reply.content or "")
+        trial = Trial(
+            index=index,
+            proposal=self.open.pop(index),
+            reply=reply,
+            outcome=record.evaluation.outcome,
+            program=self._program(record),
+            error=record.evaluation.error,
+            model=call.model if call else None,
+            usd=call.usd if call else 0.0,
+            answer=answer.strip(),
+        )
+        with self._blaming_the_sampler():
+            self._sampler.tell(trial)
+
+    def _program(self, record: TrialRecord) -> Program | None:
+        if record.code is None:
+            return None
+        evaluation = record.evaluation
+        return Program(
+            index=record.index,
+            code=record.code,
+            score=evaluation.score,
+            fitness=fitness_of(evaluation.score, self._meter.spec.problem.maximize),
+            metrics=evaluation.metrics,
+            feedback=evaluation.feedback,
+            instance_scores=evaluation.instance_scores,
+            task=self._meter.spec.problem.description,
+        )
+
+    def _check_replay(self, index: int, request: Request) -> None:
+        self._to_replay.discard(index)
+        if self._matches_journal(index, request):
+            return
+        if self._follows_a_lost_line(index):
+            raise StaleTrials(index)
+        what = "program" if isinstance(request, Candidate) else "prompt"
+        raise BenchError(
+            f"Trial {index} of {self._meter.spec.name} would now have another {what} than its journal "
+            f"holds. Sampler `{self._config.sampler.name}` has changed, or draws from something other "
+            "than the `rng` that it is given. Restore it, or start a new sweep."
+        )
+
+    def _matches_journal(self, index: int, request: Request) -> bool:
+        call = self._meter.journal.call(index)
+        if isinstance(request, Candidate):
+            record = self._meter.journal.evaluation(index)
+            return call is None and record is not None and record.code == request.code
+        if call is None:
+            return False
+        now = self.model_request(index, request)
+        # Through JSON, as the journal's have been: a tuple comes back as a list.
+        messages = json.loads(json.dumps(now.messages))
+        return (call.kind, call.model, call.mode, call.messages) == (now.kind, now.model, now.mode, messages)
+
+    def _follows_a_lost_line(self, index: int) -> bool:
+        """Whether the sampler may have been told something else, when it first asked for this trial."""
+        journal = self._meter.journal
+        told = [journal.trial(earlier) for earlier in range(index) if earlier not in self.open]
+        # With this order, a trial that is incomplete now may have been told before its line was lost.
+        incomplete = self.open.keys() - journal.completed.keys()
+        if told and incomplete and self._config.tell_order == "finished":
+            return True
+        # A trial that was told before this one, and is newer than it, has been done again since.
+        record = journal.call(index) or journal.evaluation(index)
+        return any(record and trial and trial.at > record.at for trial in told)
+
+    @contextmanager
+    def _blaming_the_sampler(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            raise RunFault(
+                f"Sampler `{self._config.sampler.name}` failed{place_of(error, self._sampler)}: "
+                f"{type(error).__name__}: {error}"
+            ) from error

@@ -1,0 +1,71 @@
+"""Scores programs as a run would, without Ray or a model."""
+
+from __future__ import annotations
+
+import logging
+import os
+from collections.abc import Iterable
+from typing import Any
+
+from autoresearch_bench.config.settings import EvaluationConfig, ProblemConfig
+from autoresearch_bench.config.validation import normal_name, validate
+from autoresearch_bench.core.errors import BenchError
+from autoresearch_bench.core.hashing import derive_seed
+from autoresearch_bench.core.problem import Problem
+from autoresearch_bench.core.records import Evaluation
+from autoresearch_bench.problems import known_direction, load_problem
+from autoresearch_bench.sandbox import Sandbox
+from autoresearch_bench.store.journal.records import median_of
+
+logger = logging.getLogger(__name__)
+
+
+def find_problem(name: str, timeout_s: float | str | None, **settings: Any) -> Problem:
+    """`name` is an id or a folder. `settings` are those under `problem.`."""
+    evaluation = validate(EvaluationConfig, {"timeout_s": timeout_s}, lambda _: "--timeout")
+    is_id = known_direction(name) is not None
+    is_path = name.startswith((".", "/", "~")) or os.access(name, os.F_OK)
+    if is_path and not is_id:
+        return load_problem(ProblemConfig(path=name, **settings), evaluation)
+    if is_path:
+        logger.warning(f"{name} is taken as a problem's id. For the folder of that name, write ./{name}.")
+    problem = load_problem(ProblemConfig(id=name, **settings), evaluation)
+    if problem.id != normal_name(name):
+        logger.warning(
+            f"autoresearch-problems is not installed, so the built-in {problem.id} stands in for {name}."
+        )
+    return problem
+
+
+def _held_out(problem: Problem) -> Problem:
+    if problem.test is None:
+        raise BenchError(
+            f"{problem.id} has no held-out test. Add test_parameters to its spec.yaml, or give one with "
+            "--test-param, as in --test-param seed=1."
+        )
+    return problem.test
+
+
+def evaluate_all(
+    problem: Problem,
+    programs: Iterable[str],
+    *,
+    test: bool = False,
+    repeats: int = 1,
+    allow_unconfined: bool = False,
+) -> list[Evaluation]:
+    problem = _held_out(problem) if test else problem
+    # Those of a run with seed=0.
+    seeds = [derive_seed(0, "test" if test else "repeat", n) for n in range(repeats)]
+    for caution in problem.cautions:
+        logger.warning(f"Caution: {caution}")
+    with Sandbox(allow_unconfined=allow_unconfined) as sandbox:
+        sandbox.require_guards()
+        for guard, consequence in sandbox.missing_guards().items():
+            logger.warning(f"This system lacks the guard {guard}: {consequence}")
+        sandbox.check(problem.evaluator, problem.limits)
+        draws = (
+            [sandbox.evaluate(problem.evaluator, problem.limits, code, seed) for seed in seeds]
+            for code in programs
+        )
+        return [median_of(evaluations, problem.maximize) for evaluations in draws]

@@ -1,0 +1,133 @@
+"""The sweep's one HTTP server. A request's token says which run it belongs to."""
+
+from __future__ import annotations
+
+import json
+import logging
+import secrets
+import socket
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from contextlib import asynccontextmanager
+from typing import Any, Protocol
+
+from aiohttp import web
+
+from autoresearch_bench.core.records import Reply
+from autoresearch_bench.gateway import chat
+from autoresearch_bench.gateway.chat import BadRequest
+
+_MAX_REQUEST_BYTES = 32 * 2**20
+_MAX_OPEN_REQUESTS = 256
+"""For each run. Every one holds a descriptor of the driver's, which the other runs need too."""
+
+# A command that sends garbage gets its HTTP error, and should not fill the user's terminal as well.
+_LOG = logging.getLogger(__name__)
+_LOG.addHandler(logging.NullHandler())
+
+
+class Backend(Protocol):
+    """A run, as the gateway sees it. Neither method returns if the budget does not hold the request.
+
+    No framework stops at an error, and some spin on one. Each of them waits for an answer.
+    """
+
+    model_name: str
+
+    async def complete(self, request: Mapping[str, Any]) -> list[Reply]: ...
+
+    async def evaluate(self, code: str) -> dict[str, Any]: ...
+
+
+class Gateway:
+    def __init__(self) -> None:
+        self._backends: dict[str, Backend] = {}
+        self._open: dict[str, set[web.RequestHandler]] = {}
+        self._routes: dict[str, Callable[[Backend, dict[str, Any]], Awaitable[web.Response]]] = {
+            "/v1/chat/completions": _complete,
+            "/evaluate": _evaluate,
+        }
+        application = web.Application(client_max_size=_MAX_REQUEST_BYTES)
+        application.router.add_route("*", "/{path:.*}", self._handle)
+        # A handler is cancelled when its client hangs up. That is how a retry is told from a new request.
+        self._runner = web.AppRunner(
+            application, handler_cancellation=True, access_log=None, logger=_LOG, shutdown_timeout=0.1
+        )
+
+    async def start(self) -> None:
+        await self._runner.setup()
+
+    async def close(self) -> None:
+        if self._runner.server:
+            await self._runner.cleanup()
+
+    @asynccontextmanager
+    async def serving(self, backend: Backend, listener: socket.socket) -> AsyncIterator[tuple[str, str]]:
+        """Accepts on a loopback socket, which it then owns. Gives the URL, and the backend's token."""
+        token = secrets.token_urlsafe(24)
+        url = f"http://127.0.0.1:{listener.getsockname()[1]}"
+        site = web.SockSite(self._runner, listener)
+        await site.start()
+        self._backends[token], self._open[token] = backend, set()
+        try:
+            yield url, token
+        finally:
+            del self._backends[token]
+            for connection in self._open.pop(token):
+                connection.force_close()
+            await site.stop()
+
+    async def _handle(self, request: web.Request) -> web.Response:
+        token = request.headers.get("Authorization", "").removeprefix("Bearer ").strip()
+        if token not in self._backends:
+            return _error(401, "Send OPENAI_API_KEY as a Bearer token.", "invalid_api_key")
+        if request.method != "POST" or request.path not in self._routes:
+            return _error(404, f"The gateway meters only POST {' and '.join(self._routes)}.", "unmetered")
+        backend, connections = self._backends[token], self._open[token]
+        if len(connections) >= _MAX_OPEN_REQUESTS:
+            refusal = _error(429, f"{_MAX_OPEN_REQUESTS} requests of this run are open already.", "too_many")
+            refusal.force_close()
+            return refusal
+        connections.add(request.protocol)
+        try:
+            return await self._routes[request.path](backend, _read_body(await request.read()))
+        except BadRequest as error:
+            return _error(400, str(error), "invalid_request")
+        finally:
+            connections.discard(request.protocol)
+
+
+def _read_body(payload: bytes) -> dict[str, Any]:
+    try:
+        body = json.loads(payload)
+        # What no journal can hold must be found before it is paid for: NaN, or half a surrogate pair.
+        json.dumps(body, allow_nan=False, ensure_ascii=False).encode()
+    except (ValueError, RecursionError) as error:
+        raise BadRequest(f"The body is not strict JSON: {error}") from None
+    if not isinstance(body, dict):
+        raise BadRequest("The body should be a JSON object.")
+    return body
+
+
+async def _complete(backend: Backend, body: dict[str, Any]) -> web.Response:
+    request = chat.read_request(body)
+    replies = await backend.complete(request)
+    answered = [reply for reply in replies if reply.error is None]
+    if not answered:
+        is_too_long = replies[0].finish_reason == "context_overflow"
+        return _error(400, str(replies[0].error), "context_length_exceeded" if is_too_long else "refused")
+    if not request.get("stream"):
+        return web.json_response(chat.completion(answered, backend.model_name))
+    with_usage = bool(request.get("stream_options", {}).get("include_usage"))
+    stream = "".join(chat.events(answered, backend.model_name, with_usage=with_usage))
+    return web.Response(text=stream, content_type="text/event-stream")
+
+
+async def _evaluate(backend: Backend, body: dict[str, Any]) -> web.Response:
+    if not isinstance(body.get("code"), str):
+        raise BadRequest('The body should be {"code": "the text of the program"}.')
+    return web.json_response(await backend.evaluate(body["code"]))
+
+
+def _error(status: int, message: str, code: str) -> web.Response:
+    error = {"message": message, "type": "invalid_request_error", "param": None, "code": code}
+    return web.json_response({"error": error}, status=status)

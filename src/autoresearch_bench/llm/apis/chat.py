@@ -1,0 +1,182 @@
+"""The chat completions protocol: a request's body, and a reply and its usage in any server's dialect."""
+
+from __future__ import annotations
+
+import json
+import math
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+from autoresearch_bench.config.settings import ModelConfig
+from autoresearch_bench.core.records import Message, Reply
+from autoresearch_bench.llm.failures import Failure, error_text, read_http_error
+
+MAX_REPLY_MB = 16
+TOKEN_LIMITS = ("max_tokens", "max_completion_tokens")
+"""The two names that servers have for the limit on a reply's tokens."""
+
+MALFORMED = (ValueError, LookupError, TypeError, AttributeError, RecursionError)
+"""What reading JSON of the wrong shape can raise."""
+
+_GAVE_UP = ("abort", "error", "insufficient_system_resource")
+_FILTERED = ("content_filter", "refusal")
+_DECODER = json.JSONDecoder(parse_constant=lambda _: None, strict=False)
+
+
+def request_body(
+    model: ModelConfig, messages: list[Message], seed: int, sampling: Mapping[str, Any]
+) -> dict[str, Any]:
+    body: dict[str, Any] = {
+        "model": model.name,
+        "messages": messages,
+        "seed": seed,
+        "temperature": model.temperature,
+        "top_p": model.top_p,
+        model.max_tokens_field: model.max_tokens,
+        "reasoning_effort": model.reasoning_effort,
+    }
+    for overrides in (model.extra_body, sampling):
+        # The limit has two names. Either sets it, and it is sent under the one that this server knows.
+        body |= {name: value for name, value in overrides.items() if name not in TOKEN_LIMITS}
+        if limits := [overrides[name] for name in TOKEN_LIMITS if name in overrides]:
+            body[model.max_tokens_field] = next(filter(None, reversed(limits)), None)
+    return {key: value for key, value in body.items() if value is not None}
+
+
+def probe_body(model: ModelConfig, like: list[Message]) -> dict[str, Any]:
+    """The run's settings with a prompt that no server objects to, and that takes few tokens to answer.
+
+    It keeps the token limit and the role of a system message, since a server may refuse either.
+    """
+    messages = [{"role": "user", "content": "Reply with the word OK."}]
+    if like and (role := like[0].get("role")) in ("system", "developer"):
+        messages.insert(0, {"role": role, "content": "Be brief."})
+    return request_body(model, messages, 1, {})
+
+
+def parse(payload: bytes) -> Any:
+    """A byte that is not UTF-8 spoils one character, and not a reply that was paid for."""
+    return _DECODER.decode(payload.decode(errors="replace").removeprefix("\ufeff"))
+
+
+def read_reply(payload: bytes) -> Reply | Failure:
+    try:
+        response = parse(payload)
+    except MALFORMED:
+        response = None
+    if not isinstance(response, dict):
+        return Failure(f"its answer is no chat completion: {error_text(payload)}", "error")
+    return read_completion(response)
+
+
+def read_completion(response: Mapping[str, Any]) -> Reply | Failure:
+    """What the server bills is either in the reply, or in the failure's `billed`."""
+    usage = read_usage(response.get("usage"))
+    try:
+        reply = _read_choice(response["choices"][0], usage)
+    except MALFORMED:
+        reply = None
+    billed = (reply or usage) if usage.total_tokens else None
+    if reply and reply.finish_reason in _GAVE_UP:
+        cause = f"it gave up on the request (finish reason `{reply.finish_reason}`)"
+        return Failure(cause, "error", billed=billed)
+    if reply:
+        return reply
+    payload = json.dumps(response).encode()
+    if error := response.get("error"):
+        # OpenRouter, and any server whose stream has begun, sends its error with a status of 200.
+        code = _count(error.get("code")) if isinstance(error, dict) else None
+        result = read_http_error(code if code and 400 <= code < 600 else 500, payload, {})
+        if isinstance(result, Failure):
+            return replace(result, billed=billed)
+        return replace(billed, finish_reason=result.finish_reason, error=result.error) if billed else result
+    if billed:
+        return refusal(f"the server billed the request and sent no message: {error_text(payload)}", billed)
+    return Failure(f"its answer is no chat completion: {error_text(payload)}", "error")
+
+
+def read_usage(usage: Any) -> Reply:
+    """A reply that holds only the counts. Its output tokens are all that were billed beyond the prompt."""
+
+    def count(*paths: str) -> int | None:
+        for path in paths:
+            found = usage
+            for name in path.split("."):
+                found = found.get(name) if isinstance(found, dict) else None
+            if (number := _count(found)) is not None:
+                return number
+        return None
+
+    prompt, output = count("prompt_tokens", "input_tokens"), count("completion_tokens", "output_tokens")
+    total = count("total_tokens")
+    reasoning = count("completion_tokens_details.reasoning_tokens", "reasoning_tokens")
+    cached = count("prompt_tokens_details.cached_tokens", "prompt_cache_hit_tokens", "cached_tokens")
+    if total is not None and prompt is not None:
+        # xAI and Gemini count reasoning in the total alone.
+        if output is not None and total > prompt + output:
+            reasoning = reasoning or total - prompt - output
+        output = max(output or 0, total - prompt)
+    elif total is not None and output is not None:
+        prompt = max(0, total - output)
+    elif output is not None and reasoning and reasoning > output:
+        # There is no total to tell by, but so small an output cannot include the reasoning.
+        output += reasoning
+    return Reply(
+        None,
+        finish_reason=None,
+        prompt_tokens=prompt,
+        completion_tokens=output,
+        reasoning_tokens=reasoning,
+        cached_tokens=cached and min(cached, prompt or 0),
+    )
+
+
+def refusal(words: str, usage: Reply | None = None) -> Reply:
+    """The reply of a `refused` trial. It costs what the server reported for it, or else nothing."""
+    if usage is None or usage.total_tokens is None:
+        usage = replace(usage or Reply(None), prompt_tokens=0, completion_tokens=0)
+    return replace(usage, finish_reason="refused", error=words)
+
+
+def oversized(usage: Reply) -> Reply:
+    return refusal(f"the reply is over the limit of {MAX_REPLY_MB} MB; lower model.max_tokens", usage)
+
+
+def usage_in(fragment: bytes) -> Reply:
+    """The usage in a piece of a reply that is too large to parse."""
+    _, found, rest = fragment.decode(errors="replace").rpartition('"usage"')
+    with suppress(*MALFORMED):
+        return read_usage(found and _DECODER.raw_decode(rest.lstrip(": \t\r\n"))[0])
+    return read_usage(None)
+
+
+def _read_choice(choice: Mapping[str, Any], usage: Reply) -> Reply:
+    finish_reason = _text(choice.get("finish_reason"))
+    # A choice that was stopped before its first token may have no message at all.
+    message = (choice.get("message") or {}) if finish_reason not in (None, "stop") else choice["message"]
+    reply = replace(
+        usage,
+        content=_text(message.get("content")),
+        reasoning=_text(message.get("reasoning") or message.get("reasoning_content")),
+        finish_reason=finish_reason,
+        tool_calls=tuple(dict(call) for call in message.get("tool_calls") or ()),
+    )
+    declined = None if reply.content else _text(message.get("refusal"))
+    if declined or (finish_reason or "").startswith(_FILTERED):
+        return refusal(declined or f"the server stopped the reply (finish reason `{finish_reason}`)", reply)
+    return reply
+
+
+def _text(value: Any) -> str | None:
+    if isinstance(value, list):
+        value = "".join(part["text"] for part in value if part.get("type") == "text")
+    # JSON can carry half of a surrogate pair, which no file or terminal can.
+    return None if value is None else str(value.encode(errors="replace").decode())
+
+
+def _count(value: object) -> int | None:
+    if isinstance(value, str) and value.isdecimal() and len(value) < 20:
+        return int(value)
+    return int(value) if isinstance(value, (int, float)) and 0 <= value < math.inf else None

@@ -1,0 +1,124 @@
+"""Finds fenced blocks as models write them, which is looser than Markdown."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from autoresearch_bench.core import languages
+from autoresearch_bench.prompting.indentation import indent_of
+from autoresearch_bench.prompting.python_source import STRING_OR_COMMENT
+
+PYTHON = frozenset(languages.PYTHON.labels)
+DIFF = frozenset({"diff", "patch", "udiff"})
+
+_FENCE = re.compile(r"```+|~~~+")
+_FENCE_IN_PYTHON = re.compile(rf"{STRING_OR_COMMENT}|```+|~~~+")
+_LABEL = re.compile(r"[ {.]*(?!(?:def|import|from|class) )([A-Za-z][\w+-]*)?[ \t]*")
+_ONLY_LABEL = re.compile(r"[A-Za-z][\w+-]*\s*")
+_CODE = re.compile(r"(?:def|import|from|class) ")
+_LIST_ITEM = re.compile(r"(?:[-*]|\d+[.)])?")
+_DIFF_START = re.compile(r"\s*(?:@@|--- |diff |\*\*\* )")
+
+
+@dataclass(frozen=True)
+class Block:
+    language: str
+    text: str
+    closed: bool = True
+
+
+@dataclass(frozen=True)
+class _Fence:
+    start: int
+    marks: str
+    """The backticks or tildes."""
+    before: str
+    after: str
+    """These two are the rest of its line."""
+
+    @property
+    def next_line(self) -> int:
+        return self.start + len(self.marks) + len(self.after) + 1
+
+    @property
+    def opens(self) -> bool:
+        if _LIST_ITEM.fullmatch(self.before.strip()):
+            return True
+        after_prose = self.before.rstrip().endswith(":") and not self.after.strip()
+        return self.marks[0] == "`" and (after_prose or self.is_labelled)
+
+    @property
+    def is_labelled(self) -> bool:
+        return bool(_ONLY_LABEL.fullmatch(self.after))
+
+    def closes(self, opener: _Fence, in_diff: bool) -> bool:
+        if self.marks[0] != opener.marks[0]:
+            return False
+        # A fence behind a diff's sign, or indented as context is, belongs to the code that is changed.
+        if in_diff and self.before and not self.before.strip(" \t+-"):
+            return self.before.isspace() and len(self.before) <= len(opener.before)
+        return not self.before.strip() or (self.marks[0] == "`" and not self.after.strip())
+
+
+def fenced_blocks(text: str) -> Iterator[Block]:
+    position, strict = 0, True
+    while opener := next((fence for fence in _fences(text, position, _FENCE) if fence.opens), None):
+        language, start = _language_and_start(opener)
+        position = opener.next_line
+        if opener.marks in opener.after:  # The whole block is on one line.
+            yield Block(language, text[start : text.index(opener.marks, start)])
+        elif language not in ("markdown", "md"):  # Such a block only wraps the real ones.
+            closer = _closer(text, opener, language, start, strict)
+            closed = closer is not None
+            if strict and not closed:
+                # A string or a long fence was left open. To search to the end only once keeps this linear.
+                strict = False
+                closer = _closer(text, opener, language, start, strict)
+            body = text[start : closer.start if closer else None]
+            yield Block(language, _without_margin(body, opener), closed)
+            if closer is None:
+                return
+            # A closing fence with a label also opens the next block.
+            position = closer.start - len(closer.before) if closer.is_labelled else closer.next_line
+
+
+def _language_and_start(opener: _Fence) -> tuple[str, int]:
+    """The block's label, and where its text begins. That may be on the fence's own line."""
+    label = _LABEL.match(opener.after)
+    language, skipped = ((label[1] or "").lower(), label.end()) if label else ("", 0)
+    if opener.marks in opener.after or _CODE.match(opener.after, skipped):
+        return language, opener.start + len(opener.marks) + skipped
+    return language, opener.next_line
+
+
+def _closer(text: str, opener: _Fence, language: str, start: int, strict: bool) -> _Fence | None:
+    """When `strict`, fences that are shorter than the opener or inside a Python string do not count."""
+    in_diff = language in DIFF or bool(_DIFF_START.match(text, start, start + 200))
+    in_python = strict and not in_diff and (language in PYTHON or not language)
+    for fence in _fences(text, start, _FENCE_IN_PYTHON if in_python else _FENCE):
+        if fence.closes(opener, in_diff) and (not strict or len(fence.marks) >= len(opener.marks)):
+            return fence
+    return None
+
+
+def _fences(text: str, position: int, pattern: re.Pattern[str]) -> Iterator[_Fence]:
+    """The first fence of each line."""
+    line_end = position - 1
+    for found in pattern.finditer(text, position):
+        if found[0][0] in "`~" and found.start() > line_end:
+            line_start = max(line_end, text.rfind("\n", line_end + 1, found.start())) + 1
+            line_end = text.find("\n", found.end())
+            line_end = len(text) if line_end < 0 else line_end
+            before, after = text[line_start : found.start()], text[found.end() : line_end]
+            yield _Fence(found.start(), found[0], before, after)
+
+
+def _without_margin(body: str, opener: _Fence) -> str:
+    """A block in a list item is indented as a whole."""
+    margin = indent_of(opener.before)
+    lines = body.split("\n") if margin else []
+    if lines and all(line.startswith(margin) or not line.strip() for line in lines):
+        return "\n".join(line.removeprefix(margin) for line in lines)
+    return body

@@ -1,0 +1,108 @@
+"""The explorer: one HTML file that needs no network.
+
+A run's texts can be hundreds of megabytes. They are stored in compressed chunks, which the browser keeps
+as inert text until a trial is selected. Only the list of trials is parsed when a run is opened.
+"""
+
+from __future__ import annotations
+
+import base64
+import gzip
+import hashlib
+import json
+from collections.abc import Iterator, Sequence
+from importlib import resources
+
+import jinja2
+
+from autoresearch_bench.analysis.compare.report import Node
+from autoresearch_bench.analysis.overview import early_end, run_state
+from autoresearch_bench.core.records import INITIAL
+from autoresearch_bench.core.terminal import one_line, plain
+from autoresearch_bench.core.utils import timestamp
+from autoresearch_bench.reports.viewer.trial import sections
+from autoresearch_bench.store.results.error_groups import commonest_errors, kind_of
+from autoresearch_bench.store.results.run_result import RunResult
+from autoresearch_bench.store.results.transcript import Transcript
+
+TRIALS_PER_CHUNK = 16
+MAX_ERROR_IN_LIST = 120
+
+
+def explorer_page(runs: Sequence[RunResult], first_trial: int | None = None) -> Iterator[str]:
+    """The page in pieces, so that no more than a chunk of texts is in memory at once."""
+    files = resources.files(__package__)
+    template, style, *scripts = (
+        (files / "page" / name).read_text("utf-8")
+        for name in ("explorer.html.jinja", "explorer.css", "tree.js", "chart.js", "explorer.js")
+    )
+    script = "\n".join(scripts)
+    several_sweeps = len({run.sweep_id for run in runs}) > 1
+    environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
+    return environment.from_string(template).generate(
+        names=[plain(f"{run.sweep}/{run.name}" if several_sweeps else run.name) for run in runs],
+        first_trial=first_trial,
+        chunk_size=TRIALS_PER_CHUNK,
+        blocks=(block for position, run in enumerate(runs) for block in _blocks(position, run)),
+        style=style,
+        script=script,
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+    )
+
+
+def _blocks(position: int, run: RunResult) -> Iterator[tuple[str, str]]:
+    """The ids and contents of a run's data: its outline, then its texts."""
+    transcript = Transcript(run)
+    yield f"run-{position}", _packed(_outline(run, transcript))
+    indices = range(INITIAL, len(run.steps))
+    for chunk, start in enumerate(range(0, len(indices), TRIALS_PER_CHUNK)):
+        entries = map(transcript.entry, indices[start : start + TRIALS_PER_CHUNK])
+        yield f"texts-{position}-{chunk}", _packed([sections(transcript, entry) for entry in entries])
+
+
+def _outline(run: RunResult, transcript: Transcript) -> Node:
+    errors = commonest_errors([run], None)
+    error_of = {kind_of(run.steps[group.example.index]): place for place, group in enumerate(errors)}
+    tests = {test.step: test.outcome if test.score is None else test.score for test in run.tests}
+    initial = {
+        "outcome": transcript.entry(INITIAL)["outcome"],
+        "score": run.initial_score,
+        "parents": [],
+        "error": "",
+    }
+    trials = [
+        {
+            "outcome": step.outcome,
+            "score": step.score,
+            "parents": step.parents,
+            "error": one_line((step.error or "")[:MAX_ERROR_IN_LIST]),
+            "error_kind": error_of.get(kind_of(step)),
+        }
+        for step in run.steps
+    ]
+    state = run_state(run)
+    facts = [
+        run.problem,
+        run.sampler_type,
+        run.model,
+        f"seed {run.seed}",
+        run.sweep,
+        timestamp(run.started_at)[:10],
+    ]
+    return {
+        "facts": list(map(plain, facts)),
+        **{key: state[key] for key in ("status", "spend", "outcomes", "best_step")},
+        "error": plain(run.error or early_end(state) or ""),
+        "maximize": run.maximize,
+        "winners": run.ledger().winners,
+        "errors": [{"outcome": it.outcome, "message": plain(it.message), "count": it.count} for it in errors],
+        "trials": [
+            {"index": index, **trial, "test": tests.get(index)}
+            for index, trial in enumerate([initial, *trials], INITIAL)
+        ],
+    }
+
+
+def _packed(value: object) -> str:
+    """Base64 has no character that HTML could take for markup."""
+    return base64.b64encode(gzip.compress(json.dumps(value).encode(), compresslevel=3, mtime=0)).decode()

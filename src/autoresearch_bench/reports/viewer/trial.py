@@ -1,0 +1,91 @@
+"""One trial whole, in the sections that the terminal and the explorer both show."""
+
+from __future__ import annotations
+
+import difflib
+import json
+
+from autoresearch_bench.core.errors import BenchError
+from autoresearch_bench.core.records import INITIAL
+from autoresearch_bench.core.terminal import number, plain
+from autoresearch_bench.store.results.run_result import RunResult
+from autoresearch_bench.store.results.transcript import Entry, Transcript, prompt_text, reply_text
+
+_IN_OTHER_SECTIONS = ("step", "outcome", "score", "valid", "prompt_messages", "raw_response", "tool_calls")
+
+
+def find_trial(run: RunResult, name: str) -> int:
+    """The index of a trial that the user named by its number, or as `best` or `initial`."""
+    if name in ("initial", str(INITIAL)):
+        return INITIAL
+    if name == "best":
+        if run.best_step is None:
+            raise BenchError(f"{run.name} has no best trial: no program has a score.")
+        return run.best_step
+    if not name.isdecimal():
+        raise BenchError(f"TRIAL should be a number, `best` or `initial` (it is {name!r}).")
+    if int(name) >= len(run.steps):
+        known = f"Its trials are 0 to {len(run.steps) - 1}" if run.steps else "It has none"
+        so_far = " so far" if run.status == "running" else ""
+        raise BenchError(f"{run.name} has no trial {name}. {known}{so_far}.")
+    return int(name)
+
+
+def trial_name(index: int) -> str:
+    return "the initial program" if index == INITIAL else f"trial {index}"
+
+
+def sections(transcript: Transcript, entry: Entry) -> dict[str, str]:
+    """Everything but the outcome and the score, by title. Sections that would be empty are left out."""
+    details = {key: value for key, value in entry.items() if key not in _IN_OTHER_SECTIONS}
+    texts = {
+        "Error": details.pop("error", None),
+        "Feedback": details.pop("feedback", None),
+        "Diff": _diff(transcript, entry),
+        "Program": details.pop("generated_code", None),
+        "Printed": details.pop("printed", None),
+        "Prompt": prompt_text(entry) or _why_no_prompt(transcript, entry),
+        "Reasoning": details.pop("reasoning_content", None),
+        "Reply": reply_text(entry),
+        "Details": "\n".join(
+            f"{key}: {value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)}"
+            for key, value in details.items()
+            if value not in (None, {}, [], ())
+        ),
+    }
+    # A line may end in CRLF, which is no disguise and need not be shown as one.
+    return {title: plain(text.replace("\r\n", "\n")) for title, text in texts.items() if text}
+
+
+def _why_no_prompt(transcript: Transcript, entry: Entry) -> str | None:
+    index = entry["step"]
+    if index == INITIAL or entry["kind"] != "candidate":
+        return None
+    text = "None: this program was handed in without a call, as a framework's are."
+    if (call := transcript.last_call(index)) is None:
+        return text
+    return f"{text} The last call before it is trial {call}, which may have written it."
+
+
+def _diff(transcript: Transcript, entry: Entry) -> str | None:
+    """Against the program that it rewrote or edited; without a parent, against the initial program."""
+    index, code = entry["step"], entry.get("generated_code")
+    if code is None or index == INITIAL:
+        return None
+    parent = (entry["parents"] or [INITIAL])[-1]
+    if (before := transcript.code(parent)) is None:
+        return None
+    lines = difflib.unified_diff(
+        before.splitlines(), code.splitlines(), trial_name(parent), trial_name(index), lineterm=""
+    )
+    return "\n".join(lines) or f"The same as {trial_name(parent)}."
+
+
+def trial_text(run: RunResult, index: int) -> str:
+    transcript = Transcript(run)
+    entry = transcript.entry(index)
+    result = entry["outcome"] if entry["score"] is None else f"scored {number(entry['score'])}"
+    best = ", the run's best" if index == run.best_step else ""
+    parts = [plain(f"{run.name}, {trial_name(index)}: {result}{best}")]
+    parts += [f"== {title} ==\n{text.rstrip()}" for title, text in sections(transcript, entry).items()]
+    return "\n\n".join(parts)

@@ -1,0 +1,23 @@
+"""The baseline: independent samples."""
+
+from __future__ import annotations
+
+import random
+
+from autoresearch_bench.config.settings import Count
+from autoresearch_bench.core.trials import Proposal, Sampler
+from autoresearch_bench.samplers.arguments import checked
+
+
+class RandomSampler(Sampler):
+    """Every call starts from the initial program, or the task alone, and learns nothing from the others."""
+
+    from_task: bool | None = None  # Also for a subclass that does not call this constructor.
+
+    @checked
+    def __init__(self, *, width: Count = 256, from_task: bool | None = None) -> None:
+        self.width = width
+        self.from_task = from_task
+
+    def ask(self, rng: random.Random) -> Proposal:
+        return Proposal(parents=[] if self.from_task else [self.initial])

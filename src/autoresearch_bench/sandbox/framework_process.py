@@ -1,0 +1,120 @@
+"""The driver's side of a command's supervisor. sandbox/inside/command.py states the protocol."""
+
+from __future__ import annotations
+
+import asyncio
+import json
+import os
+import socket
+import subprocess
+import sys
+from collections.abc import AsyncIterator, Mapping
+from contextlib import ExitStack, asynccontextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from autoresearch_bench.core.errors import InfrastructureError
+from autoresearch_bench.runtime.processes import python_calling
+from autoresearch_bench.sandbox.inside.linux.paths import library_variable
+from autoresearch_bench.store.files import writing
+
+
+class SupervisedCommand:
+    """Its guards are known before it runs. It has `ended` once none of its processes is left."""
+
+    def __init__(
+        self,
+        listener: socket.socket,
+        guards: list[str],
+        reader: asyncio.StreamReader,
+        writer: asyncio.StreamWriter,
+    ) -> None:
+        self.listener = listener
+        self.guards = guards
+        self.cpu_s = 0.0
+        self.exit_status: int | None = None
+        """None unless the command ended by itself. A signal's number is negated."""
+        self.out_of_memory = False
+        self._writer = writer
+        self._reports = asyncio.create_task(self._read_reports(reader))
+
+    @property
+    def ended(self) -> bool:
+        return self._reports.done()
+
+    def run(self, job: Mapping[str, Any]) -> None:
+        self._writer.write(json.dumps(job).encode() + b"\n")
+
+    async def stop(self) -> None:
+        with suppress(OSError):
+            self._writer.write_eof()
+        await asyncio.shield(self._reports)
+
+    async def _read_reports(self, reader: asyncio.StreamReader) -> None:
+        with suppress(ConnectionError):
+            async for line in reader:
+                report = json.loads(line)
+                self.cpu_s = max(self.cpu_s, report["cpu_s"])
+                self.exit_status = report.get("exit_status")
+                self.out_of_memory = report.get("out_of_memory", False)
+
+
+@asynccontextmanager
+async def supervised(
+    log: Path, *, is_agent: bool = False, starts: int = 0
+) -> AsyncIterator[SupervisedCommand]:
+    """What the command prints is appended to `log`. However the block is left, every process ends.
+
+    `starts` is how often the run's command has been started before.
+    """
+    ours, theirs = socket.socketpair()
+    with ExitStack() as owned:
+        owned.enter_context(ours)
+        with theirs, writing(log), log.open("ab") as output:
+            supervisor = subprocess.Popen(
+                [
+                    *python_calling("autoresearch_bench.sandbox.inside.framework_monitor", "main"),
+                    json.dumps({"control": theirs.fileno(), "is_agent": is_agent, "starts": starts}),
+                ],
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+                pass_fds=[theirs.fileno()],
+                cwd="/",
+                env={"PYTHONPATH": os.pathsep.join(filter(None, sys.path)), **library_variable()},
+                start_new_session=True,  # Ctrl-C is for the driver, which ends the command in good order.
+            )
+        try:
+            listener = owned.enter_context(await _receive_listener(ours, log))
+            reader, writer = await asyncio.open_unix_connection(sock=ours)
+            owned.callback(writer.close)
+            command = SupervisedCommand(listener, json.loads(await reader.readline()), reader, writer)
+            try:
+                yield command
+            finally:
+                await command.stop()
+        finally:
+            with suppress(OSError):
+                ours.shutdown(socket.SHUT_RDWR)
+            await asyncio.to_thread(supervisor.wait)
+
+
+async def _receive_listener(control: socket.socket, log: Path) -> socket.socket:
+    loop, readable = asyncio.get_running_loop(), asyncio.Event()
+    loop.add_reader(control, readable.set)
+    try:
+        await readable.wait()
+    finally:
+        loop.remove_reader(control)
+    _, descriptors, _, _ = socket.recv_fds(control, 1, 1)
+    if not descriptors:
+        raise InfrastructureError(f"The command's supervisor did not start:\n{end_of(log)}")
+    os.set_inheritable(descriptors[0], False)
+    return socket.socket(fileno=descriptors[0])
+
+
+def end_of(log: Path, size: int = 2000) -> str:
+    with suppress(OSError), log.open("rb") as file:
+        file.seek(max(0, log.stat().st_size - size))
+        return file.read(size).decode(errors="replace").strip()
+    return ""

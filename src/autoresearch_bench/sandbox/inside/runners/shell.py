@@ -1,0 +1,66 @@
+"""Builds and runs a program through its problem's shell commands. The job is confined by now."""
+
+from __future__ import annotations
+
+import _signal  # type: ignore[import-not-found]
+import json
+import os
+from binascii import b2a_base64
+from pathlib import Path
+from typing import Any, NoReturn
+
+from autoresearch_bench.sandbox.inside import serialization as plain
+from autoresearch_bench.sandbox.inside.protocol import Job
+from autoresearch_bench.sandbox.inside.results import MAX_TEXT, EvaluatorResult
+
+_SHELL = "/bin/sh"
+# Python ignores these, and a command would inherit that.
+_IGNORED_SIGNALS = (_signal.SIGPIPE, _signal.SIGXFSZ)
+
+
+def build(command: str) -> bytes | EvaluatorResult:
+    """The files that the command made or changed, as a JSON object of base64 texts."""
+    import subprocess
+
+    before = _files()
+    with Path(".build-log").open("w+", errors="replace") as log:
+        if status := subprocess.call([_SHELL, "-c", command], stdout=log, stderr=log):
+            # The beginning, because a compiler's later errors mostly follow from its first.
+            log.seek(0)
+            message = log.read(MAX_TEXT).strip() if status > 0 else ""  # a signal says more than any warning
+            return EvaluatorResult("crashed", error=message or f"The build exited with code {status}.")
+    made = [path for path, changed_at in _files().items() if before.get(path) != changed_at]
+    return json.dumps({str(path): b2a_base64(path.read_bytes()).decode() for path in made}).encode()
+
+
+def _files() -> dict[Path, int]:
+    """Without dot files, among which tools keep their caches: this folder is also HOME."""
+    paths = (path for path in Path().rglob("*") if not path.parts[0].startswith("."))
+    return {path: path.stat().st_mtime_ns for path in paths if path.is_file()}
+
+
+def become(command: str, job: Job, channel: int) -> NoReturn:
+    """Replaces this process with the command. All that it writes to standard output is the job's answer."""
+    # A file, unlike a pipe, needs nobody to feed it, and the program may seek in it or map it.
+    standard_input = Path(".input")
+    standard_input.write_bytes(as_text(job.parameters if job.instance is None else plain.loads(job.instance)))
+    os.dup2(os.open(standard_input, os.O_RDONLY), 0)
+    os.dup2(channel, 1)
+    for number in _IGNORED_SIGNALS:
+        _signal.signal(number, _signal.SIG_DFL)
+    os.execv(_SHELL, [_SHELL, "-c", command])
+
+
+def as_text(value: Any) -> bytes:
+    """What a command reads. Raises TypeError or ValueError for a value that is neither text nor JSON."""
+    if isinstance(value, bytes | bytearray):
+        return bytes(value)
+    if isinstance(value, str):
+        return value.encode()
+    return json.dumps(value, default=_from_numpy).encode() + b"\n"
+
+
+def _from_numpy(value: Any) -> Any:
+    if not hasattr(value, "tolist"):
+        raise TypeError(f"JSON has no form for a {type(value).__name__}")
+    return value.tolist()

@@ -1,0 +1,128 @@
+"""Reads ResearchClawBench workspaces. Each is a sweep of one run, without trials."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from datetime import datetime
+from pathlib import Path
+from typing import Annotated, Literal, TypeVar
+
+from pydantic import BeforeValidator, ConfigDict, Field
+
+from autoresearch_bench.config.json_file import read_json
+from autoresearch_bench.config.validation import Choice, Float, OneOrMany, Settings, validate
+from autoresearch_bench.core.errors import BenchError
+from autoresearch_bench.core.hashing import digest
+from autoresearch_bench.store.discovery import WORKSPACE_META, Loaded
+from autoresearch_bench.store.results.run_result import RunResult
+
+SCORE = "_score.json"
+
+_JUDGE_FAILURES = ("scoring failed", "failed to parse scoring response")
+
+
+class _Fields(Settings):
+    model_config = ConfigDict(extra="ignore", str_strip_whitespace=True)
+
+
+def _local_time(text: object) -> float:
+    try:
+        return datetime.strptime(str(text).strip(), "%Y%m%d_%H%M%S").timestamp()
+    except (ValueError, OverflowError):
+        raise ValueError("should be a time such as 20250131_235900") from None
+
+
+class _Meta(_Fields):
+    task_id: Annotated[str, Field(min_length=1)]
+    timestamp: Annotated[float, BeforeValidator(_local_time)]
+    status: Choice[Literal["running", "completed", "failed"]]
+    run_id: str | None = None
+    agent_name: str | None = None
+    model: str | None = None
+    duration_seconds: Annotated[Float, Field(ge=0, lt=1e9)] | None = None
+
+
+class _Item(_Fields):
+    score: Float | None = None
+    reasoning: str | None = None
+
+
+class _Score(_Fields):
+    total_score: Annotated[Float, Field(ge=0, le=100)]
+    items: OneOrMany[_Item] = ()
+
+    @property
+    def judge_failed(self) -> bool:
+        reasons = (item.reasoning or "" for item in self.items if not item.score)
+        return any(reason.lower().rstrip(".") in _JUDGE_FAILURES for reason in reasons)
+
+
+File = TypeVar("File", _Meta, _Score)
+
+
+def load_workspaces(paths: Sequence[Path]) -> Loaded:
+    """The workspaces at and under these paths, each once."""
+    runs: dict[str, RunResult] = {}
+    faults: list[str] = []
+    pending, visited = sorted(paths, reverse=True), set()
+    while pending:
+        folder = pending.pop()
+        try:
+            if not folder.is_dir() or folder.resolve() in visited:
+                continue
+            visited.add(folder.resolve())
+            if (folder / WORKSPACE_META).exists() or (folder / SCORE).exists():
+                run = _workspace(folder)
+                runs.setdefault(run.run_id, run)
+            else:
+                pending += sorted((it for it in folder.iterdir() if it.name[0] != "."), reverse=True)
+        except BenchError as error:
+            faults.append(str(error))
+        except OSError as error:
+            faults.append(f"Cannot read {folder}: {error.strerror}.")
+    return Loaded(sorted(runs.values(), key=lambda run: run.started_at), faults)
+
+
+def _workspace(folder: Path) -> RunResult:
+    meta = _read(_Meta, folder / WORKSPACE_META)
+    score = _read(_Score, folder / SCORE) if (folder / SCORE).exists() else None
+    error = None
+    if meta.status == "failed":
+        error = "The agent failed."
+    elif score and score.judge_failed:
+        error = "The judge failed, so the score is no evidence."
+    name = meta.run_id or folder.resolve().name
+    run_id = digest("workspace", name, meta.task_id, meta.agent_name)
+    best_score = score.total_score if score and not error else None
+    return RunResult(
+        run_id=run_id,
+        name=name,
+        status="interrupted" if meta.status == "running" else "failed" if error else "finished",
+        error=error,
+        sampler_type=meta.agent_name or "",
+        sampler_mode="",
+        model=meta.model or "",
+        problem=meta.task_id,
+        seed=0,
+        maximize=True,
+        initial_score=None,
+        best_score=best_score,
+        best_step=None,
+        best_code="",
+        sweep=name,
+        sweep_id=run_id,
+        started_at=meta.timestamp,
+        ended_at=None if meta.status == "running" else meta.timestamp + (meta.duration_seconds or 0),
+        fingerprint=digest(run_id, best_score),
+        config={},
+        steps=[],
+        path=folder,
+        foreign=True,
+    )
+
+
+def _read(schema: type[File], path: Path) -> File:
+    fields = read_json(path)
+    if not isinstance(fields, dict):
+        raise BenchError(f"{path} should hold one JSON object.")
+    return validate(schema, fields, lambda _: str(path))

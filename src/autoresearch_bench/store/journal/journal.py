@@ -1,0 +1,250 @@
+"""A run's append-only JSON Lines file. Only offsets stay in memory; replies stay on disk."""
+
+from __future__ import annotations
+
+import os
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NamedTuple, cast, get_args
+
+from autoresearch_bench.core.errors import BenchError
+from autoresearch_bench.core.hashing import digest
+from autoresearch_bench.store.files import FORMAT_VERSION, check_version, from_json, to_json, writing
+from autoresearch_bench.store.journal import codec as format_2
+from autoresearch_bench.store.journal.records import (
+    Call,
+    CommandCpu,
+    CommandEnd,
+    CommandStart,
+    End,
+    EvaluationRecord,
+    Header,
+    Launch,
+    Overspend,
+    Purpose,
+    Record,
+    Reevaluation,
+    Rollback,
+    TrialRecord,
+    unevaluated,
+)
+from autoresearch_bench.store.migrations import format_1
+
+JOURNAL = "journal.jsonl"
+
+_DECODERS = {1: format_1.decode, 2: format_2.decode}
+_PURPOSES = get_args(Purpose)
+
+
+class _Line(NamedTuple):
+    offset: int
+    length: int
+    format_version: int
+
+
+class Journal:
+    """One process appends, and any number may read meanwhile.
+
+    No file stays open between calls, since a sweep can have more runs than a process has handles.
+    """
+
+    def __init__(self, directory: Path) -> None:
+        self.directory = directory
+        self.path = directory / JOURNAL
+        self.header: Header | None = None
+        self.launch: Launch | None = None
+        """The latest launch, whose settings are in force."""
+        self.end: End | None = None
+        """How the latest launch ended; None while it runs, and after a kill."""
+        self.reevaluations: dict[tuple[Purpose, int], Reevaluation] = {}
+        self.calls: dict[int, _Line] = {}
+        self.completed: dict[int, int] = {}
+        """The trials that need nothing more, each with its place in the order of completion."""
+        self.index_by_key: dict[str, int] = {}
+        self.command_starts: list[CommandStart] = []
+        self.command_cpu: dict[int, float] = {}
+        """By the trial that bears it."""
+        self.command_end: CommandEnd | None = None
+        """How the latest start of a framework's command ended."""
+        self._evaluations: dict[int, _Line] = {}
+        self._line_by_code: dict[int, _Line] = {}
+        """By the code's `hash`, which stays in this process and costs far less than a digest."""
+        self._overspend: list[_Line] = []
+        self._spares: dict[int, list[_Line]] = {}
+        """By index, the replies of trials that were rolled back."""
+        # Format 1 names its version only in the first line, which may have been lost.
+        self._format_version = 1
+        self._size = 0
+        """Of the whole lines that were read or written, in bytes."""
+        self._lines = 0
+        self._synced_size = 0
+        self._ends_cleanly = False
+        """Whether the file is known to end at `_size`. If not, the next append cuts off a torn line."""
+        self.refresh()
+
+    def refresh(self) -> None:
+        """Reads what was appended since. A last line without its newline is torn, or being written."""
+        try:
+            with self.path.open("rb") as file:
+                file.seek(self._size)
+                for line in file:
+                    if not line.endswith(b"\n"):
+                        break
+                    self._apply(self._parse(line), len(line))
+        except FileNotFoundError:
+            return
+        except OSError as error:
+            raise BenchError(f"Cannot read {self.path}: {error.strerror}.") from error
+        self._synced_size = self._size
+
+    def append(self, record: Record) -> None:
+        """Once it returns, the line survives a kill. Raises `InfrastructureError` if the disk fails."""
+        line = (to_json(format_2.encode(record)) + "\n").encode()
+        with writing(self.path):
+            if not self._ends_cleanly:
+                self.directory.mkdir(parents=True, exist_ok=True)
+            with self.path.open("ab") as file:
+                if not self._ends_cleanly:
+                    file.truncate(self._size)
+                self._ends_cleanly = False
+                file.write(line)
+        self._ends_cleanly, self._format_version = True, FORMAT_VERSION
+        self._apply(record, len(line))
+
+    def sync(self) -> None:
+        """Makes the journal survive a power cut. Safe to call from another thread."""
+        size = self._size
+        if size > self._synced_size:
+            with suppress(OSError), self.path.open("ab") as file:
+                os.fsync(file.fileno())
+            self._synced_size = size
+
+    def call(self, index: int) -> Call | None:
+        return cast(Call, self._read(self.calls[index])) if index in self.calls else None
+
+    def evaluation(self, index: int) -> EvaluationRecord | None:
+        line = self._evaluations.get(index)
+        return cast(EvaluationRecord, self._read(line)) if line else None
+
+    def evaluation_of(self, code: str) -> EvaluationRecord | None:
+        """The first that this run made of the same program, leaving out those that were starved."""
+        line = self._line_by_code.get(hash(code))
+        return cast(EvaluationRecord, self._read(line)) if line else None
+
+    def trial(self, index: int) -> TrialRecord | None:
+        """None until the trial is complete."""
+        if index not in self.completed:
+            return None
+        call, record = self.call(index), self.evaluation(index)
+        if record is None:
+            assert call, "a question is complete with its reply"
+            return TrialRecord(index, call.at, call.kind, [], call, None, None, unevaluated(call.reply))
+        parents = call.parents if call else record.parents
+        return TrialRecord(
+            index,
+            record.at,
+            record.kind,
+            parents,
+            call,
+            record.code,
+            record.applied_as,
+            record.evaluation,
+            altered_by_markers=record.altered_by_markers,
+        )
+
+    def spares(self, index: int) -> list[Call]:
+        """The replies that this trial had before a rollback, and that it has not used again."""
+        return [cast(Call, self._read(line)) for line in self._spares.get(index, ())]
+
+    def bought_besides_trials(self) -> list[Call | Overspend]:
+        lines = [*self._overspend, *(line for spares in self._spares.values() for line in spares)]
+        return [cast(Call | Overspend, self._read(line)) for line in lines]
+
+    def roll_back(self, first: int) -> None:
+        """Forgets the trials from `first` on. The file says so only once a `Rollback` is appended."""
+        for index in {*self.calls, *self._evaluations}:
+            if index >= first:
+                self._forget_outcome(index)
+                if line := self.calls.pop(index, None):
+                    self._spares.setdefault(index, []).append(line)
+
+    def _read(self, line: _Line) -> Record:
+        descriptor = os.open(self.path, os.O_RDONLY)
+        try:
+            return _DECODERS[line.format_version](from_json(os.pread(descriptor, line.length, line.offset)))
+        finally:
+            os.close(descriptor)
+
+    def _parse(self, line: bytes) -> Record:
+        try:
+            fields: dict[str, Any] = from_json(line)
+            if "format_version" in fields or fields["type"] == "run":
+                check_version(fields["format_version"], self.path)
+                self._format_version = fields["format_version"]
+            record = _DECODERS[self._format_version](fields)
+            if isinstance(record, (Call, EvaluationRecord)) and not isinstance(record.index, int):
+                raise TypeError("the index is no integer")
+        except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
+            raise BenchError(
+                f"{self.path}, line {self._lines + 1} is damaged ({type(error).__name__}: {error}). "
+                "The file was left as it is. Restore it, or delete that line and resume: its work is done "
+                "again, and so is whatever then turns out differently."
+            ) from error
+        return record
+
+    def _apply(self, record: Record, length: int) -> None:
+        """Takes in the next line. Reading and appending both end here, so they leave the same state."""
+        line = _Line(self._size, length, self._format_version)
+        self._size += length
+        self._lines += 1
+        match record:
+            case Call():
+                self.calls[record.index] = line
+                # An earlier evaluation at this index belongs to a reply whose line was deleted.
+                self._forget_outcome(record.index)
+                self._use_spare(record)
+                self._index(record, complete=record.kind == "question")
+            case EvaluationRecord():
+                # A framework may fill the index of a deleted line with another program.
+                self._forget_outcome(record.index)
+                self._evaluations[record.index] = line
+                if record.code is not None and not record.evaluation.starved:
+                    self._line_by_code.setdefault(hash(record.code), line)
+                self._index(record, complete=record.kind == "candidate" or record.index in self.calls)
+            case Header():
+                self.header = record
+            case Launch():
+                self.launch, self.end = record, None
+            case Reevaluation():
+                self.reevaluations[record.purpose, record.index] = record
+            case Overspend():
+                self._overspend.append(line)
+            case Rollback():
+                self.roll_back(record.index)
+            case End():
+                self.end = record
+            case CommandStart():
+                self.command_starts.append(record)
+                self.command_end = None
+            case CommandCpu():
+                self.command_cpu[record.index] = self.command_cpu.get(record.index, 0) + record.cpu_s
+            case CommandEnd():
+                self.command_end = record
+
+    def _forget_outcome(self, index: int) -> None:
+        self._evaluations.pop(index, None)
+        self.completed.pop(index, None)
+        for purpose in _PURPOSES:
+            self.reevaluations.pop((purpose, index), None)
+
+    def _use_spare(self, call: Call) -> None:
+        for position, spare in enumerate(self.spares(call.index)):
+            if spare.reply == call.reply and digest(spare.messages) == digest(call.messages):
+                del self._spares[call.index][position]
+                return
+
+    def _index(self, record: Call | EvaluationRecord, *, complete: bool) -> None:
+        if record.key is not None:
+            self.index_by_key[record.key] = record.index
+        if complete:
+            self.completed.setdefault(record.index, self._lines)

@@ -1,0 +1,180 @@
+"""The one fold over a run's trials: the spend in every unit, the best so far, and the cut at a budget.
+
+The engine and every view read their figures from a `Ledger`, so no two of them can disagree.
+"""
+
+from __future__ import annotations
+
+import operator
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from autoresearch_bench.core.records import DEFAULT_MODEL, INITIAL, NOT_EVALUATED, Kind, Outcome, fitness_of
+
+Budget = Mapping[str, float]
+"""A limit for each of some units of `Spend`. The first that is reached ends the run."""
+
+SLACK = 1e-12
+"""Ten calls at $0.1 sum to a hair under $1, and three to a hair over $0.3."""
+
+
+class Spend(NamedTuple):
+    calls: int = 0
+    tokens: int = 0
+    usd: float = 0.0
+    evaluations: int = 0
+    cpu_s: float = 0.0
+
+    def plus(self, other: Spend) -> Spend:
+        return Spend._make(map(operator.add, self, other))
+
+    def reaches(self, budget: Budget) -> str | None:
+        """The unit that is used up, if one is."""
+        return next((u for u, limit in budget.items() if getattr(self, u) >= limit * (1 - SLACK)), None)
+
+    def exceeds(self, budget: Budget) -> str | None:
+        return next((u for u, limit in budget.items() if getattr(self, u) > limit * (1 + SLACK)), None)
+
+
+UNITS = Spend._fields
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    """A trial's figures and its error, without its long texts. A cost is None where it was not recorded."""
+
+    step: int
+    outcome: Outcome
+    score: float | None
+    parents: list[int] = field(default_factory=list)
+    """The last is the program that was rewritten or edited."""
+    metrics: Mapping[str, Any] = field(default_factory=dict)
+    total_tokens: int | None = None
+    usd: float | None = None
+    at: float | None = None
+    kind: Kind = "proposal"
+    model: str | None = DEFAULT_MODEL
+    cpu_s: float | None = None
+    error: str | None = None
+    starved: bool = False
+
+    @property
+    def is_call(self) -> bool:
+        return self.kind != "candidate"
+
+    @property
+    def is_evaluation(self) -> bool:
+        return self.outcome not in NOT_EVALUATED
+
+    @property
+    def figures(self) -> dict[str, float | None]:
+        """The costs that a trial of its kind has, by unit."""
+        call = {"tokens": self.total_tokens, "usd": self.usd} if self.is_call else {}
+        return {**call, "cpu_s": self.cpu_s} if self.is_evaluation else call
+
+    @property
+    def cost(self) -> Spend:
+        tokens, usd, cpu_s = self.total_tokens or 0, self.usd or 0.0, self.cpu_s or 0.0
+        return Spend(int(self.is_call), tokens, usd, int(self.is_evaluation), cpu_s)
+
+
+class Ledger:
+    """Takes a run's trials in order, until the first that the budget does not hold.
+
+    So N calls keep every evaluation before call N+1, and tokens or dollars end just before the call that
+    crosses them. N evaluations end with the Nth, since no call after it could lead to a score.
+    """
+
+    def __init__(self, initial_score: float | None, maximize: bool, budget: Budget | None = None) -> None:
+        self.budget = budget or {}
+        self.trials = 0
+        self.spend = Spend()
+        self.spend_by_model: dict[str, Spend] = {}
+        self.best_score = initial_score
+        self.best_step = INITIAL
+        """Of equally good programs, the first."""
+        self._earlier_winners: list[int] = []
+        self.outcomes: Counter[Outcome] = Counter()
+        self.starved = 0
+        """The trials that reached a time limit without having had their cores."""
+        self.attempts = 0
+        """The trials that were meant to give a program, which is all but the questions."""
+        self.idle = 0
+        """Evaluations in a row with no call."""
+        self.ended_by: str | None = None
+        """The unit that cut the run. Nothing is entered after that."""
+        self.recorded: set[str] = set()
+        self.unrecorded: set[str] = set()
+        """The units that some trial has a figure for, and those that some trial lacks one for."""
+        self._maximize = maximize
+
+    @property
+    def winners(self) -> list[int]:
+        """Each program that has been the best, oldest first. The winner at any earlier cut is among them."""
+        return [] if self.best_score is None else [*self._earlier_winners, self.best_step]
+
+    @property
+    def valid_rate(self) -> float | None:
+        return self.outcomes["scored"] / self.attempts if self.attempts else None
+
+    def total(self, unit: str) -> float | None:
+        """None, and not a sum that is too small, when a trial lacks the figure."""
+        return None if unit in self.unrecorded else getattr(self.spend, unit)
+
+    def totals(self, unpriced: Collection[str]) -> dict[str | None, dict[str, float | None]]:
+        """The spend of each model, and under None that of the run. What unpriced models cost is unknown."""
+        totals: dict[str | None, dict[str, Any]] = {None: self.spend._asdict()}
+        for model, spend in self.spend_by_model.items():
+            totals[model] = spend._asdict()
+            if model in unpriced:
+                totals[model]["usd"] = totals[None]["usd"] = None
+        return totals
+
+    def admits(self, cost: Spend) -> bool:
+        """Whether the next trial may cost this. If not, the run is cut here."""
+        if self.budget and not self.ended_by:
+            # A budget that is exactly used up still holds a trial that needs no call.
+            used_up = self.spend.reaches(self.budget) if cost.calls else None
+            self.ended_by = used_up or self._crossed_by(cost)
+        return not self.ended_by
+
+    def enter(self, step: Step) -> bool:
+        """False if the step lies beyond the cut."""
+        cost = step.cost
+        if not self.admits(cost):
+            return False
+        self.trials += 1
+        self.spend = self.spend.plus(cost)
+        if step.model is not None:
+            self.spend_by_model[step.model] = self.spend_by_model.get(step.model, Spend()).plus(cost)
+        if fitness_of(step.score, self._maximize) > fitness_of(self.best_score, self._maximize):
+            self._earlier_winners = self.winners
+            self.best_score, self.best_step = step.score, step.step
+        self.outcomes[step.outcome] += 1
+        self.starved += step.starved
+        self.attempts += step.kind != "question"
+        self.idle = 0 if step.is_call else self.idle + 1
+        for unit, figure in step.figures.items():
+            (self.unrecorded if figure is None else self.recorded).add(unit)
+        if self.spend.evaluations == self.budget.get("evaluations"):
+            self.ended_by = "evaluations"
+        return True
+
+    def fold(self, steps: Iterable[Step]) -> Iterator[Step]:
+        """Yields each step within the budget, just after it is entered."""
+        for step in steps:
+            if not self.enter(step):
+                return
+            yield step
+
+    def _crossed_by(self, cost: Spend) -> str | None:
+        return self.spend.plus(cost).exceeds(self.budget)
+
+
+class Format1Ledger(Ledger):
+    """Format 1 counted the call that crossed a budget. Its runs keep that until they are launched again."""
+
+    def _crossed_by(self, cost: Spend) -> str | None:
+        return None

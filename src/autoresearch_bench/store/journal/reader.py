@@ -1,0 +1,89 @@
+"""Feeds a journal's trials to a ledger, in the order of their indices."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from autoresearch_bench.core.records import INITIAL
+from autoresearch_bench.store.journal.journal import Journal
+from autoresearch_bench.store.journal.ledger import Budget, Format1Ledger, Ledger, Spend, Step
+from autoresearch_bench.store.journal.records import Call, Overspend, TrialRecord
+
+
+def cost_of(call: Call | Overspend) -> Spend:
+    return Spend(1, call.reply.total_tokens or 0, call.usd or 0.0)
+
+
+def starved_besides_trials(journal: Journal) -> int:
+    """How many evaluations were starved that no ledger sees: the initial program's, rechecks and tests."""
+    initial = journal.evaluation(INITIAL)
+    count = int(bool(initial and initial.evaluation.starved))
+    for record in journal.reevaluations.values():
+        if record.purpose != "repeat":  # Repeats are counted with their trial.
+            count += sum(evaluation.starved for evaluation in record.evaluations)
+    return count
+
+
+class TrialReader:
+    """It can follow a journal that grows. `ledger` is empty until the initial program has been evaluated."""
+
+    def __init__(self, journal: Journal, maximize: bool, budget: Budget, format_version: int) -> None:
+        self._journal = journal
+        self._programs: set[int] = set()
+        """The `hash` of each that was evaluated."""
+        self.initial: TrialRecord | None = None
+        self.ledger = (Format1Ledger if format_version == 1 else Ledger)(None, maximize, budget)
+
+    def read(self) -> Iterator[tuple[TrialRecord, Step]]:
+        """Enters the trials that became complete since the last call, up to the first gap or the cut."""
+        journal, ledger = self._journal, self.ledger
+        if self.initial is None:
+            if (initial := journal.trial(INITIAL)) is None:
+                return
+            self.initial, ledger.best_score = initial, initial.evaluation.score
+            self._remember_program(initial)
+        while not ledger.ended_by and (trial := journal.trial(ledger.trials)):
+            if ledger.enter(step := self._step(trial)):
+                yield trial, step
+        # The call that crosses the budget makes the cut by itself, so its program need not be evaluated.
+        if ledger.budget.keys() & {"tokens", "usd"} and (call := journal.call(ledger.trials)):
+            ledger.admits(cost_of(call))
+
+    def overspend(self, *, finished: bool) -> Spend:
+        """What was paid for and is no trial. Once a run has finished, so are the replies beyond its cut."""
+        total = Spend()
+        for bought in self._journal.bought_besides_trials():
+            total = total.plus(cost_of(bought))
+        for index in self._journal.calls if finished else ():
+            if index >= self.ledger.trials and (call := self._journal.call(index)):
+                total = total.plus(cost_of(call))
+        return total
+
+    def _remember_program(self, trial: TrialRecord) -> None:
+        """A starved program is run again by its next trial, which then bears that CPU time."""
+        if not trial.evaluation.starved:
+            self._programs.add(hash(trial.code))
+
+    def _step(self, trial: TrialRecord) -> Step:
+        call, evaluation = trial.call, trial.evaluation
+        # Whichever of a repeated program's trials happened to run it, the first by index bears its CPU time.
+        is_new = trial.code is not None and hash(trial.code) not in self._programs
+        self._remember_program(trial)
+        cpu_s = evaluation.cpu_s if is_new else 0.0
+        if cpu_s is not None:
+            cpu_s += self._journal.command_cpu.get(trial.index, 0)
+        return Step(
+            step=trial.index,
+            kind=trial.kind,
+            outcome=evaluation.outcome,
+            score=evaluation.score,
+            parents=trial.parents,
+            metrics=evaluation.metrics,
+            at=trial.at,
+            model=call.model if call else None,
+            total_tokens=call.reply.total_tokens if call else 0,
+            usd=call.usd if call else 0.0,
+            cpu_s=cpu_s,
+            error=evaluation.error,
+            starved=evaluation.starved,
+        )

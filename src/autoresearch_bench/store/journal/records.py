@@ -1,0 +1,254 @@
+"""What a journal holds, whichever format it was stored in. Times are seconds since the epoch."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
+
+from autoresearch_bench.core import revisions
+from autoresearch_bench.core.records import (
+    DEFAULT_MODEL,
+    Evaluation,
+    Kind,
+    Message,
+    Mode,
+    Reply,
+    Status,
+    fitness_of,
+)
+from autoresearch_bench.store.files import FORMAT_VERSION
+
+Purpose = Literal["repeat", "recheck", "test"]
+"""Why a program is evaluated, besides the search. Such evaluations reach no sampler and no budget."""
+
+
+@dataclass(frozen=True)
+class Start:
+    """Where `problem.start_from` took the initial program from."""
+
+    source: str
+    """A run as `sweep/name`, or a file's name."""
+    spend: dict[str, float | None] | None
+    """What the program cost, with whatever that run inherited. None for a file, and where unknown."""
+
+
+@dataclass(frozen=True)
+class Header:
+    """What a run is. It never changes."""
+
+    run_id: str
+    name: str
+    sweep: str
+    sweep_id: str
+    sweep_started_at: float
+    swept: dict[str, Any]
+    """This run's values of the settings that vary within its sweep, less the seed."""
+    problem: str
+    parameters: dict[str, Any]
+    maximize: bool
+    reference: float | None
+    cautions: list[str]
+    initial_program: str
+    template: str
+    hashes: dict[str, str]
+    git_commit: str | None
+    package_version: str
+    start: Start | None = None
+    test_parameters: dict[str, Any] | None = None
+    """All the parameters of the held-out test, if the problem has one."""
+    suffix: str = ".py"
+    """That of its programs' files, which says their language."""
+
+
+@dataclass(frozen=True)
+class Launch:
+    """A process took up the run, with these settings."""
+
+    at: float
+    config: dict[str, Any]
+    revisions: dict[str, int] = field(default_factory=revisions.CURRENT.copy)
+    format_version: int = FORMAT_VERSION
+    """Of this line and those after it. A later release appends to an older journal in its own format."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Call:
+    """A request and its reply, written before anything else is done with them."""
+
+    index: int
+    at: float
+    messages: list[Message]
+    reply: Reply
+    usd: float | None
+    kind: Kind = "proposal"
+    model: str = DEFAULT_MODEL
+    parameters: dict[str, Any] = field(default_factory=dict)
+    """The rest of the request, as it was sent."""
+    mode: Mode | None = None
+    parents: list[int] = field(default_factory=list)
+    inspirations: list[int] = field(default_factory=list)
+    key: str | None = None
+    """What replay knows it by, if it came from outside the ask/tell loop."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class EvaluationRecord:
+    """The program of a proposal or a candidate, and what became of it. The initial program has index -1."""
+
+    index: int
+    at: float
+    code: str | None
+    evaluation: Evaluation
+    kind: Kind = "proposal"
+    applied_as: Mode | None = None
+    altered_by_markers: bool = False
+    parents: list[int] = field(default_factory=list)
+    """A candidate's. A proposal's are in its call."""
+    key: str | None = None
+
+
+@dataclass(frozen=True)
+class Reevaluation:
+    """Further evaluations of a trial's program, under fresh seeds."""
+
+    purpose: Purpose
+    index: int
+    evaluations: list[Evaluation]
+
+    @property
+    def scores(self) -> list[float | None]:
+        return [evaluation.score for evaluation in self.evaluations]
+
+    @property
+    def starved(self) -> bool:
+        return any(evaluation.starved for evaluation in self.evaluations)
+
+    def median(self, maximize: bool) -> float | None:
+        return median_of(self.evaluations, maximize).score
+
+
+def median_of(evaluations: Sequence[Evaluation], maximize: bool) -> Evaluation:
+    """Of an even number, the worse of the middle two. A mean would have no place for a failure.
+
+    It is `starved` if any of them is, since that one might have moved the median.
+    """
+    ranked = sorted(evaluations, key=lambda evaluation: fitness_of(evaluation.score, maximize))
+    median = ranked[(len(ranked) - 1) // 2]
+    return replace(median, starved=any(evaluation.starved for evaluation in evaluations))
+
+
+@dataclass(frozen=True)
+class Overspend:
+    """Something that a server billed and that is no trial, so no budget counts it."""
+
+    at: float
+    model: str
+    cause: Literal["probe", "fault"]
+    """A probe of the server, or an attempt that it gave up on."""
+    reply: Reply
+    usd: float | None
+
+
+@dataclass(frozen=True)
+class Rollback:
+    """The trials from this index on are taken back, since a line that they followed from was lost.
+
+    Their replies stay as spares, for a request that turns out the same as before.
+    """
+
+    at: float
+    index: int
+
+
+@dataclass(frozen=True)
+class End:
+    at: float
+    status: Status
+    error: str | None = None
+    trials: int = 0
+    """How many were within the budget by then."""
+    ended_by: str | None = None
+    """The unit of the budget that finished the run, or why it finished early: `sampler`, `idle`, or a key
+    of `EARLY_ENDS`."""
+
+
+EARLY_ENDS = {
+    "exited": "exited",
+    "crashed": "crashed",
+    "silent": "fell silent",
+    "cpu_cap": "reached sampler.max_cpu_s",
+    "memory_cap": "reached sampler.max_memory_mb",
+}
+"""How a framework's command can end before its budget does, each with the words for it."""
+
+
+@dataclass(frozen=True)
+class CommandStart:
+    """A framework's command went on from where the journal ends."""
+
+    at: float
+    packages: dict[str, str]
+    """The version of each package in its own environment."""
+    guards: list[str]
+    from_checkpoint: bool
+    """It did not repeat the journal's requests, so steps since its checkpoint may be lost."""
+
+
+@dataclass(frozen=True)
+class CommandCpu:
+    """CPU time of the command's own processes, which that trial bears."""
+
+    at: float
+    index: int
+    cpu_s: float
+
+
+@dataclass(frozen=True)
+class CommandEnd:
+    at: float
+    ended_by: str
+    exit_status: int | None
+    """None if we ended it."""
+    log: str | None
+    """The end of its output, if it ended early."""
+
+
+Record = (
+    Header
+    | Launch
+    | Call
+    | EvaluationRecord
+    | Reevaluation
+    | Overspend
+    | Rollback
+    | End
+    | CommandStart
+    | CommandCpu
+    | CommandEnd
+)
+
+
+@dataclass(frozen=True)
+class TrialRecord:
+    """All that a journal holds of one trial."""
+
+    index: int
+    at: float
+    kind: Kind
+    parents: list[int]
+    call: Call | None
+    code: str | None
+    applied_as: Mode | None
+    evaluation: Evaluation
+    """Also for a trial that had no program: its outcome says why."""
+    altered_by_markers: bool = False
+
+
+def unevaluated(reply: Reply) -> Evaluation:
+    """The outcome of a call as such, before any program is looked for in it."""
+    if reply.finish_reason == "context_overflow":
+        return Evaluation("context_overflow", error=reply.error)
+    if reply.finish_reason == "refused":
+        return Evaluation("refused", error=reply.error)
+    return Evaluation("answered")

@@ -1,0 +1,117 @@
+"""Groups the trials that failed by their kind of error."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+
+from autoresearch_bench.core.records import Outcome
+from autoresearch_bench.core.utils import grouped
+from autoresearch_bench.store.journal.ledger import Step
+from autoresearch_bench.store.results.run_result import RunResult
+from autoresearch_bench.store.results.transcript import Entry, Transcript, prompt_text, reply_text
+
+MAX_MESSAGE = 300
+MASK = "*"
+
+ErrorKind = tuple[Outcome, tuple[str, ...]]
+"""An outcome, and the words of an error between its details."""
+
+_PLACE = re.compile(r" \(line \d+: .*")
+"""What the sandbox adds to an exception: the line of the program that raised it."""
+_NUMBER = r"[-+]?(?:\d+(?:\.\d+)?(?:e[-+]?\d+)?|inf\b|nan\b)"
+_DETAIL = re.compile(
+    rf"""(
+        (?<!\w) (?: '[^']*' | "[^"]*" | `[^`]*` )         # a quoted name, and no apostrophe
+        | [\[(]+ {_NUMBER} [-+\d.e,\s\[\]()]* (?<=[\])])  # a list or a shape, of any length
+        | (?<![\w.]) (?: 0x[0-9a-f]+ | {_NUMBER} )
+    )""",
+    re.VERBOSE,
+)
+
+
+@dataclass(frozen=True)
+class Example:
+    """One trial that failed. Its texts are read from disk when first used."""
+
+    run: str
+    """The run's name."""
+    index: int
+    error: str
+    """Whole, with nothing masked."""
+    _transcript: Transcript
+
+    @cached_property
+    def call_index(self) -> int | None:
+        """Whose `prompt` and `reply` these are: the trial's own or, for a candidate, the last call before it.
+
+        A framework hands in its programs apart from its calls, and that call most likely wrote this one.
+        """
+        return self._transcript.last_call(self.index)
+
+    @property
+    def prompt(self) -> str:
+        return prompt_text(self._call)
+
+    @property
+    def reply(self) -> str:
+        return reply_text(self._call)
+
+    @cached_property
+    def _call(self) -> Entry:
+        return {} if self.call_index is None else self._transcript.entry(self.call_index)
+
+
+@dataclass(frozen=True)
+class ErrorGroup:
+    outcome: Outcome
+    message: str
+    """One line. The numbers, lists and quoted names that differ within the group are masked."""
+    count: int
+    example: Example
+    """The group's first trial."""
+
+
+def commonest_errors(runs: Iterable[RunResult], limit: int | None) -> list[ErrorGroup]:
+    """The largest groups first; of equals, the first to occur. It reads no file until an example is used."""
+    failures = [
+        (run.name, step, transcript)
+        for run, transcript in ((run, Transcript(run)) for run in runs)
+        for step in run.steps
+        if has_failed(step)
+    ]
+    by_kind = grouped(failures, lambda failure: kind_of(failure[1]))
+    groups = []
+    for members in sorted(by_kind.values(), key=len, reverse=True)[:limit]:
+        name, first, transcript = members[0]
+        message = _shared_message({step.error or "" for _, step, _ in members})
+        example = Example(name, first.step, first.error or "", transcript)
+        groups.append(ErrorGroup(first.outcome, message, len(members), example))
+    return groups
+
+
+def has_failed(step: Step) -> bool:
+    return step.outcome not in ("scored", "answered")
+
+
+def kind_of(step: Step) -> ErrorKind:
+    words = _split(step.error or "")[::2]  # The details stand between them.
+    return step.outcome, words
+
+
+def _shared_message(errors: set[str]) -> str:
+    columns = zip(*map(_split, errors), strict=True)
+    return "".join(column[0] if len(set(column)) == 1 else MASK for column in columns)
+
+
+@lru_cache(maxsize=4096)
+def _split(error: str) -> tuple[str, ...]:
+    """The line that says most, as words and details in turn."""
+    lines = [line for line in error.splitlines() if line.strip()] or [""]
+    if lines[0].startswith("Traceback"):
+        headline = lines[-1]
+    else:  # A compiler's first lines may be only context or warnings.
+        headline = next((line for line in lines if re.search(r"(?i)error\b", line)), lines[0])
+    return tuple(_DETAIL.split(" ".join(_PLACE.sub("", headline).split())[:MAX_MESSAGE]))

@@ -1,0 +1,207 @@
+"""Builds `result.json` and the best program from a journal."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+from autoresearch_bench.config.settings import BudgetConfig, unpriced_models
+from autoresearch_bench.core.errors import BenchError
+from autoresearch_bench.core.hashing import digest
+from autoresearch_bench.core.records import DEFAULT_MODEL, Reply
+from autoresearch_bench.core.utils import timestamp
+from autoresearch_bench.store.files import replace_file, to_json
+from autoresearch_bench.store.journal.journal import Journal
+from autoresearch_bench.store.journal.ledger import Spend, Step
+from autoresearch_bench.store.journal.reader import TrialReader, starved_besides_trials
+from autoresearch_bench.store.journal.records import TrialRecord, median_of
+
+RESULT = "result.json"
+BEST_PROGRAM = "best_program"
+"""The name of its file, before the suffix of the run's language."""
+
+
+class Document:
+    """A run's result under the budget of its latest launch. It can follow that launch as it goes on."""
+
+    def __init__(self, journal: Journal) -> None:
+        if journal.header is None or journal.launch is None:
+            raise BenchError(f"{journal.path} holds no run yet. Resume its sweep.")
+        self.launch = launch = journal.launch
+        self._journal = journal
+        self._header = journal.header
+        budget = BudgetConfig(**launch.config["budget"]).limits
+        self._reader = TrialReader(journal, journal.header.maximize, budget, launch.format_version)
+        self._guards: set[tuple[str, ...]] = set()
+        self._fingerprint = ""
+
+    def read(self) -> Iterator[tuple[TrialRecord, Step]]:
+        """The trials within the budget that became complete since the last call."""
+        for trial, step in self._reader.read():
+            exchange = (trial.call.messages, trial.call.reply.content) if trial.call else (trial.code,)
+            self._fingerprint = digest(self._fingerprint, *exchange)
+            if trial.evaluation.node is not None:
+                self._guards.add(trial.evaluation.guards)
+            yield trial, step
+
+    def summary(self) -> dict[str, Any]:
+        """`result.json` for what has been read, without its steps."""
+        header, config, end = self._header, self.launch.config, self._journal.end
+        ledger, initial = self._reader.ledger, self._reader.initial
+        best = self._journal.evaluation(ledger.best_step)
+        models = {DEFAULT_MODEL: config["model"], **config.get("models", {})}
+        totals = ledger.totals(unpriced_models(config))
+        tests = self._tests()
+        return {
+            "format_version": self.launch.format_version,
+            "run_id": header.run_id,
+            "name": header.name,
+            "status": end.status if end else "interrupted",
+            "error": end.error if end else None,
+            "ended_by": end.ended_by if end else None,
+            "sampler_type": config["sampler"]["name"],
+            "sampler_mode": config["mode"],
+            "model": config["model"]["name"],
+            "problem": header.problem,
+            "parameters": header.parameters,
+            "seed": config["seed"],
+            "maximize": header.maximize,
+            "initial_score": initial.evaluation.score if initial else None,
+            "best_score": ledger.best_score,
+            "best_step": None if ledger.best_score is None else ledger.best_step,
+            "recheck": self._recheck(),
+            "test_parameters": header.test_parameters,
+            "test_score": tests.get(ledger.best_step, {}).get("score"),
+            "tests": list(tests.values()),
+            "reference": header.reference,
+            "cautions": header.cautions,
+            "spend": totals[None],
+            "spend_by_model": {
+                name: {"name": model["name"], **totals.get(name, Spend()._asdict())}
+                for name, model in models.items()
+            },
+            "overspend": _of_calls(self._reader.overspend(finished=bool(end and end.status == "finished"))),
+            "start": header.start and {"source": header.start.source, "spend": header.start.spend},
+            "starved": {"trials": ledger.starved, "other": starved_besides_trials(self._journal)},
+            "guards": self._guards_always_active(),
+            "framework": self._framework(),
+            "sweep": header.sweep,
+            "sweep_id": header.sweep_id,
+            "swept": header.swept,
+            "timestamp": timestamp(header.sweep_started_at),
+            "started_at": header.sweep_started_at,
+            "ended_at": end.at if end else None,
+            "hashes": header.hashes,
+            "revisions": self.launch.revisions,
+            "fingerprint": digest(config["seed"], self._fingerprint),
+            "git_commit": header.git_commit,
+            "suffix": header.suffix,
+            "best_code": best.code if best else header.initial_program,
+            "initial_program": header.initial_program,
+            "config": config,
+        }
+
+    def _recheck(self) -> dict[str, Any] | None:
+        recheck = self._journal.reevaluations.get(("recheck", self._reader.ledger.best_step))
+        if recheck is None:
+            return None
+        return {"score": recheck.median(self._header.maximize), "scores": recheck.scores}
+
+    def _tests(self) -> dict[int, dict[str, Any]]:
+        """By step, for each program that has been the best."""
+        tests = {}
+        for step in self._reader.ledger.winners:
+            if test := self._journal.reevaluations.get(("test", step)):
+                median = median_of(test.evaluations, self._header.maximize)
+                tests[step] = {
+                    "step": step,
+                    "outcome": median.outcome,
+                    "score": median.score,
+                    "error": median.error,
+                }
+        return tests
+
+    def _framework(self) -> dict[str, Any] | None:
+        starts, end = self._journal.command_starts, self._journal.command_end
+        if not starts:
+            return None
+        return {
+            "packages": starts[-1].packages,
+            "guards": [guard for guard in starts[0].guards if all(guard in each.guards for each in starts)],
+            "checkpoint_resumes": sum(start.from_checkpoint for start in starts),
+            "cpu_s": sum(self._journal.command_cpu.values()),
+            "exit_status": end and end.exit_status,
+            "log": end and end.log,
+        }
+
+    def _guards_always_active(self) -> list[str]:
+        seen, initial = [set(guards) for guards in self._guards], self._reader.initial
+        if initial and initial.evaluation.node is not None:
+            seen.append(set(initial.evaluation.guards))
+        return sorted(set.intersection(*seen)) if seen else []
+
+
+def _of_calls(spend: Spend) -> dict[str, float]:
+    return {"calls": spend.calls, "tokens": spend.tokens, "usd": spend.usd}
+
+
+def step_entry(trial: TrialRecord, step: Step) -> dict[str, Any]:
+    call, evaluation = trial.call, trial.evaluation
+    reply = call.reply if call else Reply.empty()
+    return {
+        "step": step.step,
+        "kind": step.kind,
+        "parents": step.parents,
+        "inspirations": call.inspirations if call else [],
+        "outcome": step.outcome,
+        "score": step.score,
+        "valid": step.outcome == "scored",
+        "error": evaluation.error,
+        "metrics": step.metrics,
+        "feedback": evaluation.feedback,
+        "instance_scores": evaluation.instance_scores,
+        "printed": evaluation.printed,
+        "execution_time": evaluation.seconds,
+        "cpu_s": step.cpu_s,
+        "waited_s": evaluation.waited_s,
+        "starved": step.starved,
+        "node": evaluation.node,
+        "at": step.at,
+        "mode": call and call.mode,
+        "applied_as": trial.applied_as,
+        "altered_by_markers": trial.altered_by_markers,
+        "model": step.model,
+        "parameters": call.parameters if call else {},
+        "prompt_tokens": reply.prompt_tokens,
+        "cached_tokens": reply.cached_tokens,
+        "reasoning_tokens": reply.reasoning_tokens,
+        "completion_tokens": reply.completion_tokens,
+        "total_tokens": step.total_tokens,
+        "usd": step.usd,
+        "finish_reason": reply.finish_reason,
+        "generated_code": trial.code,
+        "raw_response": reply.content,
+        "reasoning_content": reply.reasoning,
+        "tool_calls": reply.tool_calls,
+        "prompt_messages": call.messages if call else [],
+    }
+
+
+def write_views(journal: Journal) -> tuple[dict[str, Any], list[Step]]:
+    """Writes `result.json`, a step to a line, and the best program. Returns the summary and the steps."""
+    document = Document(journal)
+    summary: dict[str, Any] = {}
+    steps: list[Step] = []
+
+    def chunks() -> Iterator[str]:
+        yield '{\n "steps": ['
+        for trial, step in document.read():
+            steps.append(step)
+            yield (",\n  " if trial.index else "\n  ") + to_json(step_entry(trial, step))
+        summary.update(document.summary())
+        yield "\n ]," + json.dumps(summary, indent=1, allow_nan=False)[1:] + "\n"
+
+    replace_file(journal.directory / RESULT, chunks())
+    replace_file(journal.directory / (BEST_PROGRAM + summary["suffix"]), [summary["best_code"]])
+    return summary, steps

@@ -1,0 +1,83 @@
+"""Runs and steps as flat rows of a table."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+from autoresearch_bench.config.settings import flatten, unpriced_models
+from autoresearch_bench.store.journal.ledger import UNITS
+from autoresearch_bench.store.results.run_result import RunResult
+from autoresearch_bench.store.results.transcript import Entry, Transcript, prompt_text, reply_text
+
+
+def run_row(run: RunResult) -> dict[str, Any]:
+    ledger = run.ledger()
+    by_model = {name: spend for name, spend in ledger.totals(unpriced_models(run.config)).items() if name}
+    return {
+        **_identity(run),
+        "status": run.status,
+        "error": run.error,
+        "ended_by": run.ended_by,
+        "maximize": run.maximize,
+        "initial_score": run.initial_score,
+        "best_score": run.best_score,
+        "best_step": run.best_step,
+        "recheck_score": run.recheck["score"] if run.recheck else None,
+        "test_score": run.test_score,
+        "valid_rate": ledger.valid_rate,
+        "starved": sum(run.starved.values()),
+        **{unit: ledger.total(unit) for unit in UNITS},
+        **flatten(by_model if run.config.get("models") else {}, "spend_by_model."),
+        **flatten((run.start or {}).get("spend") or {}, "inherited."),
+        "best_code": run.best_code,
+        "path": str(run.path),
+        **flatten(run.config, "config."),
+    }
+
+
+def step_rows(run: RunResult, *, texts: bool = False) -> Iterator[dict[str, Any]]:
+    transcript = Transcript(run)
+    ledger, identity = run.new_ledger(), _identity(run)
+    for step in ledger.fold(run.steps):
+        test = run.test_of(ledger.best_step)
+        yield {
+            **identity,
+            "step": step.step,
+            "kind": step.kind,
+            "step_model": step.model,
+            "parents": step.parents,
+            "outcome": step.outcome,
+            "error": step.error,
+            "score": step.score,
+            "best_score": ledger.best_score,
+            "test_score": test.score if test else None,
+            "tokens": step.total_tokens,
+            "usd": step.usd,
+            "cpu_s": step.cpu_s,
+            "starved": step.starved,
+            **flatten(step.metrics, "metrics."),
+            **(_texts(transcript.entry(step.step)) if texts else {}),
+        }
+
+
+def _texts(entry: Entry) -> dict[str, str | None]:
+    return {
+        "prompt": prompt_text(entry) or None,
+        "reasoning": entry.get("reasoning_content"),
+        "reply": reply_text(entry) or None,
+        "code": entry.get("generated_code"),
+        "feedback": entry.get("feedback"),
+    }
+
+
+def _identity(run: RunResult) -> dict[str, Any]:
+    return {
+        "sweep": run.sweep,
+        "run": run.name,
+        "problem": run.problem,
+        "model": run.model,
+        "sampler": run.sampler_type,
+        "mode": run.sampler_mode,
+        "seed": run.seed,
+    }

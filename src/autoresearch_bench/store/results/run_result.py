@@ -1,0 +1,141 @@
+"""A run as comparisons and tracking see it: all its figures, without the prompts and replies."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, fields, replace
+from pathlib import Path
+from typing import Any, Literal
+
+from autoresearch_bench.core import revisions
+from autoresearch_bench.core.records import INITIAL, Outcome, Status
+from autoresearch_bench.store.journal.journal import Journal
+from autoresearch_bench.store.journal.ledger import Budget, Ledger, Step
+from autoresearch_bench.store.results.result_file import Document
+
+
+@dataclass(frozen=True)
+class HeldOutResult:
+    """How a program that was once the search's best fared on the held-out test."""
+
+    step: int
+    outcome: Outcome
+    score: float | None
+    error: str | None
+
+
+@dataclass(frozen=True)
+class RunResult:
+    """The fields are `result.json`'s, but for `path`, `programs` and `foreign`."""
+
+    run_id: str
+    name: str
+    status: Status | Literal["running"]
+    """`running` is never stored. Only `load_runs` tells it from `interrupted`."""
+    sampler_type: str
+    sampler_mode: str
+    model: str
+    problem: str
+    seed: int
+    maximize: bool
+    initial_score: float | None
+    best_score: float | None
+    best_step: int | None
+    best_code: str
+    sweep: str
+    sweep_id: str
+    started_at: float
+    """When its sweep was first launched."""
+    ended_at: float | None
+    """None while the run goes on, and after a kill."""
+    fingerprint: str
+    """The same for runs with the same seed, prompts and replies."""
+    config: dict[str, Any]
+    steps: list[Step]
+    path: Path
+    """The run's folder; for a flat result of another tool, the file."""
+    error: str | None = None
+    parameters: dict[str, Any] = field(default_factory=dict)
+    swept: dict[str, Any] = field(default_factory=dict)
+    hashes: dict[str, str] = field(default_factory=dict)
+    git_commit: str | None = None
+    reference: float | None = None
+    cautions: list[str] = field(default_factory=list)
+    recheck: dict[str, Any] | None = None
+    test_parameters: dict[str, Any] | None = None
+    test_score: float | None = None
+    tests: list[HeldOutResult] = field(default_factory=list)
+    overspend: dict[str, float] = field(default_factory=dict)
+    starved: dict[str, int] = field(default_factory=dict)
+    initial_program: str | None = None
+    suffix: str = ".py"
+    ended_by: str | None = None
+    start: dict[str, Any] | None = None
+    framework: dict[str, Any] | None = None
+    revisions: dict[str, int] = field(default_factory=revisions.FIRST.copy)
+    format_version: int = 1
+    programs: dict[int, str] = field(default_factory=dict)
+    """The code of each program that was once the best, and of its ancestors, by step."""
+    foreign: bool = False
+    """Written by another tool, so it has no hashes, parents or sweep of its own."""
+
+    def test_of(self, step: int | None) -> HeldOutResult | None:
+        return next((test for test in self.tests if test.step == step), None)
+
+    def new_ledger(self, budget: Budget | None = None) -> Ledger:
+        """An empty one, to fold `steps` with."""
+        return Ledger(self.initial_score, self.maximize, budget)
+
+    def ledger(self) -> Ledger:
+        """With all its steps entered."""
+        ledger = self.new_ledger()
+        for step in self.steps:
+            ledger.enter(step)
+        return ledger
+
+
+_RESULT_KEYS = [field.name for field in fields(RunResult)]
+
+
+def to_result(summary: Mapping[str, Any], steps: list[Step], path: Path) -> RunResult:
+    known = {key: summary[key] for key in _RESULT_KEYS if key in summary}
+    tests = [HeldOutResult(**test) for test in summary["tests"]]
+    return RunResult(**{**known, "tests": tests, "steps": steps, "path": path})
+
+
+def winners_and_ancestors(run: RunResult) -> Iterable[int]:
+    """The steps whose code a report may show, whichever budget it cuts the run at."""
+    ledger, kept = run.new_ledger(), {INITIAL}
+    for _ in ledger.fold(run.steps):
+        index = ledger.best_step
+        while index not in kept and 0 <= index < len(run.steps):
+            kept.add(index)
+            index = (run.steps[index].parents or [INITIAL])[-1]
+    return kept
+
+
+class RunFollower:
+    """Reads a run's journal, and from then on only what it gains."""
+
+    def __init__(self, directory: Path) -> None:
+        self._journal = Journal(directory)
+        self._document = Document(self._journal)
+        self._steps: list[Step] = []
+
+    @property
+    def journal(self) -> Journal:
+        """As of the last poll."""
+        return self._journal
+
+    def poll(self, *, with_programs: bool = False) -> RunResult:
+        command_end = self._journal.command_end
+        self._journal.refresh()
+        # A new launch may have another budget, and a command's end adds CPU time to its last trial.
+        if self._journal.launch is not self._document.launch or self._journal.command_end is not command_end:
+            self._document, self._steps = Document(self._journal), []
+        self._steps += [step for _, step in self._document.read()]
+        run = to_result(self._document.summary(), list(self._steps), self._journal.directory)
+        if not with_programs:
+            return run
+        records = filter(None, map(self._journal.evaluation, winners_and_ancestors(run)))
+        return replace(run, programs={record.index: record.code or "" for record in records})

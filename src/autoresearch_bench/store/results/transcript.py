@@ -1,0 +1,110 @@
+"""A run's trials whole, with the prompts, replies and code that a `RunResult` leaves on disk."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any
+
+from autoresearch_bench.config.json_file import read_json
+from autoresearch_bench.core.errors import BenchError
+from autoresearch_bench.core.records import INITIAL
+from autoresearch_bench.store.discovery import MAX_RESULT_MB
+from autoresearch_bench.store.journal.journal import JOURNAL, Journal
+from autoresearch_bench.store.journal.ledger import Step
+from autoresearch_bench.store.results.result_file import RESULT, step_entry
+from autoresearch_bench.store.results.run_result import RunResult
+
+Entry = dict[str, Any]
+"""A trial as `result.json` has it among its `steps`. An older or another tool's file may lack any key."""
+
+_TEXTS = ("prompt_messages", "raw_response", "reasoning_content", "generated_code")
+
+
+class Transcript:
+    """Reads from the run's journal, one trial at a time, or else from its result file. Opening is free."""
+
+    def __init__(self, run: RunResult, journal: Journal | None = None) -> None:
+        """`journal` is the run's, for a caller that has read it already."""
+        self._run = run
+        self._given = journal
+
+    def entry(self, index: int) -> Entry:
+        """`index` is that of one of the run's steps, or INITIAL."""
+        run = self._run
+        step = run.steps[index] if index != INITIAL else self._initial_step()
+        if self._journal and (trial := self._journal.trial(index)):
+            entry = step_entry(trial, step)
+            if index == INITIAL:
+                evaluation = trial.evaluation
+                entry |= {name: getattr(evaluation, name) for name in ("outcome", "metrics", "cpu_s")}
+            return entry
+        stored = self._stored[index] if index != INITIAL else {"generated_code": run.initial_program}
+        if run.foreign:
+            stored = {key: stored.get(key) for key in _TEXTS}  # Its other values were never checked.
+        names = ("step", "kind", "parents", "outcome", "score", "error", "metrics", "total_tokens")
+        return stored | {name: getattr(step, name) for name in names}
+
+    def code(self, index: int) -> str | None:
+        """Quicker than `entry`, and None for an index that the run lacks."""
+        if self._journal:
+            record = self._journal.evaluation(index)
+            return record.code if record else None
+        return self.entry(index).get("generated_code") if INITIAL <= index < len(self._run.steps) else None
+
+    def last_call(self, index: int) -> int | None:
+        """The index of that trial if it is a call, and else of the nearest earlier one that is."""
+        return next((step.step for step in reversed(self._run.steps[: index + 1]) if step.is_call), None)
+
+    def _initial_step(self) -> Step:
+        score = self._run.initial_score
+        return Step(INITIAL, "invalid" if score is None else "scored", score, kind="candidate", model=None)
+
+    @cached_property
+    def _journal(self) -> Journal | None:
+        return self._given or (Journal(self._run.path) if (self._run.path / JOURNAL).is_file() else None)
+
+    @cached_property
+    def _stored(self) -> list[Entry]:
+        path = self._run.path / RESULT if self._run.path.is_dir() else self._run.path
+        fields: Any = read_json(path, MAX_RESULT_MB)
+        if len(fields["steps"]) < len(self._run.steps):
+            raise BenchError(f"{path} has changed since it was read. Try again.")
+        return sorted(fields["steps"], key=lambda entry: float(entry["step"]))
+
+
+def prompt_text(entry: Entry) -> str:
+    """The messages of a request, each under its role. Empty for a trial without a call."""
+    messages = entry.get("prompt_messages") or []
+    return "\n\n".join(map(_message_text, messages if isinstance(messages, list) else [messages]))
+
+
+def reply_text(entry: Entry) -> str:
+    """The reply with its tool calls, without its reasoning."""
+    return _joined(entry.get("raw_response"), entry.get("tool_calls"))
+
+
+def _message_text(message: object) -> str:
+    if not isinstance(message, Mapping):
+        return _part_text(message)
+    return f"[{message.get('role')}]\n{_joined(message.get('content'), message.get('tool_calls'))}"
+
+
+def _joined(content: object, tool_calls: Any) -> str:
+    parts = content if isinstance(content, list) else [content]
+    texts = [*(_part_text(part) for part in parts if part), *map(_tool_call_text, tool_calls or ())]
+    return "\n".join(texts)
+
+
+def _part_text(part: object) -> str:
+    """The protocol lets content be a text or a list of parts, such as `{"type": "text", "text": ...}`."""
+    text = part.get("text", part) if isinstance(part, Mapping) else part
+    return text if isinstance(text, str) else json.dumps(text, ensure_ascii=False)
+
+
+def _tool_call_text(call: object) -> str:
+    match call:
+        case {"function": {"name": name, "arguments": arguments}}:
+            return f"[tool call] {name}({_part_text(arguments)})"
+    return f"[tool call] {_part_text(call)}"

@@ -1,0 +1,112 @@
+"""Hydra's composition of one run's settings."""
+
+from __future__ import annotations
+
+import functools
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, cast
+
+import hydra
+from hydra.core.config_store import ConfigStore
+from hydra.core.global_hydra import GlobalHydra
+from hydra.core.hydra_config import HydraConfig
+from omegaconf import DictConfig, OmegaConf
+
+from autoresearch_bench.config.settings import default_settings
+from autoresearch_bench.core.errors import BenchError
+from autoresearch_bench.problems import problem_ids
+from autoresearch_bench.tracking.backend.uri import default_experiment
+
+_PACKAGE = Path(__file__).parents[2]
+# An editable install also has a copy in site-packages, but that one goes stale.
+CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parents[1] / "conf"
+
+
+def register_options() -> None:
+    settings = default_settings()
+    settings["tracking"]["experiment"] = default_experiment()
+    ConfigStore.instance().store(name="autoresearch_settings", node=settings)
+    _register_problems()
+
+
+@functools.cache
+def _register_problems() -> None:
+    for problem_id in problem_ids():
+        register_problem(problem_id)
+
+
+def register_problem(problem_id: str) -> None:
+    group, _, name = f"problem/{problem_id}".rpartition("/")
+    ConfigStore.instance().store(group=group, name=name, node={"id": problem_id}, package="problem")
+
+
+class Composer:
+    """Use it inside `composing`. A combination is composed once, however many seeds it has."""
+
+    def __init__(self, config_name: str) -> None:
+        self._config_name = config_name
+        self._last: tuple[tuple[str, ...], DictConfig] | None = None
+
+    def compose(self, overrides: Sequence[str]) -> DictConfig:
+        if self._last is None or self._last[0] != tuple(overrides):
+            config = hydra.compose(self._config_name, list(overrides), return_hydra_config=True)
+            self._last = (tuple(overrides), config)
+        return self._last[1]
+
+    def options(self, group: str) -> list[str]:
+        return list(GlobalHydra.instance().config_loader().get_group_options(group))
+
+    def settings(self, config: DictConfig, seeds: Sequence[Any] = ()) -> Iterator[dict[str, Any]]:
+        """The resolved settings, once for each seed. Without seeds, once as composed."""
+        HydraConfig.instance().set_config(config)
+        task = OmegaConf.masked_copy(config, [str(key) for key in config if key != "hydra"])
+        # Resolving is slow. Any interpolation but one from the environment might lead to the seed.
+        depends_on_seed = "${" in str(task).replace("${oc.env:", "") or "${seed" in str(task)
+        resolved: dict[str, Any] | None = None
+        for seed in seeds or [task.seed]:
+            if resolved is None or depends_on_seed:
+                task.seed = seed
+                resolved = cast(
+                    dict[str, Any], OmegaConf.to_container(task, resolve=True, throw_on_missing=True)
+                )
+                _name_the_sampler(resolved, config)
+            yield {**resolved, "seed": seed}
+
+
+def _name_the_sampler(settings: dict[str, Any], config: DictConfig) -> None:
+    """After its YAML file, unless the command line put another class in its place."""
+    sampler = settings["sampler"]
+    if isinstance(sampler, dict) and not sampler.get("name"):
+        replaced = any(
+            text.lstrip("+").startswith("sampler._target_=") for text in config.hydra.overrides.task
+        )
+        choice = config.hydra.runtime.choices.get("sampler")
+        sampler["name"] = (
+            choice if choice and not replaced else str(sampler.get("_target_")).rpartition(".")[2]
+        )
+
+
+@contextmanager
+def composing(config_dir: Path | None = None, config_name: str = "config") -> Iterator[Composer]:
+    """Leaves Hydra's global state as it was, for callers that are Hydra applications themselves."""
+    if config_dir and not config_dir.is_dir():
+        raise BenchError(f"--config-dir {config_dir} is not a folder.")
+    register_options()
+    outer, outer_config = GlobalHydra.instance().hydra, HydraConfig.instance().cfg
+    GlobalHydra.instance().clear()
+    try:
+        with (
+            hydra.initialize_config_dir(str(CONF), job_name="run", version_base="1.3"),
+            warnings.catch_warnings(),
+        ):
+            warnings.simplefilter("ignore")
+            if config_dir:
+                loader: Any = GlobalHydra.instance().config_loader()
+                loader.get_search_path().prepend("command-line", f"file://{config_dir.resolve()}")
+                loader.repository.initialize_sources(loader.get_search_path())
+            yield Composer(config_name)
+    finally:
+        GlobalHydra.instance().hydra, HydraConfig.instance().cfg = outer, outer_config

@@ -1,0 +1,123 @@
+"""A sweep's folder: its name, its lock and its manifest."""
+
+from __future__ import annotations
+
+import itertools
+import os
+import shutil
+import subprocess
+import time
+import uuid
+from contextlib import suppress
+from pathlib import Path
+
+from autoresearch_bench import __version__
+from autoresearch_bench.core.errors import BenchError
+from autoresearch_bench.core.hashing import digest
+from autoresearch_bench.engine.spec import RunSpec
+from autoresearch_bench.store.journal.records import Header
+from autoresearch_bench.store.lock import LOCK, take_lock
+from autoresearch_bench.store.manifest import MANIFEST, Manifest, PlannedRun, read_manifest, write_manifest
+from autoresearch_bench.sweep.plan.planner import Plan
+
+
+class SweepFolder:
+    """Held by one process at a time."""
+
+    def __init__(self, plan: Plan) -> None:
+        self._plan = plan
+        self._commit = _git_commit()
+        try:
+            self.path = _make_folder(Path(plan.shared.output_dir), plan.shared.sweep_name)
+            self._lock = os.open(self.path / LOCK, os.O_RDWR | os.O_CREAT, 0o666)
+        except OSError as error:
+            raise BenchError(
+                f"Cannot write in {plan.shared.output_dir}: {error.strerror}. "
+                "Set output_dir to a folder that you can write."
+            ) from error
+        try:
+            take_lock(self._lock, self.path)
+            self.is_new = not (self.path / MANIFEST).exists()
+            if self.is_new:
+                self.name, self.sweep_id, self._started_at = self.path.name, uuid.uuid4().hex, time.time()
+                self.save()
+            else:
+                stored = read_manifest(self.path)
+                self.name, self.sweep_id, self._started_at = stored.name, stored.sweep_id, stored.started_at
+        except BaseException:
+            self.release()
+            raise
+
+    def save(self) -> None:
+        """Keeps this launch's settings, so that a plain `resume` goes on with its budget and address."""
+        runs = [PlannedRun(spec.name, spec.config.stored(), spec.hashes) for spec in self._plan.runs]
+        manifest = Manifest(
+            name=self.name,
+            sweep_id=self.sweep_id,
+            started_at=self._started_at,
+            runs=runs,
+            default_template=self._plan.default_template,
+            revisions=self._plan.revisions,
+            starts=self._plan.starts,
+            stopping_rule=self._plan.stopping_rule,
+        )
+        write_manifest(self.path, manifest)
+
+    def run_id(self, spec: RunSpec) -> str:
+        return digest(self.sweep_id, spec.name)
+
+    def header(self, spec: RunSpec) -> Header:
+        problem = spec.problem
+        return Header(
+            run_id=self.run_id(spec),
+            name=spec.name,
+            sweep=self.name,
+            sweep_id=self.sweep_id,
+            sweep_started_at=self._started_at,
+            swept=spec.swept,
+            problem=problem.id,
+            parameters=dict(problem.evaluator.parameters),
+            maximize=problem.maximize,
+            reference=problem.reference,
+            cautions=list(problem.cautions),
+            initial_program=problem.initial_program,
+            suffix=problem.evaluator.suffix,
+            template=spec.template,
+            hashes=spec.hashes,
+            git_commit=self._commit,
+            package_version=__version__,
+            start=spec.start,
+            test_parameters=None if problem.test_parameters is None else dict(problem.test_parameters),
+        )
+
+    def discard_if_unused(self) -> None:
+        """A launch that a mistake stopped before any run began leaves nothing behind."""
+        if self.is_new and {entry.name for entry in self.path.iterdir()} <= {LOCK, MANIFEST}:
+            shutil.rmtree(self.path, ignore_errors=True)
+
+    def release(self) -> None:
+        os.close(self._lock)
+
+
+def _make_folder(output_dir: Path, name: str | None) -> Path:
+    output_dir.mkdir(parents=True, exist_ok=True)
+    if name:
+        (output_dir / name).mkdir(exist_ok=True)
+        return output_dir / name
+    stamp = time.strftime("%Y-%m-%d_%H-%M-%S")
+    for attempt in itertools.count(1):
+        path = output_dir / (stamp if attempt == 1 else f"{stamp}_{attempt}")
+        with suppress(FileExistsError):
+            path.mkdir()
+            break
+    return path
+
+
+def _git_commit() -> str | None:
+    """Of the folder that the sweep is launched from, where the user's prompts and samplers live."""
+    with suppress(OSError, subprocess.SubprocessError):
+        found = subprocess.run(
+            ["git", "rev-parse", "HEAD"], capture_output=True, text=True, timeout=5, check=True
+        )
+        return found.stdout.strip()
+    return None

@@ -1,0 +1,185 @@
+"""Starts what the runs call, side by side: Ray, the model servers' pools and the evaluation pool."""
+
+from __future__ import annotations
+
+import asyncio
+import time
+from collections.abc import Coroutine, Iterable, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from autoresearch_bench.cluster.session import RaySession
+from autoresearch_bench.config.settings import ModelConfig, about_model
+from autoresearch_bench.core.errors import BenchError
+from autoresearch_bench.core.hashing import digest
+from autoresearch_bench.core.problem import Problem
+from autoresearch_bench.core.records import Reply
+from autoresearch_bench.engine.spec import ModelService, ProgramEvaluator, RunSpec, Services
+from autoresearch_bench.llm.embedded import EmbeddedServer
+from autoresearch_bench.llm.endpoint import Endpoint
+from autoresearch_bench.llm.failures import Failure
+from autoresearch_bench.llm.pool import ModelPool
+from autoresearch_bench.llm.queues import Admission
+from autoresearch_bench.llm.server import Server
+
+if TYPE_CHECKING:
+    from autoresearch_bench.cluster.clients import ClientActors
+    from autoresearch_bench.cluster.evaluation_pool import EvaluationPool
+
+
+@dataclass(frozen=True)
+class Utilisation:
+    """Shares of the time from 0 to 1: for slots, from the first request to the last reply."""
+
+    slots: int
+    slots_busy: float
+    workers: int
+    workers_busy: float
+    workers_waiting: float = 0.0
+    """Of the time in which they were busy, the share in which they lacked their cores."""
+
+
+class SweepServices:
+    """Call `connect_models`, `start_ray` and `ready` in turn, and then `of`. `close` is safe at any point."""
+
+    def __init__(self, specs: Sequence[RunSpec]) -> None:
+        self._specs = specs
+        self._exit = ExitStack()
+        self._servers: dict[str, Server] = {}
+        self._embedded: dict[tuple[object, ...], EmbeddedServer] = {}
+        self._models: dict[tuple[object, ...], tuple[ModelPool, Admission]] = {}
+        self._evaluators: dict[str, ProgramEvaluator] = {}
+        self._session = RaySession(specs[0].config.cluster)
+        self._actors: ClientActors
+        self._evaluation_pool: EvaluationPool
+
+    async def connect_models(self) -> None:
+        """Comes first, since a wrong address or name should be told at once and not after Ray's start."""
+        names: dict[tuple[object, ...], str] = {}
+        for spec in self._specs:
+            for name, model in spec.config.all_models.items():
+                self._add_model(model)
+                names.setdefault(_model_key(model), name)
+        served = (key for key in names if key not in self._embedded)
+        await _all(_connect(self._models[key][0], names[key]) for key in served)
+
+    def start_ray(self) -> None:
+        self._exit.callback(self._session.close)
+        self._session.start()
+
+    async def ready(self) -> None:
+        await self._session.connected()
+        from autoresearch_bench.cluster.clients import ClientActors
+        from autoresearch_bench.cluster.evaluation_pool import EvaluationPool
+
+        config = self._specs[0].config
+        self._actors = ClientActors(len(self._servers), config.cluster.startup_s)
+        self._exit.callback(self._close_actors)
+        self._evaluation_pool = EvaluationPool(config, self._session.private)
+        self._exit.callback(self._evaluation_pool.close)
+        for spec in self._specs:
+            for problem in filter(None, (spec.problem, spec.problem.test)):
+                if (key := _evaluator_key(spec, problem)) not in self._evaluators:
+                    self._evaluators[key] = self._evaluation_pool.add(problem)
+        loading = [asyncio.to_thread(server.wait) for server in self._embedded.values()]
+        await self.while_ray_lives(_all([self._evaluation_pool.ready(), self._actors.ready(), *loading]))
+
+    async def while_ray_lives(self, work: Coroutine[Any, Any, None]) -> None:
+        """Awaits the work. If Ray is lost first, it cancels the work and raises InfrastructureError."""
+        watching, working = asyncio.create_task(self._session.until_lost()), asyncio.create_task(work)
+        try:
+            await asyncio.wait([watching, working], return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            watching.cancel()
+            working.cancel()
+            await asyncio.wait([watching, working])
+        if not watching.cancelled():
+            raise watching.result()
+        working.result()
+
+    def of(self, spec: RunSpec) -> Services:
+        models = spec.config.all_models.items()
+        test = spec.problem.test
+        return Services(
+            models={name: ModelService(*self._models[_model_key(model)]) for name, model in models},
+            evaluator=self._evaluators[_evaluator_key(spec, spec.problem)],
+            test_evaluator=self._evaluators[_evaluator_key(spec, test)] if test else None,
+        )
+
+    def utilisation(self) -> Utilisation | None:
+        used = [server for server in self._servers.values() if server.first_request_at is not None]
+        if not used:
+            return None
+        first = min(server.first_request_at or time.monotonic() for server in used)
+        span = max(server.last_change_at for server in used) - first
+        slots = sum(server.slots for server in self._servers.values())
+        slots_busy = sum(server.busy_slot_seconds for server in used) / max(slots * span, 1e-9)
+        pool = self._evaluation_pool
+        return Utilisation(slots, slots_busy, pool.capacity, pool.busy_share(), pool.workers.waiting_share)
+
+    def close(self) -> None:
+        self._exit.close()
+
+    def _close_actors(self) -> None:
+        # Any other connection takes its actors along. And killing one blocks if the head is gone.
+        self._actors.close(kill=self._session.borrowed)
+
+    def _add_model(self, model: ModelConfig) -> None:
+        if (identity := _model_key(model)) in self._models:
+            return
+        urls, key = model.base_url, model.key
+        if model.embedded:
+            self._embedded[identity] = embedded = EmbeddedServer(model)
+            self._exit.callback(embedded.close)
+            urls, key = (embedded.url,), embedded.key
+        servers = [
+            self._servers.setdefault(url, Server(url, model.max_concurrency)) for url in dict.fromkeys(urls)
+        ]
+        for server in servers:
+            server.slots = min(server.slots, model.max_concurrency)
+        pool = ModelPool(model, key, servers, self._send)
+        self._exit.callback(pool.close)
+
+        def room() -> int:
+            slots = sum(server.slots for server in servers)
+            return slots + max(slots, self._evaluation_pool.backlog)
+
+        self._models[identity] = pool, Admission(room)
+
+    async def _send(self, endpoint: Endpoint, body: dict[str, Any], timeout_s: float) -> Reply | Failure:
+        return await self._actors.send(endpoint, body, timeout_s)
+
+
+async def _connect(pool: ModelPool, name: str) -> None:
+    try:
+        await pool.connect()
+    except BenchError as error:
+        raise type(error)(about_model(name, str(error))) from error
+
+
+def _model_key(model: ModelConfig) -> tuple[object, ...]:
+    """Runs share a pool unless they reach the model in different ways."""
+    if model.embedded:
+        return (model.name, model.context, model.threads, model.max_concurrency, model.timeout_s)
+    return (
+        *(model.name, model.base_url, model.key, model.max_tokens, model.max_concurrency),
+        *(model.max_retries, model.timeout_s, model.outage_s, model.stream, model.api_key_env),
+    )
+
+
+def _evaluator_key(spec: RunSpec, problem: Problem) -> str:
+    """`problem` is the run's, or its test."""
+    hashes = spec.hashes["evaluator"], spec.hashes["spec"]
+    evaluator = problem.evaluator
+    return digest(problem.id, *hashes, evaluator.parameters, evaluator.anytime, vars(problem.limits))
+
+
+async def _all(work: Iterable[Coroutine[Any, Any, None]]) -> None:
+    """Like `gather`, but the first failure ends the rest."""
+    tasks = [asyncio.create_task(coroutine) for coroutine in work]
+    try:
+        await asyncio.gather(*tasks)
+    finally:
+        for task in tasks:
+            task.cancel()

@@ -1,0 +1,244 @@
+"""From settings to runs: loads and checks all that they name, before anything starts."""
+
+from __future__ import annotations
+
+import logging
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from autoresearch_bench.config.settings import BudgetConfig, ProblemConfig, RunConfig, flatten
+from autoresearch_bench.config.text import read_text
+from autoresearch_bench.config.validation import normal_name
+from autoresearch_bench.core import revisions
+from autoresearch_bench.core.errors import BenchError
+from autoresearch_bench.core.hashing import digest
+from autoresearch_bench.core.problem import Problem
+from autoresearch_bench.engine.spec import RunSpec
+from autoresearch_bench.frameworks.command import command_of, with_absolute_paths
+from autoresearch_bench.problems import load_problem
+from autoresearch_bench.problems.granted import granted_hash
+from autoresearch_bench.problems.identity import problem_hashes
+from autoresearch_bench.prompting import Prompter, default_template
+from autoresearch_bench.samplers.loading import build_sampler, sampler_hash
+from autoresearch_bench.store.manifest import Manifest, StoredStart
+from autoresearch_bench.store.stopping_rule import StoppingRule
+from autoresearch_bench.sweep.execute.waves import make_rule
+from autoresearch_bench.sweep.plan.models import check_models
+from autoresearch_bench.sweep.plan.naming import name_runs
+from autoresearch_bench.sweep.plan.start_from import read_start
+from autoresearch_bench.tracking import resolve_uri
+
+logger = logging.getLogger(__name__)
+
+MAX_RUNS = 100_000
+
+_SWEEP_WIDE = (
+    "output_dir",
+    "sweep_name",
+    "dry_run",
+    "cluster.",
+    "tracking.",
+    "trend.",
+    "study.",
+    "evaluation.max_workers",
+    "evaluation.require_confinement",
+    "evaluation.allow_unconfined",
+)
+
+
+@dataclass(frozen=True)
+class Plan:
+    runs: list[RunSpec]
+    default_template: str
+    revisions: dict[str, int]
+    starts: dict[str, StoredStart]
+    stopping_rule: StoppingRule | None = None
+    """These four are the first launch's. The manifest keeps them for every later one."""
+
+    @property
+    def shared(self) -> RunConfig:
+        """For the settings that every run has in common."""
+        return self.runs[0].config
+
+
+def check_size(runs: int) -> None:
+    if runs > MAX_RUNS:
+        raise BenchError(f"That is more than the limit of {MAX_RUNS:,} runs in a sweep. Split it.")
+
+
+def loadable(problem_ids: Iterable[str]) -> list[str]:
+    kept = []
+    for problem_id in problem_ids:
+        try:
+            load_problem(ProblemConfig(id=problem_id))
+        except BenchError as error:
+            logger.warning(f"Skipping {problem_id}: {error}")
+        else:
+            kept.append(problem_id)
+    return kept
+
+
+def make_plan(configs: Sequence[RunConfig], stored: Manifest | None = None) -> Plan:
+    """`stored` is the manifest of the sweep that these runs continue.
+
+    A variant is a config without its seed. Each is loaded and checked once, and configs that come to the
+    same settings, such as two spellings of one problem, make one run.
+    """
+    planner = _Planner(stored)
+    identities: dict[str, str] = {}  # From a variant as it was given to the hash of its final settings.
+    distinct: dict[str, tuple[RunSpec, dict[str, Any]]] = {}  # By that hash.
+    runs: dict[tuple[str, int], RunSpec] = {}  # By that hash and the seed.
+    for config in configs:
+        key = config.model_dump_json(exclude={"seed"})
+        if key not in identities:
+            spec = planner.prepare(config)
+            settings = flatten({**spec.config.stored(), "seed": None})
+            identities[key] = digest(settings)
+            distinct.setdefault(identities[key], (spec, settings))
+        runs.setdefault((identities[key], config.seed), distinct[identities[key]][0])
+    if not runs:
+        raise BenchError("The sweep has no runs.")
+    variants = [settings for _, settings in distinct.values()]
+    _check_sweep_wide(variants)
+    names = dict(zip(distinct, name_runs(variants), strict=True))
+    specs = [
+        replace(
+            spec,
+            name=f"{names[identity][0]}-seed{seed}",
+            swept=names[identity][1],
+            config=spec.config.model_copy(update={"seed": seed}),
+        )
+        for (identity, seed), spec in runs.items()
+    ]
+    rule = stored.stopping_rule if stored else make_rule(specs)
+    return Plan(specs, planner.default_template, planner.revisions, planner.starts, rule)
+
+
+def _check_sweep_wide(variants: list[dict[str, Any]]) -> None:
+    for key in {key for settings in variants for key in settings if key.startswith(_SWEEP_WIDE)}:
+        if any(settings.get(key) != variants[0].get(key) for settings in variants):
+            raise BenchError(f"`{key}` holds for a whole sweep, and cannot be swept. Give it one value.")
+
+
+class _Planner:
+    def __init__(self, stored: Manifest | None) -> None:
+        self.default_template = (stored and stored.default_template) or default_template()
+        self.revisions = stored.revisions if stored else revisions.CURRENT
+        self.starts = dict(stored.starts) if stored else {}
+        self._problems: dict[str, Problem] = {}
+        self._granted: dict[tuple[str, ...], str] = {}
+
+    def prepare(self, config: RunConfig) -> RunSpec:
+        check_models(config)
+        config = config.model_copy(update={"sampler": with_absolute_paths(config.sampler)})
+        if (command := command_of(config.sampler)) is None:
+            build_sampler(config.sampler)
+        problem, prompt = self._problem(config), config.prompt
+        if command:
+            command.check_problem(config.sampler.name, problem)
+        config = _settled(config, problem)
+        if start := self._start(config.problem, problem):
+            problem = replace(problem, initial_program=start.program)
+        in_force = revisions.in_force(self.revisions)
+        if in_force["prompts"] == 1:
+            problem = replace(problem, evaluator=replace(problem.evaluator, quotes_prints=False))
+        if prompt.template is not None and prompt.template_file is not None:
+            raise BenchError("Set prompt.template or prompt.template_file, not both.")
+        template = self.default_template if prompt.template is None else prompt.template
+        if prompt.template_file is not None:
+            template = read_text(Path(prompt.template_file).expanduser())
+        limits = problem.limits
+        anytime = ["anytime"] if problem.evaluator.anytime else []  # Without it, stored hashes stand.
+        hashes = {
+            "prompt": digest(template, prompt.system, problem.description, *anytime),
+            "initial_program": digest(problem.initial_program),
+            **problem_hashes(problem),
+            "sampler": command.hash() if command else sampler_hash(config.sampler),
+        }
+        if problem.test_parameters is not None:
+            hashes["test"] = digest(problem.test_parameters)
+        if limits.readable:
+            if limits.readable not in self._granted:
+                self._granted[limits.readable] = granted_hash(limits.readable)
+            hashes["data"] = self._granted[limits.readable]
+        return RunSpec(
+            name="",
+            config=config,
+            problem=problem,
+            template=template,
+            prompter=Prompter(problem, template, prompt.system),
+            hashes=hashes,
+            swept={},
+            revisions=in_force,
+            start=start.start if start else None,
+        )
+
+    def _start(self, config: ProblemConfig, problem: Problem) -> StoredStart | None:
+        if not config.start_from:
+            return None
+        if config.initial_program:
+            raise BenchError("Set problem.initial_program or problem.start_from, not both.")
+        if config.start_from not in self.starts:
+            self.starts[config.start_from] = read_start(Path(config.start_from), problem)
+        return self.starts[config.start_from]
+
+    def _problem(self, config: RunConfig) -> Problem:
+        key = config.problem.model_dump_json() + config.evaluation.model_dump_json()
+        if key not in self._problems:
+            if config.problem.id == "folder" and not config.problem.path:
+                raise BenchError("problem=folder needs problem.path=DIR")
+            if config.problem.path and config.problem.id not in (None, "folder"):
+                raise BenchError(
+                    f"problem.path is set, but the problem is {config.problem.id}. Add problem=folder"
+                )
+            self._problems[key] = problem = load_problem(config.problem, config.evaluation)
+            if not config.problem.path and problem.id != normal_name(config.problem.id):
+                logger.warning(
+                    f"The library is not installed: {config.problem.id} runs as the built-in {problem.id}."
+                )
+        return self._problems[key]
+
+
+def _settled(config: RunConfig, problem: Problem) -> RunConfig:
+    """Fills in what a resume from another folder or shell could not work out again."""
+
+    def absolute(path: str | None) -> str | None:
+        return path and str(Path(path).expanduser().resolve())
+
+    uri = config.tracking.uri or os.environ.get("MLFLOW_TRACKING_URI")
+    output_dir = Path(config.output_dir).expanduser().resolve()
+    where = {"path": absolute(config.problem.path)} if config.problem.path else {"id": problem.id}
+    start_from = absolute(config.problem.start_from)
+    readable = tuple(str(Path(path).expanduser().absolute()) for path in config.problem.readable)
+    return config.model_copy(
+        update={
+            "budget": _budget(config),
+            "output_dir": str(output_dir),
+            "problem": config.problem.model_copy(
+                update={**where, "readable": readable, "start_from": start_from}
+            ),
+            "prompt": config.prompt.model_copy(
+                update={"template_file": absolute(config.prompt.template_file)}
+            ),
+            "tracking": config.tracking.model_copy(update={"uri": uri and resolve_uri(uri, output_dir)}),
+        }
+    )
+
+
+def _budget(config: RunConfig) -> BudgetConfig:
+    budget, sampler = config.budget, config.sampler
+    per_step = sampler.arguments.get("samples_per_step")
+    calls = budget.calls
+    if calls is None and sampler.num_steps and per_step:
+        calls = sampler.num_steps * int(float(per_step))
+    calls = calls or sampler.num_samples
+    if calls is None and sampler.num_steps:
+        raise BenchError(
+            f"Sampler `{sampler.name}` has no steps, so num_steps gives it no budget. Set budget.calls."
+        )
+    if calls is None and not budget.limits:
+        calls = config.model.default_calls
+    return budget.model_copy(update={"calls": calls})

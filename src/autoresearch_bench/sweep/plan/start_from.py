@@ -1,0 +1,46 @@
+"""Reads what `problem.start_from` names: a run's best program, or a program's file."""
+
+from __future__ import annotations
+
+import logging
+from pathlib import Path
+
+from autoresearch_bench.core.errors import BenchError
+from autoresearch_bench.core.problem import Problem
+from autoresearch_bench.core.terminal import counted
+from autoresearch_bench.problems import known_direction, read_program
+from autoresearch_bench.store.discovery import load_runs
+from autoresearch_bench.store.journal.ledger import UNITS, Spend
+from autoresearch_bench.store.journal.records import Start
+from autoresearch_bench.store.manifest import StoredStart
+
+logger = logging.getLogger(__name__)
+
+
+def read_start(path: Path, problem: Problem) -> StoredStart:
+    if not path.exists():
+        raise BenchError(f"problem.start_from: {path} does not exist. Name a run's folder or a program.")
+    if path.is_file() and path.suffix.lower() not in (".json", ".jsonl"):
+        if not (program := read_program(path)):
+            raise BenchError(f"problem.start_from: {path} is empty.")
+        return StoredStart(program, Start(path.name, spend=None))
+    loaded = load_runs([path], known_direction)
+    if loaded.faults:
+        raise BenchError(f"problem.start_from: {loaded.faults[0]}")
+    if len(loaded.runs) != 1:
+        example = f", such as {loaded.runs[0].path}" if loaded.runs else ""
+        found = counted(len(loaded.runs), "run")
+        raise BenchError(f"problem.start_from: {path} holds {found}. Name the folder of one{example}.")
+    [run] = loaded.runs
+    if run.best_score is None or not run.best_code:
+        raise BenchError(f"problem.start_from: the run in {path} has no program with a score.")
+    if (run.problem, run.maximize) != (problem.id, problem.maximize):
+        direction = "maximised" if run.maximize else "minimised"
+        logger.warning(
+            f"problem.start_from: {path} is a run on another problem ({run.problem}, {direction})."
+        )
+    ledger, earlier = run.ledger(), (run.start or {}).get("spend") or Spend()._asdict()
+    # It inherits what that run spent and inherited. If either is unknown in a unit, so is the sum.
+    amounts = {unit: (ledger.total(unit), earlier[unit]) for unit in UNITS}
+    spend = {unit: None if None in pair else sum(filter(None, pair)) for unit, pair in amounts.items()}
+    return StoredStart(run.best_code, Start(f"{run.sweep}/{run.name}", spend))

@@ -1,0 +1,257 @@
+"""Any MLflow store, through MLflow's client: quietly, without calling out, and failing within seconds."""
+
+from __future__ import annotations
+
+import gc
+import os
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from filelock import FileLock
+
+from autoresearch_bench.core.errors import BenchError, InfrastructureError
+from autoresearch_bench.core.hashing import digest
+from autoresearch_bench.runtime.secrets import redact, redact_url, url_secrets
+from autoresearch_bench.tracking.backend.records import Experiment, Point, Trace, TrackedRun
+from autoresearch_bench.tracking.backend.spans import spans_of, trace_id
+from autoresearch_bench.tracking.backend.uri import artifact_root, is_database, sqlite_path
+
+if TYPE_CHECKING:
+    from mlflow import MlflowClient
+    from mlflow.entities import Run
+
+LOCK_WAIT_S = 120
+BUSY_WAIT_S = 20
+"""For a locked SQLite file: as long as MLflow waits."""
+PAGE = 1000
+EXPERIMENT_TAGS = {"mlflow.experimentKind": "custom_model_development"}
+"""Makes the UI open on the table of runs, not on its GenAI view."""
+
+_NO_CALLING_OUT = {"MLFLOW_DISABLE_TELEMETRY": "true", "MLFLOW_MODEL_CATALOG_URI": ""}
+_DEFAULTS = {
+    "MLFLOW_LOGGING_LEVEL": "CRITICAL",
+    "MLFLOW_DISABLE_AGENT_HINT": "true",
+    "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
+    "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
+    # To repeat "create run" after a lost answer would double the run. Our callers retry, and look first.
+    "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0",
+    "MLFLOW_HTTP_REQUEST_TIMEOUT": "30",
+    # MLflow keeps its connections for as long as the process lives, even to a file that was since replaced.
+    "MLFLOW_SQLALCHEMYSTORE_POOL_RECYCLE": "1",
+}
+
+
+def mlflow_environment() -> dict[str, str]:
+    """The environment that MLflow must be imported in."""
+    return {**_DEFAULTS, **os.environ, **_NO_CALLING_OUT}
+
+
+def import_mlflow() -> None:
+    """It takes seconds, and touches no store."""
+    os.environ.update(mlflow_environment())
+    with _gc_paused():
+        import mlflow  # noqa: F401
+
+
+def connect(uri: str) -> MlflowClient:
+    """MLflow builds its tables in a database that lacks them."""
+    import_mlflow()
+    from mlflow import MlflowClient
+
+    with _gc_paused():
+        return MlflowClient(uri)
+
+
+class Store:
+    """The only code that talks to MLflow. Get one from `opening.open_store`.
+
+    - Call its methods within `faults`, which makes any failure an `InfrastructureError` without the password.
+    - A method returns once the store has the change, but it is no transaction: after a fault, any part of
+      the change may be there. Read the run again, and write what it lacks.
+    - `create_run` makes another run each time, so search first, within `exclusive`. The other writes to a
+      run may be repeated as they are, but for the removal of a tag.
+    - Reads include what the user deleted, marked as such. A deleted run refuses writes.
+    - A call costs milliseconds whatever it carries, and so does each run that is read. Write in batches,
+      and narrow a search by tags.
+    """
+
+    def __init__(self, uri: str) -> None:
+        self.uri = uri
+        self.database = sqlite_path(uri)
+        self.name = str(self.database or redact_url(uri))
+        """The store as messages call it."""
+
+    @cached_property
+    def client(self) -> MlflowClient:
+        if is_database(self.uri):
+            self.tables()  # MLflow would try a dead database again and again for minutes.
+        return connect(self.uri)
+
+    def tables(self) -> list[str]:
+        """The names of a database's tables. Unlike MLflow's client, this does not add any."""
+        import sqlalchemy
+
+        patience = {"timeout": BUSY_WAIT_S} if self.database else {}
+        engine = sqlalchemy.create_engine(self.uri, poolclass=sqlalchemy.NullPool, connect_args=patience)
+        return sqlalchemy.inspect(engine).get_table_names()
+
+    @contextmanager
+    def faults(self) -> Iterator[None]:
+        """MLflow passes on whatever its drivers, HTTP clients and artifact stores raise."""
+        try:
+            yield
+        except BenchError:
+            raise
+        except Exception as error:
+            raise InfrastructureError(
+                f"Cannot use the MLflow store at {self.name}: {self.cause_of(error)}. "
+                "Check the tracking URI, and that the store is up and not locked."
+            ) from None
+
+    def cause_of(self, error: BaseException) -> str:
+        return self.masked(_root_cause(error))[:400]
+
+    def exclusive(self) -> AbstractContextManager[object]:
+        """Keeps other processes on this store from creating the same thing, where that can be done."""
+        return FileLock(f"{self.database}.lock", timeout=LOCK_WAIT_S) if self.database else nullcontext()
+
+    def experiments(self) -> list[Experiment]:
+        client, found, token = self.client, [], None
+        from mlflow.entities import ViewType
+
+        while True:
+            page = client.search_experiments(ViewType.ALL, PAGE, page_token=token)
+            found += [
+                Experiment(it.experiment_id, it.name, it.lifecycle_stage != "active", it.artifact_location)
+                for it in page
+            ]
+            if not (token := page.token):
+                return found
+
+    def create_experiment(self, name: str) -> str:
+        """Returns its id. Fails if the name is taken, even by a deleted experiment."""
+        # Left to MLflow, a SQLite store's artifacts would go to the working directory.
+        artifacts = (artifact_root(self.database) / digest(name)).as_uri() if self.database else None
+        return self.client.create_experiment(name, artifacts, EXPERIMENT_TAGS)
+
+    def search(
+        self, experiment_ids: Sequence[str], tags: Mapping[str, str], status: str | None = None
+    ) -> list[TrackedRun]:
+        """The runs that have all these tags and that status, in no promised order."""
+        client, found, token = self.client, [], None
+        from mlflow.entities import ViewType
+
+        # Filters have no escapes, so an awkward value is compared only afterwards.
+        plain = {key: value for key, value in tags.items() if not re.search(r"['\"`\\\n]", value)}
+        conditions = [f"tags.`{key}` = '{value}'" for key, value in plain.items()]
+        query = " and ".join([*conditions, f"attributes.status = '{status}'"] if status else conditions)
+        while experiment_ids:
+            with _gc_paused():
+                page = client.search_runs(list(experiment_ids), query, ViewType.ALL, PAGE, page_token=token)
+            found += [_tracked(run) for run in page if tags.items() <= run.data.tags.items()]
+            if not (token := page.token):
+                break
+        return found
+
+    def get(self, run_id: str) -> TrackedRun:
+        return _tracked(self.client.get_run(run_id))
+
+    def last_step(self, run_id: str, metric: str) -> int:
+        """0 for a metric that the run lacks. It reads the whole curve."""
+        return max((point.step for point in self.client.get_metric_history(run_id, metric)), default=0)
+
+    def create_run(
+        self, experiment_id: str, name: str, started_at: int, tags: Mapping[str, str]
+    ) -> TrackedRun:
+        return _tracked(self.client.create_run(experiment_id, started_at, dict(tags), name))
+
+    def log(
+        self,
+        run_id: str,
+        *,
+        points: Sequence[Point] = (),
+        params: Mapping[str, str] | None = None,
+        tags: Mapping[str, str | None] | None = None,
+    ) -> None:
+        """One batch, which MLflow's client splits where it is too large.
+
+        Points arrive in order, and one that the store has already is not doubled. A param cannot get another
+        value. A tag of None is removed, and the run must have it.
+        """
+        client, params, tags = self.client, params or {}, tags or {}
+        from mlflow.entities import Metric, Param, RunTag
+
+        client.log_batch(
+            run_id,
+            metrics=[Metric(*point) for point in points],
+            params=[Param(key, value) for key, value in params.items()],
+            tags=[RunTag(key, value) for key, value in tags.items() if value is not None],
+            synchronous=True,
+        )
+        for key, value in tags.items():
+            if value is None:
+                client.delete_tag(run_id, key)
+
+    def log_traces(self, experiment_id: str, run_id: str, traces: Sequence[Trace]) -> None:
+        """One batch, of at most 100: MLflow links no more to a run at once."""
+        client = self.client
+        from mlflow.entities import Span
+        from mlflow.tracing.client import TracingClient
+
+        spans = [Span.from_dict(span) for trace in traces for span in spans_of(run_id, trace)]
+        TracingClient(self.uri).log_spans(experiment_id, spans)
+        client.link_traces_to_run([trace_id(run_id, trace) for trace in traces], run_id)
+
+    def set_status(self, run_id: str, status: str, ended_at: int | None) -> None:
+        if ended_at is None:
+            self.client.update_run(run_id, status)
+        else:
+            self.client.set_terminated(run_id, status, ended_at)
+
+    def upload(self, run_id: str, name: str, content: Path | str) -> None:
+        """A file that has that name, or a text. It replaces an artifact of that name."""
+        if isinstance(content, Path):
+            self.client.log_artifact(run_id, str(content))
+        else:
+            self.client.log_text(run_id, content, name)
+
+    def masked(self, text: str) -> str:
+        """The text without the URI's password and keys."""
+        return redact(text, url_secrets(self.uri))
+
+
+@contextmanager
+def _gc_paused() -> Iterator[None]:
+    """MLflow makes objects by the million, and the collector's scans of them can double its time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+def _tracked(run: Run) -> TrackedRun:
+    info, data = run.info, run.data
+    return TrackedRun(
+        info.run_id,
+        info.experiment_id,
+        info.status,
+        info.start_time,
+        info.end_time,
+        info.lifecycle_stage != "active",
+        data.tags,
+        data.params,
+        data.metrics,
+    )
+
+
+def _root_cause(error: BaseException) -> str:
+    while cause := error.__cause__ or error.__context__:
+        error = cause
+    return " ".join(str(error).split()).rstrip(".") or type(error).__name__

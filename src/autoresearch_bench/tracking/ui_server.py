@@ -1,0 +1,69 @@
+"""MLflow's UI as a child process that listens on loopback alone."""
+
+from __future__ import annotations
+
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from autoresearch_bench.core.errors import BenchError, InfrastructureError
+from autoresearch_bench.tracking.backend.relocation import follow_move
+from autoresearch_bench.tracking.backend.store import Store, mlflow_environment
+from autoresearch_bench.tracking.backend.uri import DATABASE, artifact_root
+
+HOST = "127.0.0.1"
+USUAL_PORT = 5000
+STARTUP_S = 180
+
+
+def choose_port(wanted: int | None) -> int:
+    """Without a wish, MLflow's usual port or else any that is free."""
+    for port in [USUAL_PORT, 0] if wanted is None else [wanted]:
+        try:
+            with socket.create_server((HOST, port)) as probe:
+                return int(probe.getsockname()[1])
+        except (OSError, OverflowError) as error:
+            fault = error
+    raise BenchError(f"Cannot listen on port {wanted} ({fault}). Choose another with --port.")
+
+
+@contextmanager
+def serving(uri: str, port: int) -> Iterator[subprocess.Popen[bytes]]:
+    """The server answers within the block, and is gone after it."""
+    store = Store(uri)
+    with suppress(InfrastructureError), store.faults():  # A store that is read-only is still worth showing.
+        follow_move(store)
+    environment = {
+        **mlflow_environment(),
+        "MLFLOW_BACKEND_STORE_URI": uri,  # Not an argument, which other users could read.
+        "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
+    }
+    artifacts = artifact_root(store.database or Path(DATABASE))
+    command = [sys.executable, "-m", "mlflow", "server", "--host", HOST, "--port", str(port)]
+    command += ["--workers", "1", "--artifacts-destination", artifacts.as_uri()]
+    # MLflow's start-up hook tidies after its assistant, for which it calls the Docker daemon.
+    command += ["--uvicorn-opts", "--lifespan off"]
+    with tempfile.TemporaryFile("w+", errors="replace") as log:
+        server = subprocess.Popen(command, env=environment, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
+        try:
+            deadline = time.monotonic() + STARTUP_S
+            while not _accepts(port):
+                if server.poll() is not None or time.monotonic() > deadline:
+                    log.seek(0)
+                    last_words = store.masked(log.read().strip().rpartition("\n")[2])
+                    raise InfrastructureError(f"MLflow's server did not start on {store.name}: {last_words}")
+                time.sleep(0.1)
+            yield server
+        finally:
+            server.terminate()
+            server.wait()
+
+
+def _accepts(port: int) -> bool:
+    with socket.socket() as probe:
+        return probe.connect_ex((HOST, port)) == 0
