@@ -11,7 +11,7 @@ from autoresearch_bench.analysis.compare import compare
 from autoresearch_bench.cli.main import main
 from autoresearch_bench.problems.granted import granted_hash
 from autoresearch_bench.problems.tree import IGNORE_FILE
-from autoresearch_bench.runtime.processes import cache_folder
+from autoresearch_bench.runtime.cache import cache_folder
 from autoresearch_bench.store.discovery import load_runs
 from autoresearch_bench.trend import RunTrendAnalyzer
 from tests.problems.folders import write

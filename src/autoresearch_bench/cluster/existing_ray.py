@@ -9,12 +9,11 @@ import math
 import os
 import signal
 import socket
-import subprocess
 import sys
 from collections.abc import Mapping
 
 from autoresearch_bench.core.errors import BenchError, brief
-from autoresearch_bench.runtime.processes import python_calling
+from autoresearch_bench.runtime.processes import PIPE, ChildProcess, python_calling
 
 _REFUSED = "refused: "
 
@@ -23,19 +22,16 @@ class JoinedRay:
     def __init__(self, address: str, startup_s: float, variables: Mapping[str, str]) -> None:
         _check_reachable(address)
         self._address = address
-        self._probe = subprocess.Popen(
+        self._probe = ChildProcess(
             [*python_calling(__name__, "probe"), address, str(math.ceil(startup_s) + 5)],
             env={**os.environ, **variables},
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.DEVNULL,
-            text=True,
-            start_new_session=True,
+            stdout=PIPE,
         )
 
     def address(self) -> str:
         """Blocks until the cluster has let a driver in, or until `close`."""
-        cause = self._probe.communicate()[0].partition(_REFUSED)[2].partition(". ")[0].strip()
+        output = self._probe.communicate()[0].decode(errors="replace")
+        cause = output.partition(_REFUSED)[2].partition(". ")[0].strip()
         if self._probe.returncode:
             raise BenchError(
                 f"Cannot join the Ray cluster at {self._address} ({cause or 'Ray gave no cause'}). Check "
@@ -44,8 +40,7 @@ class JoinedRay:
         return self._address
 
     def close(self) -> None:
-        self._probe.kill()
-        self._probe.wait()
+        self._probe.stop()
 
 
 def probe() -> None:

@@ -14,7 +14,6 @@ import secrets
 import shutil
 import signal
 import site
-import subprocess
 import sys
 import tempfile
 import time
@@ -25,7 +24,7 @@ from typing import Any, NoReturn
 
 from autoresearch_bench.cluster import ray_internals
 from autoresearch_bench.core.errors import InfrastructureError, brief
-from autoresearch_bench.runtime.processes import python_calling
+from autoresearch_bench.runtime.processes import PIPE, ChildProcess, python_calling
 
 AUTH_VARIABLES = {
     "RAY_AUTH_MODE": "token",
@@ -42,14 +41,11 @@ _TRY_AGAIN = 75
 class PrivateRay:
     def __init__(self, options: Mapping[str, Any], variables: Mapping[str, str]) -> None:
         """`options` go to `ray.init`, and `variables` to every process of Ray."""
-        self._supervisor = subprocess.Popen(
+        self._supervisor = ChildProcess(
             [*python_calling(__name__, "supervise"), json.dumps(options)],
             env={**os.environ, **variables, "PYTHONUSERBASE": site.getuserbase()},
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.DEVNULL,
-            # Signals from the terminal are the driver's to handle.
-            start_new_session=True,
+            stdin=PIPE,
+            stdout=PIPE,
         )
 
     def address(self) -> str:

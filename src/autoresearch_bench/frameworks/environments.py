@@ -22,7 +22,7 @@ from packaging.requirements import Requirement
 from autoresearch_bench.core.errors import BenchError
 from autoresearch_bench.core.hashing import digest
 from autoresearch_bench.frameworks.command import PACKAGE, Command
-from autoresearch_bench.runtime.processes import cache_folder
+from autoresearch_bench.runtime.cache import cache_folder
 from autoresearch_bench.sandbox.inside.linux.paths import library_variable
 from autoresearch_bench.store.files import replace_file, writing
 

@@ -13,7 +13,7 @@ from pathlib import Path
 from autoresearch_bench.core.errors import BenchError
 from autoresearch_bench.core.hashing import digest, sha256_of
 from autoresearch_bench.problems.tree import GENERATED, IGNORE_FILE, Tree
-from autoresearch_bench.runtime.processes import cache_folder
+from autoresearch_bench.runtime.cache import cache_folder
 
 logger = logging.getLogger(__name__)
 

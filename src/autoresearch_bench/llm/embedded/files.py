@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from autoresearch_bench.core.errors import BenchError
-from autoresearch_bench.runtime.processes import cache_folder
+from autoresearch_bench.runtime.cache import cache_folder
 
 logger = logging.getLogger(__name__)
 

@@ -8,7 +8,6 @@ import re
 import secrets
 import signal
 import socket
-import subprocess
 import sys
 import tempfile
 from contextlib import suppress
@@ -17,6 +16,7 @@ from typing import TYPE_CHECKING
 
 from autoresearch_bench.core.errors import BenchError
 from autoresearch_bench.llm.embedded.files import model_file
+from autoresearch_bench.runtime.processes import PIPE, ChildProcess
 
 if TYPE_CHECKING:
     from autoresearch_bench.config.settings import ModelConfig
@@ -49,18 +49,17 @@ class EmbeddedServer:
                 "slots": config.max_concurrency,
                 "threads": config.threads or _spare_cores(),
             }
-            self._process = subprocess.Popen(
+            self._process = ChildProcess(
                 [sys.executable, _CHILD],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
+                stdin=PIPE,
+                stdout=PIPE,
                 stderr=self._log,
                 pass_fds=[reservation.fileno()],
-                start_new_session=True,
-                bufsize=0,
             )
         assert self._process.stdin
         with suppress(BrokenPipeError):  # `wait` says why the child is gone.
             self._process.stdin.write(json.dumps(settings).encode() + b"\n")
+            self._process.stdin.flush()
 
     def wait(self) -> None:
         """Returns once the server answers requests, and raises if it has died, then or since."""
@@ -75,9 +74,8 @@ class EmbeddedServer:
         )
 
     def close(self) -> None:
-        self._process.kill()  # It holds nothing worth saving.
-        with self._process:  # Closes its pipes and reaps it.
-            self._log.close()
+        self._process.stop()
+        self._log.close()
 
     def __enter__(self) -> EmbeddedServer:
         return self
