@@ -22,7 +22,7 @@ if TYPE_CHECKING:
         run_sweep,
     )
 
-__version__ = "0.1.0"
+__version__ = "0.3.0"
 
 __all__ = [
     "BenchError",

@@ -32,7 +32,7 @@ def rows(table):
 def holds(new, old):
     """Whether everything stored is still there. Keys may have been added."""
     if isinstance(old, dict):
-        return all(holds(new[key], value) for key, value in old.items())
+        return all(holds(new[key], value) for key, value in old.items() if key != "format_version")
     return len(new) == len(old) and all(map(holds, new, old)) if isinstance(old, list) else new == old
 
 

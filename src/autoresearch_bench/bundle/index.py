@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
 from autoresearch_bench import __version__
 from autoresearch_bench.bundle.study import Scorer
@@ -17,7 +17,8 @@ from autoresearch_bench.core.errors import BenchError
 from autoresearch_bench.core.hashing import sha256_of
 from autoresearch_bench.core.problem import Problem
 from autoresearch_bench.store.archive import INDEX, PROBLEMS, SWEEPS
-from autoresearch_bench.store.files import FORMAT_VERSION, check_version
+from autoresearch_bench.store.files import DAMAGE, FORMAT_VERSION, describe_damage
+from autoresearch_bench.store.migrations.chain import migrate, version_of
 
 MAX_INDEX_MB = 512
 
@@ -70,13 +71,11 @@ class Index(BaseModel):
 
 def read_index(root: Path) -> Index:
     fields: Any = read_json(root / INDEX, MAX_INDEX_MB)
-    check_version(fields.get("format_version") if isinstance(fields, dict) else None, root / INDEX)
     try:
+        fields = migrate("index", fields, version_of(fields, root / INDEX))
         return Index.model_validate_json(json.dumps(fields))
-    except ValidationError as error:
-        fault = error.errors()[0]
-        place = ".".join(map(str, fault["loc"]))
-        raise BenchError(f"{INDEX} is damaged (`{place}`: {fault['msg']}). Get another copy.") from None
+    except DAMAGE as error:
+        raise BenchError(f"{INDEX} is damaged ({describe_damage(error)}). Get another copy.") from None
 
 
 def _files_under(root: Path) -> dict[str, Path]:

@@ -71,7 +71,7 @@ class Redactor:
                 return self.settings(value)
             case "parameters" | "test_parameters":
                 return self.settings(value, "problem.parameters" if line_type == "run" else "request")
-            case "packages":
+            case "packages" | "weights":
                 return {name: self._locations(version) for name, version in value.items()}
             case "error" | "log":
                 return self.message(value)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -86,7 +86,7 @@ class Reply:
     completion_tokens: int | None = None
     reasoning_tokens: int | None = None
     error: str | None = None
-    tool_calls: Sequence[Mapping[str, Any]] = ()
+    tool_calls: tuple[Mapping[str, Any], ...] = ()
     """As the server sent them."""
     cached_tokens: int | None = None
     """Those of the prompt's tokens that the server read from its cache."""

@@ -10,14 +10,12 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from pydantic import TypeAdapter, ValidationError
-
 from autoresearch_bench.config.json_file import read_json
 from autoresearch_bench.config.settings import BudgetConfig
 from autoresearch_bench.core.errors import BenchError
 from autoresearch_bench.core.records import INITIAL
 from autoresearch_bench.store.archive import SWEEPS, is_bundle, unpacked
-from autoresearch_bench.store.files import check_version
+from autoresearch_bench.store.files import DAMAGE, describe_damage, load_record
 from autoresearch_bench.store.importers.autoresearch_frameworks import (
     ForeignResult,
     into_sweeps,
@@ -26,6 +24,7 @@ from autoresearch_bench.store.importers.autoresearch_frameworks import (
 from autoresearch_bench.store.journal.journal import JOURNAL, Journal
 from autoresearch_bench.store.lock import is_being_run
 from autoresearch_bench.store.manifest import MANIFEST, read_manifest
+from autoresearch_bench.store.migrations.chain import migrate, version_of
 from autoresearch_bench.store.results.result_file import RESULT
 from autoresearch_bench.store.results.run_result import RunFollower, RunResult, winners_and_ancestors
 from autoresearch_bench.store.stopping_rule import StoppingRule
@@ -105,8 +104,8 @@ class _Finder:
             self.faults.append(str(error))
         except OSError as error:
             self.faults.append(f"Cannot read {path}: {error.strerror}.")
-        except (ValueError, KeyError, TypeError, AttributeError, OverflowError) as error:
-            self.faults.append(f"{path} is damaged ({_describe(error)}). Restore it.")
+        except DAMAGE as error:
+            self.faults.append(f"{path} is damaged ({describe_damage(error)}). Restore it.")
         self.unreadable.add((path.parent if path.name == RESULT else path).resolve())
 
     def _folder(self, folder: Path) -> None:
@@ -171,9 +170,9 @@ def _head(path: Path) -> bytes:
 
 def _from_view(fields: dict[str, Any], path: Path) -> RunResult:
     """One of our runs from its `result.json` alone."""
-    check_version(fields["format_version"], path)
+    fields = migrate("result", fields, version_of(fields, path))
     place = path.parent if path.name == RESULT else path
-    run = _run_schema().validate_python({**fields, "path": place, "programs": {}, "foreign": False})
+    run = load_record(RunResult, {**fields, "path": place, "programs": {}, "foreign": False})
     BudgetConfig(**run.config["budget"])
     if [step.step for step in run.steps] != list(range(len(run.steps))):
         raise ValueError("its steps do not count from 0, each once")
@@ -184,15 +183,3 @@ def _from_view(fields: dict[str, Any], path: Path) -> RunResult:
     json.dumps([figures, run.initial_score, run.recheck, run.reference, run.config], allow_nan=False)
     code = {INITIAL: run.initial_program} | dict(enumerate(s["generated_code"] for s in fields["steps"]))
     return replace(run, programs={index: str(code[index] or "") for index in winners_and_ancestors(run)})
-
-
-@cache
-def _run_schema() -> TypeAdapter[RunResult]:
-    return TypeAdapter(RunResult)
-
-
-def _describe(error: Exception) -> str:
-    if isinstance(error, ValidationError):
-        fault = error.errors()[0]
-        return f"`{'.'.join(map(str, fault['loc']))}`: {fault['msg']}"
-    return f"{error} is missing" if isinstance(error, KeyError) else str(error)

@@ -4,36 +4,49 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar, cast
 
 import pydantic_core
+from pydantic import TypeAdapter, ValidationError
 
-from autoresearch_bench.core.errors import BenchError, InfrastructureError
+from autoresearch_bench.core.errors import InfrastructureError
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
-to_json = json.JSONEncoder(allow_nan=False, separators=(",", ":")).encode
+DAMAGE = (ValueError, KeyError, TypeError, AttributeError, OverflowError, RecursionError)
+"""What parsing, migrating or loading a damaged file raises."""
+
+T = TypeVar("T")
+
+to_json = json.JSONEncoder(allow_nan=False, separators=(",", ":"), default=vars).encode
+"""Encodes JSON values and records. pydantic's encoder would hide a NaN, and refuse half a surrogate pair."""
+
+_adapter = cache(TypeAdapter)
 
 
 def from_json(text: bytes) -> Any:
-    """What `json.loads` gives or raises, in half the time."""
+    """Parses JSON as `json.loads` does, in half the time."""
     try:
         return pydantic_core.from_json(text)
     except ValueError:  # It refuses deep nesting, and the half of a surrogate pair that an error may quote.
         return json.loads(text)
 
 
-def check_version(version: object, path: Path) -> None:
-    if not isinstance(version, int) or version < 1:
-        raise BenchError(f"{path} has no valid `format_version`.")
-    if version > FORMAT_VERSION:
-        raise BenchError(
-            f"{path} is in format {version}, and this version reads up to format {FORMAT_VERSION}. "
-            "Upgrade autoresearch-bench."
-        )
+def load_record(record_type: type[T], fields: object) -> T:
+    """Builds a dataclass from parsed JSON, and checks the types. A missing field takes its default."""
+    return cast(T, _adapter(cast(Hashable, record_type)).validate_python(fields))
+
+
+def describe_damage(error: Exception) -> str:
+    """Says on one line what is wrong with a file, given one of `DAMAGE`."""
+    if isinstance(error, ValidationError):
+        fault = error.errors()[0]
+        return f"`{'.'.join(map(str, fault['loc']))}`: {fault['msg']}"
+    return f"{error} is missing" if isinstance(error, KeyError) else str(error)
 
 
 @contextmanager

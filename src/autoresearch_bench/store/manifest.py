@@ -4,17 +4,24 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from pydantic import TypeAdapter
-
+from autoresearch_bench import __version__
 from autoresearch_bench.config.text import read_text
 from autoresearch_bench.core import revisions
 from autoresearch_bench.core.errors import BenchError
-from autoresearch_bench.store.files import FORMAT_VERSION, check_version, replace_file, to_json
+from autoresearch_bench.store.files import (
+    DAMAGE,
+    FORMAT_VERSION,
+    describe_damage,
+    load_record,
+    replace_file,
+    to_json,
+)
 from autoresearch_bench.store.journal.records import Start
+from autoresearch_bench.store.migrations.chain import migrate, version_of
 from autoresearch_bench.store.stopping_rule import StoppingRule
 
 MANIFEST = "sweep.json"
@@ -26,6 +33,9 @@ class PlannedRun:
     name: str
     config: dict[str, Any]
     hashes: dict[str, str]
+    """Its identity in reports, as of the first launch."""
+    current_hashes: dict[str, str] | None = None
+    """The same by today's rules, which a resume compares. None until today's rules have been applied."""
 
 
 @dataclass(frozen=True)
@@ -44,10 +54,12 @@ class Manifest:
     runs: list[PlannedRun]
     default_template: str = ""
     """The built-in prompt template at the first launch, which a later version must go on using."""
-    revisions: dict[str, int] = field(default_factory=revisions.FIRST.copy)
+    revisions: dict[str, int] = field(default_factory=revisions.CURRENT.copy)
     """Those of the first launch."""
     starts: dict[str, StoredStart] = field(default_factory=dict)
     stopping_rule: StoppingRule | None = None
+    package_version: str = __version__
+    """The release of the first launch."""
 
 
 def read_manifest(directory: Path) -> Manifest:
@@ -60,46 +72,20 @@ def read_manifest(directory: Path) -> Manifest:
         raise BenchError(f"{directory} is not a sweep's folder: it has no {MANIFEST}.{hint}")
     try:
         fields = json.loads(read_text(path, MAX_MANIFEST_MB))
-        check_version(fields.get("format_version"), path)
-        rule = fields.get("stopping_rule")
-        return Manifest(
-            name=fields["name"],
-            sweep_id=fields["sweep_id"],
-            started_at=fields["started_at"],
-            runs=[PlannedRun(run["name"], run["config"], run["hashes"]) for run in fields["runs"]],
-            default_template=fields.get("default_template", ""),
-            # Format 1 has none of these.
-            revisions={**revisions.FIRST, **fields.get("revisions", {})},
-            starts={
-                path: StoredStart(stored["program"], Start(stored["source"], stored["spend"]))
-                for path, stored in fields.get("starts", {}).items()
-            },
-            stopping_rule=TypeAdapter(StoppingRule).validate_python(rule) if rule else None,
-        )
-    except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
-        raise BenchError(f"{path} is damaged ({type(error).__name__}: {error}). Restore it.") from error
+        return load_record(Manifest, migrate("manifest", fields, version_of(fields, path)))
+    except DAMAGE as error:
+        raise BenchError(f"{path} is damaged ({describe_damage(error)}). Restore it.") from error
 
 
 def write_manifest(directory: Path, manifest: Manifest) -> None:
-    head = {
-        "name": manifest.name,
-        "sweep_id": manifest.sweep_id,
-        "started_at": manifest.started_at,
-        "format_version": FORMAT_VERSION,
-        "default_template": manifest.default_template,
-        "revisions": manifest.revisions,
-        "starts": {
-            path: {"program": stored.program, "source": stored.start.source, "spend": stored.start.spend}
-            for path, stored in manifest.starts.items()
-        },
-        "stopping_rule": manifest.stopping_rule and asdict(manifest.stopping_rule),
-    }
+    replace_file(directory / MANIFEST, manifest_lines(manifest), durable=True)
 
-    def chunks() -> Iterator[str]:
-        yield to_json(head)[:-1] + ',"runs":['
-        for position, run in enumerate(manifest.runs):
-            entry = {"name": run.name, "config": run.config, "hashes": run.hashes}
-            yield (",\n" if position else "\n") + to_json(entry)
-        yield "\n]}\n"
 
-    replace_file(directory / MANIFEST, chunks(), durable=True)
+def manifest_lines(manifest: Manifest) -> Iterator[str]:
+    """Yields the text of `sweep.json`, with a line for each run."""
+    head = {"format_version": FORMAT_VERSION, **vars(manifest)}
+    del head["runs"]
+    yield to_json(head)[:-1] + ',"runs":['
+    for position, run in enumerate(manifest.runs):
+        yield (",\n" if position else "\n") + to_json(run)
+    yield "\n]}\n"

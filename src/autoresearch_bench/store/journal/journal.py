@@ -9,8 +9,14 @@ from typing import Any, NamedTuple, cast, get_args
 
 from autoresearch_bench.core.errors import BenchError
 from autoresearch_bench.core.hashing import digest
-from autoresearch_bench.store.files import FORMAT_VERSION, check_version, from_json, to_json, writing
-from autoresearch_bench.store.journal import codec as format_2
+from autoresearch_bench.store.files import (
+    DAMAGE,
+    FORMAT_VERSION,
+    describe_damage,
+    from_json,
+    writing,
+)
+from autoresearch_bench.store.journal import codec
 from autoresearch_bench.store.journal.records import (
     Call,
     CommandCpu,
@@ -28,11 +34,10 @@ from autoresearch_bench.store.journal.records import (
     TrialRecord,
     unevaluated,
 )
-from autoresearch_bench.store.migrations import format_1
+from autoresearch_bench.store.migrations.chain import UNMARKED_VERSION, migrate, version_of
 
 JOURNAL = "journal.jsonl"
 
-_DECODERS = {1: format_1.decode, 2: format_2.decode}
 _PURPOSES = get_args(Purpose)
 
 
@@ -52,8 +57,7 @@ class Journal:
         self.directory = directory
         self.path = directory / JOURNAL
         self.header: Header | None = None
-        self.launch: Launch | None = None
-        """The latest launch, whose settings are in force."""
+        self.launches: list[Launch] = []
         self.end: End | None = None
         """How the latest launch ended; None while it runs, and after a kill."""
         self.reevaluations: dict[tuple[Purpose, int], Reevaluation] = {}
@@ -72,8 +76,7 @@ class Journal:
         self._overspend: list[_Line] = []
         self._spares: dict[int, list[_Line]] = {}
         """By index, the replies of trials that were rolled back."""
-        # Format 1 names its version only in the first line, which may have been lost.
-        self._format_version = 1
+        self._format_version = UNMARKED_VERSION
         self._size = 0
         """Of the whole lines that were read or written, in bytes."""
         self._lines = 0
@@ -81,6 +84,11 @@ class Journal:
         self._ends_cleanly = False
         """Whether the file is known to end at `_size`. If not, the next append cuts off a torn line."""
         self.refresh()
+
+    @property
+    def launch(self) -> Launch | None:
+        """The latest launch, whose settings are in force."""
+        return self.launches[-1] if self.launches else None
 
     def refresh(self) -> None:
         """Reads what was appended since. A last line without its newline is torn, or being written."""
@@ -99,7 +107,7 @@ class Journal:
 
     def append(self, record: Record) -> None:
         """Once it returns, the line survives a kill. Raises `InfrastructureError` if the disk fails."""
-        line = (to_json(format_2.encode(record)) + "\n").encode()
+        line = codec.encode(record)
         with writing(self.path):
             if not self._ends_cleanly:
                 self.directory.mkdir(parents=True, exist_ok=True)
@@ -171,26 +179,23 @@ class Journal:
     def _read(self, line: _Line) -> Record:
         descriptor = os.open(self.path, os.O_RDONLY)
         try:
-            return _DECODERS[line.format_version](from_json(os.pread(descriptor, line.length, line.offset)))
+            fields = from_json(os.pread(descriptor, line.length, line.offset))
         finally:
             os.close(descriptor)
+        return codec.decode(migrate("journal", fields, line.format_version))
 
     def _parse(self, line: bytes) -> Record:
         try:
             fields: dict[str, Any] = from_json(line)
             if "format_version" in fields or fields["type"] == "run":
-                check_version(fields["format_version"], self.path)
-                self._format_version = fields["format_version"]
-            record = _DECODERS[self._format_version](fields)
-            if isinstance(record, (Call, EvaluationRecord)) and not isinstance(record.index, int):
-                raise TypeError("the index is no integer")
-        except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
+                self._format_version = version_of(fields, self.path)
+            return codec.decode(migrate("journal", fields, self._format_version))
+        except DAMAGE as error:
             raise BenchError(
-                f"{self.path}, line {self._lines + 1} is damaged ({type(error).__name__}: {error}). "
+                f"{self.path}, line {self._lines + 1} is damaged ({describe_damage(error)}). "
                 "The file was left as it is. Restore it, or delete that line and resume: its work is done "
                 "again, and so is whatever then turns out differently."
             ) from error
-        return record
 
     def _apply(self, record: Record, length: int) -> None:
         """Takes in the next line. Reading and appending both end here, so they leave the same state."""
@@ -214,7 +219,8 @@ class Journal:
             case Header():
                 self.header = record
             case Launch():
-                self.launch, self.end = record, None
+                self.launches.append(record)
+                self.end = None
             case Reevaluation():
                 self.reevaluations[record.purpose, record.index] = record
             case Overspend():

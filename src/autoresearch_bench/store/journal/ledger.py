@@ -87,7 +87,11 @@ class Ledger:
     crosses them. N evaluations end with the Nth, since no call after it could lead to a score.
     """
 
-    def __init__(self, initial_score: float | None, maximize: bool, budget: Budget | None = None) -> None:
+    def __init__(
+        self, initial_score: float | None, maximize: bool, budget: Budget | None = None, kept_trials: int = 0
+    ) -> None:
+        """The first `kept_trials` trials are admitted whatever they cost."""
+        self._kept_trials = kept_trials
         self.budget = budget or {}
         self.trials = 0
         self.spend = Spend()
@@ -134,10 +138,10 @@ class Ledger:
 
     def admits(self, cost: Spend) -> bool:
         """Whether the next trial may cost this. If not, the run is cut here."""
-        if self.budget and not self.ended_by:
+        if self.budget and not self.ended_by and self.trials >= self._kept_trials:
             # A budget that is exactly used up still holds a trial that needs no call.
             used_up = self.spend.reaches(self.budget) if cost.calls else None
-            self.ended_by = used_up or self._crossed_by(cost)
+            self.ended_by = used_up or self.spend.plus(cost).exceeds(self.budget)
         return not self.ended_by
 
     def enter(self, step: Step) -> bool:
@@ -168,13 +172,3 @@ class Ledger:
             if not self.enter(step):
                 return
             yield step
-
-    def _crossed_by(self, cost: Spend) -> str | None:
-        return self.spend.plus(cost).exceeds(self.budget)
-
-
-class Format1Ledger(Ledger):
-    """Format 1 counted the call that crossed a budget. Its runs keep that until they are launched again."""
-
-    def _crossed_by(self, cost: Spend) -> str | None:
-        return None

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from autoresearch_bench.core.records import INITIAL
 from autoresearch_bench.store.journal.journal import Journal
-from autoresearch_bench.store.journal.ledger import Budget, Format1Ledger, Ledger, Spend, Step
+from autoresearch_bench.store.journal.ledger import Budget, Ledger, Spend, Step
 from autoresearch_bench.store.journal.records import Call, Overspend, TrialRecord
 
 
@@ -27,12 +27,14 @@ def starved_besides_trials(journal: Journal) -> int:
 class TrialReader:
     """It can follow a journal that grows. `ledger` is empty until the initial program has been evaluated."""
 
-    def __init__(self, journal: Journal, maximize: bool, budget: Budget, format_version: int) -> None:
+    def __init__(
+        self, journal: Journal, maximize: bool, budget: Budget, format_version: int = 0, kept_trials: int = 0
+    ) -> None:
         self._journal = journal
         self._programs: set[int] = set()
         """The `hash` of each that was evaluated."""
         self.initial: TrialRecord | None = None
-        self.ledger = (Format1Ledger if format_version == 1 else Ledger)(None, maximize, budget)
+        self.ledger = Ledger(None, maximize, budget, kept_trials)
 
     def read(self) -> Iterator[tuple[TrialRecord, Step]]:
         """Enters the trials that became complete since the last call, up to the first gap or the cut."""

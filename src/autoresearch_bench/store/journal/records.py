@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
+from autoresearch_bench import __version__
 from autoresearch_bench.core import revisions
 from autoresearch_bench.core.records import (
     DEFAULT_MODEL,
@@ -29,7 +30,7 @@ class Start:
 
     source: str
     """A run as `sweep/name`, or a file's name."""
-    spend: dict[str, float | None] | None
+    spend: dict[str, int | float | None] | None
     """What the program cost, with whatever that run inherited. None for a file, and where unknown."""
 
 
@@ -54,6 +55,7 @@ class Header:
     hashes: dict[str, str]
     git_commit: str | None
     package_version: str
+    """The release that first launched its sweep, and whose rules gave `hashes`."""
     start: Start | None = None
     test_parameters: dict[str, Any] | None = None
     """All the parameters of the held-out test, if the problem has one."""
@@ -68,6 +70,11 @@ class Launch:
     at: float
     config: dict[str, Any]
     revisions: dict[str, int] = field(default_factory=revisions.CURRENT.copy)
+    package_version: str = __version__
+    packages: dict[str, str] = field(default_factory=dict)
+    """The version of each package that the evaluator declares."""
+    weights: dict[str, str] = field(default_factory=dict)
+    """What each model's server reports of the weights that it serves."""
     format_version: int = FORMAT_VERSION
     """Of this line and those after it. A later release appends to an older journal in its own format."""
 
@@ -227,6 +234,20 @@ Record = (
     | CommandCpu
     | CommandEnd
 )
+RECORD_TYPES: dict[str, type[Record]] = {
+    "run": Header,
+    "launch": Launch,
+    "reply": Call,
+    "outcome": EvaluationRecord,
+    "reevaluation": Reevaluation,
+    "overspend": Overspend,
+    "rollback": Rollback,
+    "end": End,
+    "command_start": CommandStart,
+    "command_cpu": CommandCpu,
+    "command_end": CommandEnd,
+}
+"""By the `type` of their lines."""
 
 
 @dataclass(frozen=True)

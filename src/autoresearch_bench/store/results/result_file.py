@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from autoresearch_bench.config.settings import BudgetConfig, unpriced_models
 from autoresearch_bench.core.errors import BenchError
 from autoresearch_bench.core.hashing import digest
 from autoresearch_bench.core.records import DEFAULT_MODEL, Reply
-from autoresearch_bench.core.utils import timestamp
-from autoresearch_bench.store.files import replace_file, to_json
+from autoresearch_bench.core.utils import grouped, timestamp
+from autoresearch_bench.store.files import FORMAT_VERSION, replace_file, to_json
 from autoresearch_bench.store.journal.journal import Journal
 from autoresearch_bench.store.journal.ledger import Spend, Step
 from autoresearch_bench.store.journal.reader import TrialReader, starved_besides_trials
@@ -32,7 +32,9 @@ class Document:
         self._journal = journal
         self._header = journal.header
         budget = BudgetConfig(**launch.config["budget"]).limits
-        self._reader = TrialReader(journal, journal.header.maximize, budget, launch.format_version)
+        # A launch that has ended keeps the trials that it counted, whichever metering revision cut them.
+        kept_trials = journal.end.trials if journal.end else 0
+        self._reader = TrialReader(journal, journal.header.maximize, budget, kept_trials=kept_trials)
         self._guards: set[tuple[str, ...]] = set()
         self._fingerprint = ""
 
@@ -52,9 +54,9 @@ class Document:
         best = self._journal.evaluation(ledger.best_step)
         models = {DEFAULT_MODEL: config["model"], **config.get("models", {})}
         totals = ledger.totals(unpriced_models(config))
-        tests = self._tests()
+        tests, launches = self._tests(), self._journal.launches
         return {
-            "format_version": self.launch.format_version,
+            "format_version": FORMAT_VERSION,
             "run_id": header.run_id,
             "name": header.name,
             "status": end.status if end else "interrupted",
@@ -94,6 +96,11 @@ class Document:
             "ended_at": end.at if end else None,
             "hashes": header.hashes,
             "revisions": self.launch.revisions,
+            "package_versions": list(
+                dict.fromkeys([header.package_version, *(it.package_version for it in launches)])
+            ),
+            "packages": _merged(launch.packages for launch in launches),
+            "weights": _merged(launch.weights for launch in launches),
             "fingerprint": digest(config["seed"], self._fingerprint),
             "git_commit": header.git_commit,
             "suffix": header.suffix,
@@ -140,6 +147,14 @@ class Document:
         if initial and initial.evaluation.node is not None:
             seen.append(set(initial.evaluation.guards))
         return sorted(set.intersection(*seen)) if seen else []
+
+
+def _merged(reports: Iterable[dict[str, str]]) -> dict[str, str]:
+    """Merges what the launches recorded. Where a value changed between them, it lists all in order."""
+    by_name = grouped(
+        dict.fromkeys(pair for report in reports for pair in report.items()), lambda pair: pair[0]
+    )
+    return {name: ", ".join(value for _, value in pairs) for name, pairs in by_name.items()}
 
 
 def _of_calls(spend: Spend) -> dict[str, float]:

@@ -72,12 +72,21 @@ class RunResult:
     ended_by: str | None = None
     start: dict[str, Any] | None = None
     framework: dict[str, Any] | None = None
-    revisions: dict[str, int] = field(default_factory=revisions.FIRST.copy)
-    format_version: int = 1
+    revisions: dict[str, int] = field(default_factory=lambda: dict.fromkeys(revisions.CURRENT, 1))
+    package_versions: list[str] = field(default_factory=list)
+    """The release that began its sweep, and then each other that launched it."""
+    packages: dict[str, str] = field(default_factory=dict)
+    """The version of each package that the evaluator declares. Several, if it changed between launches."""
+    weights: dict[str, str] = field(default_factory=dict)
+    """What each model's server reported of its weights. Several, if that changed between launches."""
     programs: dict[int, str] = field(default_factory=dict)
     """The code of each program that was once the best, and of its ancestors, by step."""
     foreign: bool = False
     """Written by another tool, so it has no hashes, parents or sweep of its own."""
+
+    @property
+    def format_version(self) -> int:
+        return self.revisions["metering"]
 
     def test_of(self, step: int | None) -> HeldOutResult | None:
         return next((test for test in self.tests if test.step == step), None)
