@@ -9,6 +9,7 @@ from types import SimpleNamespace
 from autoresearch_bench.engine.spec import ModelService, Services
 from autoresearch_bench.frameworks.sweep import Frameworks
 from autoresearch_bench.llm.client import Client
+from autoresearch_bench.llm.model import PooledModel
 from autoresearch_bench.llm.pool import ModelPool
 from autoresearch_bench.llm.queues import Admission
 from autoresearch_bench.llm.server import Server
@@ -59,7 +60,7 @@ class Engine:
         for name, model in spec.config.all_models.items():
             servers = [Server(url, model.max_concurrency) for url in model.base_url]
             pool = ModelPool(model, model.key, servers, client.send)
-            models[name] = ModelService(pool, Admission(lambda: room))
+            models[name] = ModelService(PooledModel(pool, model), Admission(lambda: room))
         try:
             yield Services(models, self._evaluator(spec.problem), test and self._evaluator(test))
         finally:

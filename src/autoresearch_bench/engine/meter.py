@@ -19,8 +19,10 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from autoresearch_bench.config.settings import about_model
+from autoresearch_bench.core import protocols
 from autoresearch_bench.core.errors import BenchError
 from autoresearch_bench.core.hashing import derive_seed, digest
+from autoresearch_bench.core.protocols import FIRST, ModelResponse, Priority
 from autoresearch_bench.core.records import (
     DEFAULT_MODEL,
     INITIAL,
@@ -35,9 +37,6 @@ from autoresearch_bench.core.utils import T
 from autoresearch_bench.engine.budget import BudgetReservation
 from autoresearch_bench.engine.seeds import evaluation_seeds
 from autoresearch_bench.engine.spec import RunFault, RunSpec, Services
-from autoresearch_bench.llm.apis.chat import probe_body, request_body
-from autoresearch_bench.llm.queues import FIRST, Priority
-from autoresearch_bench.llm.request import ChatRequest, Exchange
 from autoresearch_bench.store.files import FORMAT_VERSION
 from autoresearch_bench.store.journal.journal import Journal
 from autoresearch_bench.store.journal.ledger import Step
@@ -150,13 +149,13 @@ class MeteredRun:
             self.reservation.release(request.model)
         if exchange is None:
             return None
-        body, reply = exchange
+        parameters, reply = exchange
         call = Call(
             **self._placement(key),
             kind=request.kind,
             model=request.model,
             messages=request.messages,
-            parameters={name: value for name, value in body.items() if name != "messages"},
+            parameters=parameters,
             mode=request.mode,
             parents=request.parents,
             inspirations=request.inspirations,
@@ -234,9 +233,7 @@ class MeteredRun:
 
     async def _buy(
         self, key: Key, request: ModelRequest, priority: Priority, wanted: Callable[[], bool]
-    ) -> Exchange | None:
-        config = self.spec.config
-        model, seed = config.all_models[request.model], derive_seed(config.seed, "request", key)
+    ) -> ModelResponse | None:
         was_sent = False
 
         def may_send() -> bool:
@@ -251,9 +248,10 @@ class MeteredRun:
             if was_sent:
                 self.reservation.count_waste(record)
 
-        chat = ChatRequest(
-            body=request_body(model, request.messages, seed, request.sampling),
-            probe=probe_body(model, request.messages),
+        chat = protocols.ModelRequest(
+            messages=request.messages,
+            seed=derive_seed(self.spec.config.seed, "request", key),
+            sampling=request.sampling,
             priority=priority,
             wanted=may_send,
             on_overspend=on_overspend,
@@ -266,14 +264,14 @@ class MeteredRun:
             self.reservation.check_waste()
         return exchange
 
-    def _spare(self, key: Key, request: ModelRequest) -> Exchange | None:
+    def _spare(self, key: Key, request: ModelRequest) -> ModelResponse | None:
         """The reply that this very request had before a rollback."""
         for spare in self.journal.spares(key) if isinstance(key, int) else ():
             # A setting may have been sent under another name, or left out. Then it cannot be compared.
             sampling = {name: spare.parameters.get(name, value) for name, value in request.sampling.items()}
             then = digest(spare.model, spare.messages, sampling)
             if then == digest(request.model, request.messages, dict(request.sampling)):
-                return Exchange(spare.parameters, spare.reply)
+                return ModelResponse(spare.parameters, spare.reply)
         return None
 
     def _price(self, model: str, reply: Reply) -> float | None:

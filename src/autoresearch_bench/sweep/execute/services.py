@@ -14,11 +14,13 @@ from autoresearch_bench.config.settings import ModelConfig, about_model
 from autoresearch_bench.core.errors import BenchError
 from autoresearch_bench.core.hashing import digest
 from autoresearch_bench.core.problem import Problem
+from autoresearch_bench.core.protocols import ProgramEvaluator
 from autoresearch_bench.core.records import Reply
-from autoresearch_bench.engine.spec import ModelService, ProgramEvaluator, RunSpec, Services
+from autoresearch_bench.engine.spec import ModelService, RunSpec, Services
 from autoresearch_bench.llm.embedded import EmbeddedServer
 from autoresearch_bench.llm.endpoint import Endpoint
 from autoresearch_bench.llm.failures import Failure
+from autoresearch_bench.llm.model import PooledModel
 from autoresearch_bench.llm.pool import ModelPool
 from autoresearch_bench.llm.queues import Admission
 from autoresearch_bench.llm.server import Server
@@ -102,7 +104,7 @@ class SweepServices:
         models = spec.config.all_models.items()
         test = spec.problem.test
         return Services(
-            models={name: ModelService(*self._models[_model_key(model)]) for name, model in models},
+            models={name: self._model_service(model) for name, model in models},
             evaluator=self._evaluators[_evaluator_key(spec, spec.problem)],
             test_evaluator=self._evaluators[_evaluator_key(spec, test)] if test else None,
         )
@@ -120,6 +122,10 @@ class SweepServices:
 
     def close(self) -> None:
         self._exit.close()
+
+    def _model_service(self, model: ModelConfig) -> ModelService:
+        pool, admission = self._models[_model_key(model)]
+        return ModelService(PooledModel(pool, model), admission)
 
     def _close_actors(self) -> None:
         # Any other connection takes its actors along. And killing one blocks if the head is gone.

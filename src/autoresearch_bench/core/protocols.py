@@ -1,0 +1,72 @@
+"""The three interfaces that the engine is written against: a model, an evaluator and a searcher."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple, Protocol
+
+from autoresearch_bench.core.records import Evaluation, Message, Reply
+
+Priority = tuple[int, ...]
+"""A place in the queue for a model or an evaluator. The lowest is served first."""
+FIRST: Priority = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModelRequest:
+    """A request for one reply, in no particular API."""
+
+    messages: list[Message]
+    seed: int
+    sampling: Mapping[str, Any]
+    """Overrides the model's own settings, such as `temperature`."""
+    priority: Priority
+    wanted: Callable[[], bool]
+    """Called just before each attempt. Once it returns false, nothing more is sent."""
+    on_overspend: Callable[[Literal["probe", "fault"], Reply], None]
+    """Called at once with whatever was billed on this request's behalf and is not its reply."""
+
+
+class ModelResponse(NamedTuple):
+    """A reply, with the parameters that the successful attempt sent beside the messages."""
+
+    parameters: dict[str, Any]
+    reply: Reply
+
+
+class Model(Protocol):
+    """A language model, with one run's settings."""
+
+    async def complete(self, request: ModelRequest) -> ModelResponse | None:
+        """Sends a request, and returns the one reply that is to be charged for it.
+
+        It waits its turn by `priority` and retries the server's faults. It returns None if the request is
+        no longer `wanted`. A request that the server will not answer, although it answers others, gets a
+        `refused` reply. It raises `BenchError` when no request would get one. Cancelling it may lose a
+        reply that was paid for.
+        """
+
+
+class ProgramEvaluator(Protocol):
+    """The evaluator of one problem."""
+
+    async def evaluate(self, code: str, seed: int, priority: Priority) -> Evaluation:
+        """Scores a program, with all randomness drawn from `seed`. It waits its turn by `priority`.
+
+        Whatever the program does is an `Evaluation`. A fault of ours, such as a lost node, is retried or
+        raises `InfrastructureError`, and is never returned as an outcome. It may be cancelled at any time.
+        """
+
+
+class Searcher(Protocol):
+    """The source of a run's trials: a sampler or a framework. It makes them through the run's meter."""
+
+    def replay(self) -> None:
+        """Catches up with the run's journal, without writing, calling or evaluating anything."""
+
+    async def search(self, on_progress: Callable[[], None]) -> str:
+        """Makes trials until the run is over, and returns what ended it, as in `calls` or `crashed`.
+
+        The initial program has been evaluated by then. `BenchError` fails the run, which can be resumed.
+        """
