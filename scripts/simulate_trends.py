@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from autoresearch_bench.analysis.trend.gate import Gate
-from autoresearch_bench.analysis.trend.series import into_series
+from autoresearch_bench.analysis.trend.series import group_series
 from autoresearch_bench.core.terminal import table
 from autoresearch_bench.tracking.backend.records import TrackedRun
 from autoresearch_bench.trend import RunScorePoint, RunTrendReport, compute_trend
@@ -77,7 +77,7 @@ def replayed(rng: Rng, seeds: int) -> list[tuple[float, ...]]:
             runs.append(
                 TrackedRun(f"{sweep}-{seed}", "1", "FINISHED", sweep, sweep, False, tags, {}, metrics)
             )
-    [series] = into_series(runs, ["problem"])
+    [series] = group_series(runs, ["problem"])
     return [point.scores for point in series.points("best_score")[0]]
 
 

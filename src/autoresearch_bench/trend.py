@@ -1,4 +1,4 @@
-"""Tells which series of runs are getting worse. docs/trends.md explains the verdicts."""
+"""The public names for trends, which docs/trends.md shows."""
 
 from autoresearch_bench.analysis.trend.analyzer import RunTrendAnalyzer
 from autoresearch_bench.analysis.trend.report import RunTrendReport

@@ -15,7 +15,7 @@ import pytest
 
 from autoresearch_bench.cli.main import main
 from autoresearch_bench.store.manifest import Manifest, PlannedRun, write_manifest
-from autoresearch_bench.tracking.locate import store_near
+from autoresearch_bench.tracking.locate import find_store
 from autoresearch_bench.trend import RunTrendAnalyzer
 from tests.support.stored_runs import store_run
 from tests.support.tracked_history import AWKWARD_FOLDER, TrackedHistory, mlflow_client, mlflow_runs
@@ -116,8 +116,8 @@ def test_the_store_is_found_from_any_folder_of_a_sweep(tmp_path, monkeypatch):
     local, remote = plan(tmp_path / "a/sweep"), plan(tmp_path / "b/sweep", uri="http://me:***@localhost:1")
     (local / "run").mkdir()
     for folder in (local.parent, local, local / "run"):
-        assert store_near(folder) == (f"sqlite:///{tmp_path}/a/mlflow.db", "autoresearch")
-    assert store_near(remote)[0] == "http://me:secret@localhost:1"
+        assert find_store(folder) == (f"sqlite:///{tmp_path}/a/mlflow.db", "autoresearch")
+    assert find_store(remote)[0] == "http://me:secret@localhost:1"
 
 
 def test_errors_name_the_fix(tmp_path, monkeypatch, capsys):

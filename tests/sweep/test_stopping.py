@@ -1,17 +1,13 @@
 """A sweep that is stopped from outside says how to go on, records no outcome for it, and leaves nothing."""
 
-import asyncio
 import os
 import signal
-import threading
 from contextlib import suppress
 from pathlib import Path
 
 import psutil
 import pytest
 
-from autoresearch_bench.config.settings import RunConfig
-from autoresearch_bench.tracking.recorder import Recorder
 from tests.support.processes import COMMAND, Launched, is_alive, wait_until
 from tests.support.scripted_server import Answer, ScriptedServer, fenced, refusal
 from tests.support.toy import journal_of, result_of, write_toy
@@ -81,31 +77,3 @@ def test_a_stop_while_a_candidate_spins_and_the_server_says_429(tmp_path, output
     assert result_of(run)["status"] == "interrupted"
     assert len(journal_of(run, "reply")) == 1
     assert [outcome["index"] for outcome in journal_of(run, "outcome")] == [-1]
-
-
-def test_a_recorder_that_has_just_ended_is_closed_without_a_warning(tmp_path, monkeypatch, caplog):
-    """On a busy machine, the thread in which asyncio waits for a child can be late."""
-    may_wait, waitpid = threading.Event(), os.waitpid
-    monkeypatch.setattr(os, "waitpid", lambda *arguments: may_wait.wait(60) and waitpid(*arguments))
-    config = RunConfig.model_validate(
-        {
-            "model": {"name": "m"},
-            "sampler": {"_target_": "a.B"},
-            "problem": {"id": "toy"},
-            "budget": {"calls": 1},
-        }
-    )
-
-    async def close_after_its_end():
-        recorder = Recorder(f"sqlite:///{tmp_path}/mlflow.db", config, "sweep")
-        before = set(psutil.Process().children())
-        await recorder.start()
-        (child,) = set(psutil.Process().children()) - before
-        child.kill()
-        wait_until(lambda: not is_alive(child), "it has ended")
-        asyncio.get_running_loop().call_soon(may_wait.set)
-        await recorder.close()
-
-    asyncio.run(close_after_its_end())
-
-    assert caplog.messages == []

@@ -6,14 +6,16 @@ import argparse
 import json
 import logging
 import shlex
+from dataclasses import asdict
 from pathlib import Path
 
-from autoresearch_bench.analysis.overview import overview, overview_text
+from autoresearch_bench.analysis.overview import sweep_overviews
 from autoresearch_bench.cli.flags import add_direction_argument
 from autoresearch_bench.cli.output import write_report
 from autoresearch_bench.core.errors import BenchError
 from autoresearch_bench.core.terminal import counted, plain
 from autoresearch_bench.problems.directions import direction_lookup
+from autoresearch_bench.reports.overview import overview_text
 from autoresearch_bench.reports.viewer.explorer import explorer_page
 from autoresearch_bench.reports.viewer.trial import find_trial, trial_text
 from autoresearch_bench.store.discovery import Loaded, load_runs
@@ -51,11 +53,11 @@ def main(args: argparse.Namespace) -> int:
 
 
 def _print_overview(loaded: Loaded, args: argparse.Namespace) -> None:
-    document = overview(loaded)
+    sweeps = sweep_overviews(loaded)
     if args.json:
-        print(json.dumps(document, indent=2))
+        print(json.dumps({"sweeps": list(map(asdict, sweeps))}, indent=2))
         return
-    print(overview_text(document))
+    print(overview_text(sweeps))
     if loaded.runs:
         print(plain(f"\nTo read a trial: autoresearch-bench show {_folder(loaded.runs[0], args.path)} TRIAL"))
 
@@ -70,7 +72,7 @@ def _only_run(runs: list[RunResult], args: argparse.Namespace) -> RunResult:
 
 
 def _folder(run: RunResult, given: Path) -> str:
-    """As the user can type it. A packed bundle's folders are gone when this command ends."""
+    """Returns the run's folder as the user can type it. A packed bundle must be unpacked first."""
     if given.suffix.lower() == ".zip":
         return f"UNPACKED/{shlex.quote('/'.join(run.path.parts[-4:]))}"
     return shlex.quote(str(run.path))

@@ -1,4 +1,4 @@
-"""`autoresearch-bench trend`."""
+"""`trend`: fits trends over MLflow's history, tags regressions, and gates CI."""
 
 from __future__ import annotations
 
@@ -7,19 +7,20 @@ import json
 import logging
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
+from autoresearch_bench.analysis.trend.analyzer import RunTrendAnalyzer
 from autoresearch_bench.analysis.trend.gate import Gate
-from autoresearch_bench.analysis.trend.report import as_json, label
+from autoresearch_bench.analysis.trend.report import RunTrendReport, series_label
 from autoresearch_bench.config.settings import TrendConfig
 from autoresearch_bench.config.validation import suggest
 from autoresearch_bench.core.errors import BenchError
 from autoresearch_bench.core.terminal import plain
+from autoresearch_bench.reports.trend.document import trend_document
+from autoresearch_bench.reports.trend.text import trend_text
 from autoresearch_bench.tracking import resolve_uri
 from autoresearch_bench.tracking.history import History
-from autoresearch_bench.tracking.lag import describe_lag, sweeps_in_doubt
+from autoresearch_bench.tracking.lag import describe_lag, possibly_lagging_sweeps
 from autoresearch_bench.tracking.locate import read_sweep
-from autoresearch_bench.trend import RunTrendAnalyzer, RunTrendReport
 
 logger = logging.getLogger(__name__)
 
@@ -77,8 +78,8 @@ def main(args: argparse.Namespace) -> int:
     history, gate = History(uri, experiment), Gate(reports)
     if not reports:
         _check_scope(history, args, sweep and sweep.sweep_id)
-    for doubted in [sweep] if sweep else sweeps_in_doubt(history, uri, experiment):
-        if lag := describe_lag(history, doubted, args.problem):
+    for candidate in [sweep] if sweep else possibly_lagging_sweeps(history, uri, experiment):
+        if lag := describe_lag(history, candidate, args.problem):
             if args.fail_on_regression and gate.direction != "worsening":
                 raise BenchError(f"The gate cannot pass. {lag}")
             logger.warning(lag)
@@ -88,14 +89,14 @@ def main(args: argparse.Namespace) -> int:
     if not args.no_tag:
         analyzer.tag(reports)
     if args.json:
-        print(json.dumps(_document(reports, gate), indent=1))
+        print(json.dumps(trend_document(reports, gate), indent=1))
     else:
-        print(plain("\n".join(_lines(reports, gate, args.fail_on_regression))))
+        print(trend_text(reports, gate, args.fail_on_regression))
     return int(args.fail_on_regression and gate.direction == "worsening")
 
 
 def _check_scope(history: History, args: argparse.Namespace, sweep_id: str | None) -> None:
-    """A misspelt name must not pass the gate."""
+    """Refuses a sweep or problem that the store lacks, so that a misspelt name cannot pass the gate."""
     runs = history.runs({"sweep_id": sweep_id} if sweep_id else {})
     if sweep_id and not runs:
         raise BenchError(
@@ -110,10 +111,11 @@ def _check_scope(history: History, args: argparse.Namespace, sweep_id: str | Non
 
 
 def _check_points(reports: Sequence[RunTrendReport], least: int) -> None:
-    # A series whose runs were all deleted, or are all still going, owes no points.
-    owing = [it for it in reports if it.points or it.left_out.keys() - {"deleted", "unfinished"}]
-    short = [f"[{it.task_id}] {label(it)} has {it.run_count}" for it in owing if it.run_count < least]
-    if short or (least > 0 and not owing):
+    """Enforces `--min-points`."""
+    # A series whose runs were all deleted, or are all still going, is not held to it.
+    active = [it for it in reports if it.points or it.left_out.keys() - {"deleted", "unfinished"}]
+    short = [f"[{it.task_id}] {series_label(it)} has {it.run_count}" for it in active if it.run_count < least]
+    if short or (least > 0 and not active):
         raise BenchError(
             plain(
                 f"Fewer points than --min-points {least}: {'; '.join(short[:5]) or 'there is no series'}. "
@@ -123,37 +125,8 @@ def _check_points(reports: Sequence[RunTrendReport], least: int) -> None:
 
 
 def _plot(reports: Sequence[RunTrendReport], path: Path) -> None:
-    from autoresearch_bench.reports.trend.plot import MAX_PANELS, plot
+    from autoresearch_bench.reports.trend.plot import MAX_PANELS, plot_trends
 
-    plot(reports, path)
+    plot_trends(reports, path)
     drawn = f"the worst {MAX_PANELS}" if len(reports) > MAX_PANELS else len(reports)
     logger.info(f"Drew {drawn} series in {path}")
-
-
-def _document(reports: Sequence[RunTrendReport], gate: Gate) -> dict[str, Any]:
-    return {
-        "trend": {"direction": gate.direction, "tests": gate.tests, "level": gate.level},
-        "series": [
-            {**as_json(report), "fails_gate": gate.fails(report), "can_fail_gate": gate.can_fail(report)}
-            for report in reports
-        ],
-    }
-
-
-def _lines(reports: Sequence[RunTrendReport], gate: Gate, is_gating: bool) -> list[str]:
-    lines = []
-    for report in reports:
-        lines.append(report.summary())
-        if report.run_count > 1 and (is_gating or report.regression_detected):
-            if not gate.can_fail(report):
-                lines.append("    too few scores to be able to fail the gate: add seeds or narrow the series")
-            elif report.regression_detected and not gate.fails(report):
-                lines.append(
-                    f"    passes the gate, where one of {gate.tests} series needs p<={gate.level:.2g}"
-                )
-    if all(report.run_count < 2 for report in reports):
-        lines.append("Not enough data for a trend: it takes two sweeps of a series, with fresh seeds.")
-    elif is_gating:
-        failures = sum(map(gate.fails, reports))
-        lines.append(f"Gate failed: {failures} series regressed." if failures else "Gate passed.")
-    return lines

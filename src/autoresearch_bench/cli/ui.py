@@ -1,4 +1,4 @@
-"""`autoresearch-bench ui`."""
+"""`ui`: serves MLflow's UI on loopback."""
 
 from __future__ import annotations
 
@@ -13,8 +13,8 @@ from autoresearch_bench.core.errors import InfrastructureError
 from autoresearch_bench.core.terminal import plain
 from autoresearch_bench.tracking import resolve_uri
 from autoresearch_bench.tracking.history import History
-from autoresearch_bench.tracking.locate import store_near, sweep_of
-from autoresearch_bench.tracking.ui_server import HOST, USUAL_PORT, choose_port, serving
+from autoresearch_bench.tracking.locate import find_store, find_sweep
+from autoresearch_bench.tracking.ui_server import DEFAULT_PORT, HOST, choose_port, serving
 
 logger = logging.getLogger(__name__)
 
@@ -24,16 +24,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--tracking-uri", metavar="URI", help="default: DIR's store, MLFLOW_TRACKING_URI or outputs/mlflow.db"
     )
-    parser.add_argument("--port", type=int, help=f"default: {USUAL_PORT}, or any that is free")
+    parser.add_argument("--port", type=int, help=f"default: {DEFAULT_PORT}, or any that is free")
 
 
 def main(args: argparse.Namespace) -> int:
     if args.folder and not args.tracking_uri:
-        uri, experiment = store_near(args.folder)
+        uri, experiment = find_store(args.folder)
     else:
         uri, experiment = resolve_uri(args.tracking_uri, Path("outputs")), None
     history = History(uri)
-    sweep = sweep_of(args.folder) if args.folder else None
+    sweep = find_sweep(args.folder) if args.folder else None
     experiment = sweep.tracking.experiment if sweep else experiment or TrackingConfig().experiment
     page = _runs_page(history.experiments, experiment, sweep.sweep_id if sweep else None)
     if uri.startswith(("http://", "https://")):
@@ -53,7 +53,7 @@ def main(args: argparse.Namespace) -> int:
 
 
 def _runs_page(experiments: dict[str, str], preferred: str, sweep_id: str | None) -> str:
-    """That of the preferred experiment, else of the newest; filtered to one sweep, if one is given."""
+    """Returns the link to the runs of the preferred or newest experiment, filtered to any given sweep."""
     ids = sorted(experiments, key=lambda id_: (experiments[id_] == preferred, len(id_), id_))
     # An empty filter is given too, or the browser would restore that of the sweep it showed last.
     query = {

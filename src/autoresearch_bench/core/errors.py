@@ -4,7 +4,7 @@ from __future__ import annotations
 
 
 class BenchError(Exception):
-    """A fault that the user can fix. The message names the cause and the fix."""
+    """An error that the user can fix. The message names the cause and the fix."""
 
 
 class InfrastructureError(BenchError):
@@ -12,5 +12,5 @@ class InfrastructureError(BenchError):
 
 
 def brief(error: Exception, limit: int = 500) -> str:
-    """A library's error on one line, to quote in a message."""
+    """Formats a library's exception on one line, to quote in a message."""
     return f"{type(error).__name__}: {' '.join(str(error).split())[:limit]}"

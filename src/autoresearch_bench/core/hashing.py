@@ -16,11 +16,11 @@ def sha256_of(path: Path) -> str:
 
 
 def digest(*parts: object) -> str:
-    """A short hash of JSON-like values, the same on every machine and Python."""
+    """Returns a short hash of JSON-like values, the same on every machine and Python."""
     text = json.dumps(parts, sort_keys=True, separators=(",", ":"), default=str)
     return hashlib.sha256(text.encode()).hexdigest()[:16]
 
 
 def derive_seed(*parts: object) -> int:
-    """A seed of 31 bits, which every server and numpy accept. Hashed, so neighbours share nothing."""
+    """Hashes the parts into a seed of 31 bits, which every server and numpy accept."""
     return int(digest(*parts), 16) % 2**31

@@ -43,6 +43,7 @@ NOT_EVALUATED: tuple[Outcome, ...] = (
 
 
 def fitness_of(score: float | None, maximize: bool) -> float:
+    """Returns the score signed so that higher is better. No score is the worst."""
     if score is None:
         return -math.inf
     return score if maximize else -score
@@ -50,7 +51,7 @@ def fitness_of(score: float | None, maximize: bool) -> float:
 
 @dataclass(frozen=True)
 class Evaluation:
-    """What became of one program. `score` is finite when the outcome is `scored`, else None."""
+    """The result of evaluating one program. Only the outcome `scored` has a `score`, which is finite."""
 
     outcome: Outcome
     score: float | None = None
@@ -69,7 +70,7 @@ class Evaluation:
     waited_s: float | None = None
     """The part of `seconds` in which it lacked its cores, or was suspended. None if not measured."""
     starved: bool = False
-    """In every try it lacked its cores, and reached a time limit or was timed. So the result is in doubt."""
+    """Whether a busy machine puts the result in doubt: in every try, a timed program lacked its cores."""
     printed: str | None = None
     """The end of what the program printed. It is for the user, and reaches no sampler or prompt."""
 
@@ -93,7 +94,7 @@ class Reply:
 
     @classmethod
     def empty(cls) -> Reply:
-        """What a trial without a call has for a reply."""
+        """Returns the reply of a trial that made no call."""
         return cls(None, finish_reason=None, prompt_tokens=0, completion_tokens=0)
 
     @property

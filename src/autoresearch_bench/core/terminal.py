@@ -1,4 +1,4 @@
-"""Plain text for terminals, pipes and reports."""
+"""Formats text for terminals, pipes and reports."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ _UNUSUAL = re.compile("[^\t\n -~]")
 
 
 def plain(text: object) -> str:
-    """Control characters and direction overrides as escapes, or a model's text could disguise the rest."""
+    """Escapes control characters and direction overrides, with which a model's text could hide other text."""
     return _UNUSUAL.sub(lambda match: _shown(match.group()), str(text))
 
 
@@ -35,7 +35,7 @@ def percent(share: float | None) -> str:
 
 
 def table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    """Aligned columns that are never wrapped or cut, so that they survive a pipe."""
+    """Aligns columns. They are never wrapped or cut, so that they survive a pipe."""
     cells = [list(headers), *(list(map(one_line, row)) for row in rows)]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     lines = ("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)) for row in cells)

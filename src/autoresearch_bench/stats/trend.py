@@ -1,4 +1,4 @@
-"""The slope and direction of one history of scores."""
+"""Fits the slope and direction of one history of scores."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Literal
 
-from autoresearch_bench.stats.decline import LEVEL, Points, onset_of_fall, p_of_fall
+from autoresearch_bench.stats.decline import LEVEL, Points, change_point, decline_p_value
 
 Direction = Literal["improving", "worsening", "stable"]
 
@@ -28,7 +28,7 @@ class ScoreTrend:
 def compute_trend(
     scores: Iterable[float | Iterable[float]], *, maximize: bool = True, threshold: float | None = None
 ) -> ScoreTrend:
-    """`scores` runs oldest first; each is a number, or a list of independent replicates.
+    """Fits a trend to `scores`, oldest first. Each is a number, or a list of independent replicates.
 
     With a `threshold`, of either sign, a slope beyond it decides in place of the significance test.
     """
@@ -37,7 +37,7 @@ def compute_trend(
     direction: Direction = "stable"
     p_value = None
     if threshold is None:
-        direction, p_value = _tested(as_fitness(points, maximize))
+        direction, p_value = _test_direction(as_fitness(points, maximize))
     elif not math.isfinite(threshold):
         raise ValueError(f"The threshold should be a finite number (it is {threshold}).")
     elif abs(slope) > abs(threshold) and not math.isclose(abs(slope), abs(threshold)):
@@ -46,21 +46,21 @@ def compute_trend(
 
 
 def as_fitness(points: Points, maximize: bool) -> Points:
-    """Higher is better."""
+    """Negates scores that are minimised, so that higher is better."""
     return points if maximize else [[-score for score in point] for point in points]
 
 
-def _tested(fitness: Points) -> tuple[Direction, float | None]:
+def _test_direction(fitness: Points) -> tuple[Direction, float | None]:
     mirrored = as_fitness(fitness, maximize=False)
-    fall, rise = p_of_fall(fitness), p_of_fall(mirrored)
-    if fall is None or rise is None or min(fall, rise) > LEVEL:
-        return "stable", fall
-    if max(fall, rise) <= LEVEL:
+    decline, rise = decline_p_value(fitness), decline_p_value(mirrored)
+    if decline is None or rise is None or min(decline, rise) > LEVEL:
+        return "stable", decline
+    if max(decline, rise) <= LEVEL:
         # It has done both, and the later change is the news.
-        has_fallen = onset_of_fall(fitness) >= onset_of_fall(mirrored)
+        has_declined = change_point(fitness) >= change_point(mirrored)
     else:
-        has_fallen = fall <= LEVEL
-    return ("worsening", fall) if has_fallen else ("improving", rise)
+        has_declined = decline <= LEVEL
+    return ("worsening", decline) if has_declined else ("improving", rise)
 
 
 def _replicates(position: int, point: float | Iterable[float]) -> list[float]:

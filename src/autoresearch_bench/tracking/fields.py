@@ -1,4 +1,4 @@
-"""What a run becomes in MLflow: its params, tags and metrics. docs/tracking.md lists them."""
+"""Turns a run into MLflow's params, tags and metrics. docs/tracking.md lists them."""
 
 from __future__ import annotations
 
@@ -11,10 +11,9 @@ from typing import Any, TypeVar
 
 from autoresearch_bench.config.settings import default_settings, flatten, is_overridable, unpriced_models
 from autoresearch_bench.core.hashing import digest
-from autoresearch_bench.core.revisions import FIRST
 from autoresearch_bench.store.journal.ledger import Ledger, Step
 from autoresearch_bench.store.results.run_result import RunResult
-from autoresearch_bench.tracking.backend.records import Point, TrackedRun
+from autoresearch_bench.tracking.backend.records import MetricPoint, TrackedRun
 
 T = TypeVar("T")
 
@@ -38,13 +37,14 @@ _NAMED_BY_TAGS = re.compile(r"seed|mode|model\.name|sampler\.name|problem\.(id|p
 
 
 def params_of(run: RunResult) -> dict[str, str]:
+    """Returns the settings that a resume cannot change, since MLflow's params are immutable."""
     return _as_texts({key: value for key, value in flatten(run.config).items() if not is_overridable(key)})
 
 
 @cache
 def default_params() -> dict[str, str]:
-    """What a run that was logged before a setting or a revision existed had for it."""
-    return _as_texts(flatten(default_settings()) | flatten(FIRST, "revision."))
+    """Returns each setting's default, which stands in where a stored run lacks that setting."""
+    return _as_texts(flatten(default_settings()))
 
 
 def tags_of(run: RunResult) -> dict[str, str]:
@@ -54,7 +54,7 @@ def tags_of(run: RunResult) -> dict[str, str]:
     tags = {
         **{key: value for key, value in settings.items() if is_overridable(key)},
         **{f"hash.{name}": value for name, value in run.hashes.items()},
-        **{f"revision.{rule}": number for rule, number in run.revisions.items() if number > 1},
+        **{f"revision.{rule}": number for rule, number in run.revisions.items()},
         "start": run.start and run.start["source"],
         "run_id": run.run_id,
         "sweep": run.sweep,
@@ -79,20 +79,22 @@ def tags_of(run: RunResult) -> dict[str, str]:
         tags["recheck_scores"] = run.recheck and run.recheck["scores"]
         tags["test_outcome"] = test.outcome if (test := run.test_of(run.best_step)) else None
     texts = _as_texts({key: value for key, value in tags.items() if value not in (None, "", [])})
-    swept = {key: value for key, value in run.swept.items() if tells_series_apart(key)}
+    swept = {key: value for key, value in run.swept.items() if distinguishes_series(key)}
     series = [texts[key] for key in SERIES_TAGS if key in texts]
     return {**texts, "series": as_text(" ".join([*series, pairs(swept)]).strip())}
 
 
-def tells_series_apart(setting: str) -> bool:
-    """Whether a setting says something that SERIES_TAGS do not."""
+def distinguishes_series(setting: str) -> bool:
+    """Says whether a setting can tell series apart beyond SERIES_TAGS."""
     return not (is_overridable(setting) or _NAMED_BY_TAGS.fullmatch(setting))
 
 
-def points_of(run: RunResult, logged: int) -> list[Point]:
-    """The points after the first `logged` trials. The axis counts calls, so 0 is the initial program."""
+def points_of(run: RunResult, logged: int) -> list[MetricPoint]:
+    """Returns the metric points of the trials after the first `logged`. The step counts model calls."""
     ledger, at = run.new_ledger(), ms(run.started_at)
-    points = [] if logged or run.initial_score is None else [Point("best_score", run.initial_score, at, 0)]
+    points = (
+        [] if logged or run.initial_score is None else [MetricPoint("best_score", run.initial_score, at, 0)]
+    )
     for step in ledger.fold(run.steps):
         # A candidate shares a step with the call before it, and of two values MLflow shows the later.
         ended_at = ms(step.at or run.started_at)
@@ -101,22 +103,22 @@ def points_of(run: RunResult, logged: int) -> list[Point]:
             values = _metrics_after(step, ledger, by_model=bool(run.config.get("models")))
             if unpriced_models(run.config):
                 values.pop("usd", None)  # It would be a part, under the name of the whole.
-            points += [Point(name, value, at, ledger.spend.calls) for name, value in values.items()]
+            points += [MetricPoint(name, value, at, ledger.spend.calls) for name, value in values.items()]
     return points
 
 
 def final_metrics(run: RunResult, ledger: Ledger) -> dict[str, float]:
-    """Those that are logged once, when the run has ended."""
+    """Returns the metrics that are logged once, when the run has ended."""
     figures = {RECHECK_SCORE: run.recheck and run.recheck["score"], TEST_SCORE: run.test_score}
     figures |= {f"outcomes/{outcome}": count for outcome, count in ledger.outcomes.items()}
-    if run.format_version > 1:
+    if not run.foreign:  # Another tool's results do not say what their evaluations cost.
         figures |= {"evaluations": ledger.spend.evaluations, "cpu_s": ledger.total("cpu_s")}
-    return numbers_in(figures | flatten((run.start or {}).get("spend") or {}, "inherited/"))
+    return finite_metrics(figures | flatten((run.start or {}).get("spend") or {}, "inherited/"))
 
 
 def _metrics_after(step: Step, ledger: Ledger, *, by_model: bool) -> dict[str, float]:
-    """`ledger` has just entered `step`. The order of the result is the order of logging."""
-    reported = numbers_in(flatten(step.metrics, "eval/"))
+    """Returns the metrics of the trial that `ledger` has just counted, in the order of logging."""
+    reported = finite_metrics(flatten(step.metrics, "eval/"))
     evaluator = dict(list(reported.items())[:MAX_EVALUATOR_METRICS])
     ours: dict[str, float | None] = {"score": step.score, "best_score": ledger.best_score}
     ours |= {unit: getattr(ledger.spend, unit) for unit in ("tokens", "usd") if unit in ledger.recorded}
@@ -128,24 +130,26 @@ def _metrics_after(step: Step, ledger: Ledger, *, by_model: bool) -> dict[str, f
     has_only_proposals = ledger.trials == ledger.attempts == ledger.spend.calls
     if not has_only_proposals:
         ours[TRIALS] = ledger.trials
-    return evaluator | numbers_in(ours)
+    return evaluator | finite_metrics(ours)
 
 
-def new_points(metrics: Mapping[str, float], stored: TrackedRun, at: int, step: int) -> list[Point]:
-    """For those of the metrics whose last value in the store is another."""
+def new_points(metrics: Mapping[str, float], stored: TrackedRun, at: int, step: int) -> list[MetricPoint]:
+    """Returns a point for each metric whose value differs from its last one in the store."""
     return [
-        Point(name, value, at, step) for name, value in metrics.items() if stored.metrics.get(name) != value
+        MetricPoint(name, value, at, step)
+        for name, value in metrics.items()
+        if stored.metrics.get(name) != value
     ]
 
 
-def numbers_in(values: Mapping[str, Any]) -> dict[str, float]:
-    """The finite numbers, under legal names."""
+def finite_metrics(values: Mapping[str, Any]) -> dict[str, float]:
+    """Keeps the values that are finite numbers, under names that MLflow accepts."""
     numbers = {
         name: float(value)
         for name, value in values.items()
         if isinstance(value, (int, float)) and abs(value) <= sys.float_info.max
     }
-    return _with_legal_names(numbers)
+    return _with_valid_names(numbers)
 
 
 def ms(seconds: float) -> int:
@@ -153,32 +157,33 @@ def ms(seconds: float) -> int:
 
 
 def pairs(values: Mapping[str, Any]) -> str:
+    """Formats a mapping as `a=1,b=2`."""
     return ",".join(f"{key}={as_text(value)}" for key, value in sorted(flatten(values).items()))
 
 
 def _as_texts(values: Mapping[str, Any]) -> dict[str, str]:
-    return _with_legal_names({key: as_text(value) for key, value in values.items()})
+    return _with_valid_names({key: as_text(value) for key, value in values.items()})
 
 
 def as_text(value: Any, limit: int = MAX_VALUE) -> str:
-    """Text that every database takes. A long one keeps a hash of the whole, so that a change shows."""
+    """Returns text that every database accepts. A long text is cut, and ends in a hash of the whole."""
     text = value if isinstance(value, str) else json.dumps(value, sort_keys=True, default=str)
     text = text.encode(errors="backslashreplace").decode().replace("\0", "\\0")
     return text if len(text) <= limit else f"{text[: limit - 20]}... {digest(text)}"
 
 
-def _with_legal_names(values: Mapping[str, T]) -> dict[str, T]:
-    """`best@10` becomes `best_10`; with a hash added, if that name is taken."""
+def _with_valid_names(values: Mapping[str, T]) -> dict[str, T]:
+    """Replaces what MLflow refuses in names: `best@10` becomes `best_10`, plus a hash if taken."""
     renamed: dict[str, T] = {}
     for name, value in values.items():
-        legal = _legal(name)
+        legal = _valid_name(name)
         is_taken = legal != name and (legal in values or legal in renamed)
         renamed[f"{legal}_{digest(name)[:6]}" if is_taken else legal] = value
     return renamed
 
 
 @lru_cache(maxsize=1024)
-def _legal(name: str) -> str:
+def _valid_name(name: str) -> str:
     # MLflow also refuses names that read as another path, such as `a//b` or `../a`.
     parts = re.sub(r"[^\w./ :-]", "_", name)[:MAX_NAME].split("/")
     return "/".join(re.sub(r"^\.*$|^\.\.", "_", part) for part in parts)

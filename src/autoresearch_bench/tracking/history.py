@@ -9,16 +9,16 @@ from autoresearch_bench.config.validation import suggest
 from autoresearch_bench.core.errors import BenchError
 from autoresearch_bench.tracking.backend.opening import open_store
 from autoresearch_bench.tracking.backend.records import TrackedRun
-from autoresearch_bench.tracking.fields import ms, new_points, numbers_in
+from autoresearch_bench.tracking.fields import finite_metrics, ms, new_points
 
 
 class History:
-    """One experiment, or else all that are not deleted."""
+    """The runs of one experiment, or of all that are not deleted."""
 
     def __init__(self, uri: str, experiment: str | None = None) -> None:
         self._store = open_store(uri)
         self.name = self._store.name
-        with self._store.faults():
+        with self._store.wrap_errors():
             live = {found.id: found.name for found in self._store.experiments() if not found.is_deleted}
         self.experiments = {id_: name for id_, name in live.items() if experiment in (None, name)}
         """Their names, by id."""
@@ -28,22 +28,22 @@ class History:
             )
 
     def runs(self, tags: Mapping[str, str]) -> list[TrackedRun]:
-        """Those with these tags, deleted ones too."""
-        with self._store.faults():
+        """Returns the runs with these tags, deleted ones too."""
+        with self._store.wrap_errors():
             return self._store.search(list(self.experiments), tags)
 
     def running(self) -> list[TrackedRun]:
-        with self._store.faults():
+        with self._store.wrap_errors():
             return self._store.search(list(self.experiments), {}, status="RUNNING")
 
     def tag(
         self, run_ids: Iterable[str], tags: Mapping[str, str | None], metrics: Mapping[str, float]
     ) -> None:
-        """None removes a tag. Nothing is written where nothing changes."""
-        with self._store.faults():
+        """Sets tags and metrics on runs, where they differ from those stored. None removes a tag."""
+        with self._store.wrap_errors():
             for stored in map(self._store.get, run_ids):
                 changed = {key: value for key, value in tags.items() if stored.tags.get(key) != value}
-                points = new_points(numbers_in(metrics), stored, ms(time.time()), step=0)
+                points = new_points(finite_metrics(metrics), stored, ms(time.time()), step=0)
                 if changed or points:
-                    with self._store.exclusive():
+                    with self._store.lock():
                         self._store.log(stored.id, points=points, tags=changed)

@@ -20,8 +20,8 @@ from autoresearch_bench.tracking.history import History
 from autoresearch_bench.tracking.locate import TrackedSweep, read_sweep
 
 
-def sweeps_in_doubt(history: History, uri: str, experiment: str | None) -> list[TrackedSweep]:
-    """Those with runs that the store shows as going on, and the newest of each output folder nearby."""
+def possibly_lagging_sweeps(history: History, uri: str, experiment: str | None) -> list[TrackedSweep]:
+    """Returns the sweeps that the store shows as running, and the newest of each output folder nearby."""
     running = {Path(run.tags.get("output_dir", ""), run.tags.get("sweep", "")) for run in history.running()}
     sweeps = [sweep for folder in running for sweep in _readable(folder)]
     database = sqlite_path(uri)
@@ -34,7 +34,7 @@ def sweeps_in_doubt(history: History, uri: str, experiment: str | None) -> list[
 
 
 def describe_lag(history: History, sweep: TrackedSweep, problem: str | None) -> str | None:
-    """None if the store has the end of every finished run, or the user deleted that run."""
+    """Describes the finished runs whose end the store lacks, or returns None. Deleted runs do not count."""
     runs = history.runs({"sweep_id": sweep.sweep_id})
     stored = {run.tags.get(tag): run for run in runs for tag in ("run_id", "mlflow.runName")}
     lacking = [
@@ -58,7 +58,7 @@ def _has_end(stored: TrackedRun | None, run: RunResult) -> bool:
 
 
 def _readable(folder: Path) -> Iterator[TrackedSweep]:
-    """Nobody asked about this folder, and it may be on another machine."""
+    """Yields the folder's sweep if it can be read. The folder may be on another machine."""
     with suppress(BenchError):
         if os.access(folder / MANIFEST, os.R_OK):
             yield read_sweep(folder)

@@ -15,12 +15,15 @@ from autoresearch_bench.tracking.backend.uri import DATABASE, resolve_uri, sqlit
 
 
 class TrackedSweep(NamedTuple):
+    """A stored sweep's id, and its settings for tracking and trends."""
+
     folder: Path
     sweep_id: str
     tracking: TrackingConfig
     trend: TrendConfig
 
     def uri(self) -> str:
+        """Returns the store's URI, with any password taken from the environment."""
         uri, beside = self.tracking.uri, self.folder.resolve().parent / DATABASE
         database = sqlite_path(uri or "")
         # The output folder may have moved since, as it does from one CI job to the next.
@@ -44,20 +47,20 @@ def read_sweep(folder: Path) -> TrackedSweep:
     )
 
 
-def sweep_of(path: Path) -> TrackedSweep | None:
-    """The sweep that this is the folder of, or a run or a file of. None for an output folder."""
+def find_sweep(path: Path) -> TrackedSweep | None:
+    """Returns the sweep that a folder, a run's folder or a file belongs to. An output folder has none."""
     folder = path.parent if path.is_file() else path
     candidates = (folder, folder.resolve().parent)
     return next((read_sweep(found) for found in candidates if (found / MANIFEST).is_file()), None)
 
 
-def store_near(folder: Path) -> tuple[str, str | None]:
-    """The URI for a run's, a sweep's or an output folder, and the experiment where it has only one."""
+def find_store(folder: Path) -> tuple[str, str | None]:
+    """Returns the store's URI for a run's, a sweep's or an output folder, and any known experiment."""
     if folder.is_file():
-        return (sqlite_uri(folder), None) if folder.suffix == ".db" else store_near(folder.parent)
+        return (sqlite_uri(folder), None) if folder.suffix == ".db" else find_store(folder.parent)
     if not folder.is_dir():
         raise BenchError(f"{folder} does not exist. Name a sweep's folder, or the folder that holds sweeps.")
-    if (sweep := sweep_of(folder)) is None:
+    if (sweep := find_sweep(folder)) is None:
         if (folder / DATABASE).is_file():
             return sqlite_uri(folder / DATABASE), None
         if not (manifests := list(folder.glob(f"*/{MANIFEST}"))):

@@ -17,12 +17,12 @@ from autoresearch_bench.tracking.backend.store import Store
 
 FAILURES_PER_KIND = 3
 MAX_FAILURES = 30
-"""Of one run. An evaluator may word each error differently, and then every failure is of a new kind."""
+"""The limit for one run, since an evaluator may word each error differently."""
 BATCH = 50
 
 
 class TraceWriter:
-    """A fault here is kept in `fault` and not raised: a server that takes no traces still gets the curves."""
+    """Writes traces. It keeps an error in `fault` and goes on, since some servers take no traces."""
 
     def __init__(self, store: Store, experiment_id: str) -> None:
         self.fault: str | None = None
@@ -30,13 +30,13 @@ class TraceWriter:
         self._store = store
         self._experiment_id = experiment_id
         self._last_written: dict[str, int] = {}
-        """By MLflow's run. Another process begins at the first trial, which doubles nothing."""
+        """The last traced trial of each MLflow run. To write a trace again is harmless."""
 
     def write(self, mlflow_id: str, run: RunResult, transcript: Transcript) -> None:
         last = self._last_written.get(mlflow_id, INITIAL)
         due = [index for index in _traced_trials(run) if index > last]
         try:
-            with self._store.faults():
+            with self._store.wrap_errors():
                 for start in range(0, len(due), BATCH):
                     traces = [_trace_of(run, transcript.entry(index)) for index in due[start : start + BATCH]]
                     self._store.log_traces(self._experiment_id, mlflow_id, traces)
@@ -47,7 +47,7 @@ class TraceWriter:
 
 
 def _traced_trials(run: RunResult) -> list[int]:
-    """In order. Whether a trial is chosen depends on earlier ones alone, so the list only ever grows."""
+    """Returns the indices of the trials to trace. Each choice depends only on earlier trials."""
     setting = run.config.get("tracking", {}).get("traces", TrackingConfig().traces)
     if setting == "notable":
         return sorted({*_first_failures(run), *(index for index in run.ledger().winners if index != INITIAL)})

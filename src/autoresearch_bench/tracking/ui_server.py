@@ -1,9 +1,8 @@
-"""MLflow's UI as a child process that listens on loopback alone."""
+"""Runs MLflow's UI as a child process that listens only on loopback."""
 
 from __future__ import annotations
 
 import socket
-import subprocess
 import sys
 import tempfile
 import time
@@ -12,18 +11,20 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from autoresearch_bench.core.errors import BenchError, InfrastructureError
-from autoresearch_bench.tracking.backend.relocation import follow_move
+from autoresearch_bench.runtime.processes import ChildProcess
+from autoresearch_bench.tracking.backend.relocation import relocate_artifacts
 from autoresearch_bench.tracking.backend.store import Store, mlflow_environment
 from autoresearch_bench.tracking.backend.uri import DATABASE, artifact_root
 
 HOST = "127.0.0.1"
-USUAL_PORT = 5000
+DEFAULT_PORT = 5000
 STARTUP_S = 180
+SHUTDOWN_S = 60
 
 
 def choose_port(wanted: int | None) -> int:
-    """Without a wish, MLflow's usual port or else any that is free."""
-    for port in [USUAL_PORT, 0] if wanted is None else [wanted]:
+    """Returns the wanted port if it is free. By default it is MLflow's usual port, or any free one."""
+    for port in [DEFAULT_PORT, 0] if wanted is None else [wanted]:
         try:
             with socket.create_server((HOST, port)) as probe:
                 return int(probe.getsockname()[1])
@@ -33,11 +34,11 @@ def choose_port(wanted: int | None) -> int:
 
 
 @contextmanager
-def serving(uri: str, port: int) -> Iterator[subprocess.Popen[bytes]]:
-    """The server answers within the block, and is gone after it."""
+def serving(uri: str, port: int) -> Iterator[ChildProcess]:
+    """Starts the server, waits until it answers, and stops it when the block ends."""
     store = Store(uri)
-    with suppress(InfrastructureError), store.faults():  # A store that is read-only is still worth showing.
-        follow_move(store)
+    with suppress(InfrastructureError), store.wrap_errors():  # A read-only store is still worth showing.
+        relocate_artifacts(store)
     environment = {
         **mlflow_environment(),
         "MLFLOW_BACKEND_STORE_URI": uri,  # Not an argument, which other users could read.
@@ -49,19 +50,18 @@ def serving(uri: str, port: int) -> Iterator[subprocess.Popen[bytes]]:
     # MLflow's start-up hook tidies after its assistant, for which it calls the Docker daemon.
     command += ["--uvicorn-opts", "--lifespan off"]
     with tempfile.TemporaryFile("w+", errors="replace") as log:
-        server = subprocess.Popen(command, env=environment, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
+        server = ChildProcess(command, env=environment, stdout=log, stderr=log, detached=False)
         try:
             deadline = time.monotonic() + STARTUP_S
             while not _accepts(port):
                 if server.poll() is not None or time.monotonic() > deadline:
                     log.seek(0)
-                    last_words = store.masked(log.read().strip().rpartition("\n")[2])
-                    raise InfrastructureError(f"MLflow's server did not start on {store.name}: {last_words}")
+                    last_line = store.redact(log.read().strip().rpartition("\n")[2])
+                    raise InfrastructureError(f"MLflow's server did not start on {store.name}: {last_line}")
                 time.sleep(0.1)
             yield server
         finally:
-            server.terminate()
-            server.wait()
+            server.stop(SHUTDOWN_S)
 
 
 def _accepts(port: int) -> bool:

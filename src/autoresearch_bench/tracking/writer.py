@@ -20,13 +20,13 @@ from autoresearch_bench.store.results.run_result import RunResult
 from autoresearch_bench.store.results.transcript import Transcript
 from autoresearch_bench.tracking import fields
 from autoresearch_bench.tracking.backend.opening import open_store
-from autoresearch_bench.tracking.backend.records import Experiment, Point, TrackedRun
-from autoresearch_bench.tracking.backend.relocation import follow_move
+from autoresearch_bench.tracking.backend.records import Experiment, MetricPoint, TrackedRun
+from autoresearch_bench.tracking.backend.relocation import relocate_artifacts
 from autoresearch_bench.tracking.traces import TraceWriter
 
 _STATUS = {"finished": "FINISHED", "failed": "FAILED", "interrupted": "KILLED"}
 _ARTIFACT_ERROR = "artifact_error"
-_TAGS_OF_AN_END = (_ARTIFACT_ERROR, "error", "recheck_scores", "test_outcome", "trials", "ended_by")
+_FINAL_TAGS = (_ARTIFACT_ERROR, "error", "recheck_scores", "test_outcome", "trials", "ended_by")
 
 
 class _Progress(NamedTuple):
@@ -37,31 +37,31 @@ class _Progress(NamedTuple):
 
 
 class RunWriter:
-    """Any call may be repeated, by any process and after any fault, without doubling a run or a point."""
+    """Writes runs to one experiment. Any call may be repeated without doubling a run or a point."""
 
     def __init__(self, uri: str, experiment: str) -> None:
         self._store = open_store(uri, create=True)
         self.store_name = self._store.name
         self._ids: dict[str, str] = {}
         self._progress: dict[str, _Progress] = {}
-        with self._store.faults():
-            follow_move(self._store)
+        with self._store.wrap_errors():
+            relocate_artifacts(self._store)
             self._experiment_id = self._open_experiment(experiment)
         self.traces = TraceWriter(self._store, self._experiment_id)
         self._upload_fault: str | None = None
 
     @property
     def warnings(self) -> list[str]:
-        """About what runs lack that no trend depends on."""
+        """Describes the artifacts and traces that could not be written."""
         return list(filter(None, [self._upload_fault, self.traces.fault]))
 
     def write(self, run: RunResult, journal: Journal | None = None) -> None:
-        """`journal` is the run's, from a caller that follows it. It saves reading the file again."""
+        """Writes what MLflow lacks of a run. Pass its open `journal` to save reading the file again."""
         transcript = Transcript(run, journal)
         # Forgotten until the write succeeds, so that after a fault the store is asked what it holds.
         known, mlflow_id = self._progress.pop(run.run_id, None), self._ids.pop(run.run_id, None)
         progress = _Progress(len(run.steps), digest(run.config))
-        with self._store.faults():
+        with self._store.wrap_errors():
             if mlflow_id and known and run.ended_at is None and known.config == progress.config:
                 if progress.trials > known.trials:
                     self._store.log(mlflow_id, points=fields.points_of(run, known.trials))
@@ -77,8 +77,8 @@ class RunWriter:
 
     def annotate(self, run_ids: Iterable[str], metrics: Mapping[str, float]) -> None:
         """Logs figures of a whole sweep on its runs."""
-        figures, now = fields.numbers_in(metrics), fields.ms(time.time())
-        with self._store.faults():
+        figures, now = fields.finite_metrics(metrics), fields.ms(time.time())
+        with self._store.wrap_errors():
             for run_id in run_ids:
                 stored = self._find(run_id, self._ids.get(run_id))
                 if stored and not stored.is_deleted:
@@ -90,7 +90,7 @@ class RunWriter:
 
         if (experiment := find()) is None:
             try:
-                with self._store.exclusive():
+                with self._store.lock():
                     return self._store.create_experiment(name)
             except Exception:
                 # Another launch may have been faster.
@@ -109,11 +109,11 @@ class RunWriter:
         return next(iter(self._store.search([self._experiment_id], {"run_id": run_id})), None)
 
     def _reconcile(self, run: RunResult, mlflow_id: str | None, transcript: Transcript) -> TrackedRun:
-        """The status is set last, so an MLflow run that has its final one is complete."""
+        """Compares a run with the store and writes the difference. The final status goes last."""
         store, tags = self._store, fields.tags_of(run)
         status = "RUNNING" if run.ended_at is None else _STATUS[run.status]
         ended_at = None if run.ended_at is None else fields.ms(run.ended_at)
-        with store.exclusive():
+        with store.lock():
             stored = self._find(run.run_id, mlflow_id) or store.create_run(
                 self._experiment_id,
                 fields.as_text(run.name, fields.MAX_NAME),
@@ -136,7 +136,7 @@ class RunWriter:
                 points += self._final_points(run, stored, ended_at, has_new_trials=bool(points))
             if fields.TREND_SLOPE in changes and fields.TREND_SLOPE in stored.metrics:
                 # Its tag is being removed. A metric cannot be, but no filter matches NaN.
-                points.append(Point(fields.TREND_SLOPE, math.nan, fields.ms(time.time()), 0))
+                points.append(MetricPoint(fields.TREND_SLOPE, math.nan, fields.ms(time.time()), 0))
             store.log(stored.id, points=points, params=params, tags=changes)
         self.traces.write(stored.id, run, transcript)
         if ended_at:
@@ -146,8 +146,11 @@ class RunWriter:
 
     def _final_points(
         self, run: RunResult, stored: TrackedRun, ended_at: int, *, has_new_trials: bool
-    ) -> list[Point]:
-        """MLflow cannot delete a value. It shows the one at the highest step, and of those the latest."""
+    ) -> list[MetricPoint]:
+        """Returns the points that make MLflow show a run's final values.
+
+        MLflow cannot delete a value. It shows the one at the highest step, and of those the latest.
+        """
         ledger = run.ledger()
         # An extended run's new winner may have failed where the old one had a score.
         scores = stored.metrics.keys() & {fields.RECHECK_SCORE, fields.TEST_SCORE}
@@ -157,24 +160,24 @@ class RunWriter:
         if not has_new_trials:
             # After a rollback, the store's curves may end in trials that the run no longer has.
             final |= {point.metric: point.value for point in fields.points_of(run, logged=0)}
-            final |= fields.numbers_in({"best_score": run.best_score})  # Also for a run without trials.
+            final |= fields.finite_metrics({"best_score": run.best_score})  # Also for a run without trials.
             step = max(step, self._store.last_step(stored.id, fields.VALID_RATE))
         at = fields.ms(time.time()) if stored.ended_at else ended_at
         return fields.new_points(final, stored, at, step)
 
     def _trials_logged(self, stored: TrackedRun) -> int:
-        """From the two metrics that tell it: see `fields.TRIALS`."""
+        """Counts the trials that the store has, as `fields.TRIALS` explains."""
         if not stored.metrics:
             return 0
         calls = self._store.last_step(stored.id, fields.VALID_RATE)
         return max(calls, int(stored.metrics.get(fields.TRIALS, 0)))
 
     def _upload_or_warn(self, stored: TrackedRun, run: RunResult) -> None:
-        """A run must end without its artifacts too, or no trend would count it. A later write tries again."""
+        """Uploads the artifacts. A failure only warns, since no trend counts a run that never ends."""
         try:
             self._upload(stored, run)
         except Exception as error:
-            cause = self._store.cause_of(error)
+            cause = self._store.describe_error(error)
             self._upload_fault = (
                 f"MLflow has the runs' scores, but not all their artifacts: {cause}. "
                 "Once that is mended, `autoresearch-bench import` uploads them."
@@ -197,12 +200,12 @@ class RunWriter:
 
 
 def _tag_changes(tags: Mapping[str, str], stored: TrackedRun) -> dict[str, str | None]:
-    """None marks a tag of ours that no longer holds. A user's own tags stay."""
+    """Returns the tags to set, with None for those of ours to remove. A user's own tags stay."""
 
     def is_outdated(key: str) -> bool:
         if key.startswith("trend."):
             return stored.tags.get("budget") != tags.get("budget")  # It has moved to another series.
-        return key in _TAGS_OF_AN_END or is_overridable(key)
+        return key in _FINAL_TAGS or is_overridable(key)
 
     outdated = filter(is_outdated, stored.tags.keys() - tags.keys())
     changed = dict(tags.items() - stored.tags.items())

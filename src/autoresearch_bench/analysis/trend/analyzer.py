@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import Path
 
 from autoresearch_bench.analysis.trend.report import RunTrendReport, as_tags, severity
-from autoresearch_bench.analysis.trend.series import EVALUATOR, RunScorePoint, Series, into_series, sweep_of
+from autoresearch_bench.analysis.trend.series import EVALUATOR, RunScorePoint, Series, group_series, sweep_of
 from autoresearch_bench.config.validation import suggest
 from autoresearch_bench.core.errors import BenchError
 from autoresearch_bench.stats.trend import compute_trend
@@ -18,15 +18,16 @@ from autoresearch_bench.tracking.backend.records import TrackedRun
 from autoresearch_bench.tracking.fields import SERIES_TAGS, TEST_SCORE, TREND_SLOPE
 from autoresearch_bench.tracking.history import History
 
-_MORE_IS_BETTER = {"valid_rate": True, "tokens": False, "usd": False}
+_HIGHER_IS_BETTER = {"valid_rate": True, "tokens": False, "usd": False}
 """Any other metric takes its problem's direction."""
 
 
 class RunTrendAnalyzer:
-    """Reads every experiment unless one is named. Only `tag` writes.
+    """Reads runs from MLflow and reports the trend of each series. Only `tag` writes.
 
-    `days` replaces `window`. `by` names the tags and settings that a series' runs share, beside their
-    problem. `sweep_id` keeps the series that this sweep has runs in.
+    It reads every experiment unless one is named. `days` replaces `window`. `by` names the tags and settings
+    that a series' runs share, beside their problem. `sweep_id` keeps only the series that this sweep has runs
+    in.
     """
 
     def __init__(
@@ -53,16 +54,16 @@ class RunTrendAnalyzer:
         self._by = _key_names(by)
 
     def load_points(self, task_id: str | None = None) -> list[RunScorePoint]:
-        """The points of every matching series, oldest first, whatever the window."""
+        """Returns the points of every matching series, oldest first, whatever the window."""
         points = [point for _, series in self._series(task_id) for point in series.points(self._metric)[0]]
         return sorted(points, key=lambda point: point.timestamp)
 
     def analyze(self, task_id: str | None = None) -> RunTrendReport | None:
-        """The report of the worst series; None when no series has two points."""
+        """Returns the report of the worst series, or None if no series has two points."""
         return next(iter(self.analyze_all(task_id)), None)
 
     def analyze_all(self, task_id: str | None = None, *, min_points: int = 2) -> list[RunTrendReport]:
-        """The reports of the series that have so many points, worst first."""
+        """Returns the reports of the series with at least `min_points`, worst first."""
         # A series whose last run is older than `days` has been given up.
         current = [pair for pair in self._series(task_id) if self._is_recent(pair[1].runs[-1].started_at)]
         reports = [self._report(experiment, series) for experiment, series in current]
@@ -86,7 +87,7 @@ class RunTrendAnalyzer:
             # Runs without a test have not failed it, and scores on two different tests are not one series.
             runs, by = [run for run in runs if "test_parameters" in run.tags], [*by, "test_parameters"]
         for experiment_id, experiment in self._history.experiments.items():
-            for series in into_series((run for run in runs if run.experiment_id == experiment_id), by):
+            for series in group_series((run for run in runs if run.experiment_id == experiment_id), by):
                 if self._sweep_id is None or self._sweep_id in map(sweep_of, series.runs):
                     yield experiment, series
 
@@ -102,10 +103,10 @@ class RunTrendAnalyzer:
         return list({run.id: run for kind in kinds for run in self._history.runs(dict(kind))}.values())
 
     def _check_names(self, runs: Sequence[TrackedRun]) -> None:
-        """A misspelt key or metric would otherwise pass the gate in silence."""
+        """Refuses an unknown key or metric, which would otherwise pass the gate in silence."""
         finished = [run for run in runs if run.status == "FINISHED"]
         keys = {*SERIES_TAGS, "maximize"}.union(*(run.tags for run in runs), *(run.params for run in runs))
-        metrics = {"best_score", "score", *_MORE_IS_BETTER}.union(*(run.metrics for run in runs))
+        metrics = {"best_score", "score", *_HIGHER_IS_BETTER}.union(*(run.metrics for run in runs))
         for name in self._by:
             if finished and name not in keys:
                 raise BenchError(f"No run has a tag or setting `{name}` to group by. {suggest(name, keys)}")
@@ -123,7 +124,7 @@ class RunTrendAnalyzer:
             recent = {run.id for run in series.runs if self._is_recent(run.started_at)}
             points = [point for point in all_points if point.run_id in recent]
         key = dict(series.key)
-        maximize = _MORE_IS_BETTER.get(self._metric, key.get("maximize") != "false")
+        maximize = _HIGHER_IS_BETTER.get(self._metric, key.get("maximize") != "false")
         trend = compute_trend((p.scores for p in points), maximize=maximize, threshold=self._threshold)
         return RunTrendReport(
             task_id=key["problem"],
@@ -140,13 +141,13 @@ class RunTrendAnalyzer:
             experiment=experiment,
             key=key,
             left_out=dict(left_out),
-            newest_has_no_score=series.newest_has_no(self._metric),
+            newest_has_no_score=series.newest_lacks(self._metric),
             earlier_evaluator=series.earlier_evaluator if len(points) == len(all_points) else None,
         )
 
 
 def _key_names(by: str | Sequence[str]) -> list[str]:
-    """In one order, however they were given. Scores of two problems or directions are never pooled."""
+    """Returns the keys of a series in a fixed order. The problem and direction are always among them."""
     given = {name.strip() for text in ([by] if isinstance(by, str) else by) for name in text.split(",")}
     names = {EVALUATOR if name == "evaluator" else name for name in given if name} or {*SERIES_TAGS}
     known = [name for name in SERIES_TAGS if name in names or name == "problem"]

@@ -1,16 +1,16 @@
-"""One verdict on many series, for CI."""
+"""The gate for CI, which gives one verdict on many series."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 
 from autoresearch_bench.analysis.trend.report import RunTrendReport, fitness
-from autoresearch_bench.stats.decline import LEVEL, p_of_fall, smallest_p
+from autoresearch_bench.stats.decline import LEVEL, decline_p_value, min_p_value
 from autoresearch_bench.stats.trend import Direction, as_fitness
 
 
 class Gate:
-    """Each series that was tested gets an equal share of the chance of a false alarm (Bonferroni)."""
+    """Decides which regressions fail CI, with a Bonferroni correction for the number of series tested."""
 
     def __init__(self, reports: Sequence[RunTrendReport]) -> None:
         self.tests = sum(report.p_value is not None for report in reports)
@@ -27,9 +27,10 @@ class Gate:
         return report.regression_detected and report in self._confirmed
 
     def can_fail(self, report: RunTrendReport) -> bool:
+        """Says whether the series has enough scores to reach the corrected level."""
         if report.regression_threshold is not None:
             return report.run_count > 1
-        return smallest_p([len(point) for point in fitness(report)]) <= self.level
+        return min_p_value([len(point) for point in fitness(report)]) <= self.level
 
     def _confirms(self, report: RunTrendReport) -> bool:
         if report.direction == "stable" or not self.can_fail(report):
@@ -37,5 +38,5 @@ class Gate:
         if report.regression_threshold is not None:
             return True
         # The report's own p-value is too coarse for a level this small.
-        p_value = p_of_fall(as_fitness(fitness(report), report.regression_detected), self.level)
+        p_value = decline_p_value(as_fitness(fitness(report), report.regression_detected), self.level)
         return p_value is not None and p_value <= self.level

@@ -1,20 +1,19 @@
-"""One series' verdict, in words, as JSON and as tags."""
+"""The trend of one series, with its summary in words."""
 
 from __future__ import annotations
 
 import math
 import statistics
-from dataclasses import asdict, dataclass, field
-from typing import Any
+from dataclasses import dataclass, field
 
 from autoresearch_bench.analysis.trend.series import DATA, EVALUATOR, RunScorePoint
 from autoresearch_bench.config.settings import TrackingConfig
-from autoresearch_bench.stats.decline import FEW_SCORES, Points, onset_of_fall
+from autoresearch_bench.stats.decline import FEW_SCORES, Points, change_point
 from autoresearch_bench.stats.trend import Direction, as_fitness
 
-DROP_IN_DEVIATIONS = 2
-CLEAR = 0.005
-"""P-values below this are not told apart: the test stops shuffling once its verdict is sure."""
+SHARP_DROP_DEVIATIONS = 2
+P_VALUE_FLOOR = 0.005
+"""Smaller p-values are not precise, since the permutation test stops once its verdict is sure."""
 
 _HEADINGS = {"worsening": "▼ REGRESSION", "stable": "● stable", "improving": "▲ improving"}
 
@@ -44,18 +43,18 @@ class RunTrendReport:
     """The evaluator's hash before the change that began this series, while that start is in the window."""
 
     def summary(self) -> str:
-        """One line; for a regression, more that say where it began."""
+        """Describes the trend in one line, and in further lines where a regression began."""
         if self.run_count < 2:
             return f"· [{self.task_id}]: a trend needs 2 points, and it has {self.run_count}{_details(self)}"
         heading = _HEADINGS["worsening" if self.regression_detected else self.direction]
         lines = [
-            f"{heading} [{self.task_id}]: slope={_signed(self.slope)} pts/run over last {self.run_count} "
-            f"runs ({_evidence(self)}){_details(self)}"
+            f"{heading} [{self.task_id}]: slope={_format_slope(self.slope)} pts/run over last "
+            f"{self.run_count} runs ({_evidence(self)}){_details(self)}"
         ]
-        if self.regression_detected and (start := onset(self)):
+        if self.regression_detected and (start := onset_of(self)):
             lines.append(f"    began at {start.sweep or start.run_id} ({start.timestamp})")
             changes = [
-                f"{name}: {_short(old)} -> {_short(new)}" for name, (old, new) in start.changes.items()
+                f"{name}: {_shorten(old)} -> {_shorten(new)}" for name, (old, new) in start.changes.items()
             ]
             lines += [f"    changed {change}" for change in changes] or [
                 "    no setting, hash or commit changed there"
@@ -64,32 +63,34 @@ class RunTrendReport:
 
 
 def fitness(report: RunTrendReport) -> Points:
+    """Returns the scores of each point, signed so that higher is better."""
     return as_fitness([point.scores or [point.total_score] for point in report.points], report.maximize)
 
 
-def onset(report: RunTrendReport) -> RunScorePoint | None:
+def onset_of(report: RunTrendReport) -> RunScorePoint | None:
+    """Returns the point at which a regression began."""
     is_found = report.regression_detected and len(report.points) > 1
-    return report.points[onset_of_fall(fitness(report))] if is_found else None
+    return report.points[change_point(fitness(report))] if is_found else None
 
 
 def severity(report: RunTrendReport) -> tuple[float, ...]:
-    """Sorts the worst first."""
+    """Returns a sort key that puts the worst series first."""
     rank = len(_HEADINGS) if report.run_count < 2 else list(_HEADINGS).index(report.direction)
     evidence = 1.0
     if report.p_value is not None:
         # The clearest fall comes first, and the clearest improvement last.
         is_improving = report.run_count > 1 and report.direction == "improving"
-        evidence = max(report.p_value, CLEAR) * (-1 if is_improving else 1)
+        evidence = max(report.p_value, P_VALUE_FLOOR) * (-1 if is_improving else 1)
     gain = report.slope if report.maximize else -report.slope
     return rank, not _newest_dropped(report), evidence, gain
 
 
-def label(report: RunTrendReport) -> str:
-    """The series within its problem."""
+def series_label(report: RunTrendReport) -> str:
+    """Names the series within its problem."""
     key = {name: value for name, value in report.key.items() if name not in ("problem", "maximize")}
     evaluator, data = key.pop(EVALUATOR, ""), key.pop(DATA, "")
     words = [key.pop(name, "") for name in ("sampler", "mode", "model", "parameters", "budget")]
-    words += [f"{name}={_short(value)}" for name, value in key.items()]
+    words += [f"{name}={_shorten(value)}" for name, value in key.items()]
     words += [evaluator and f"evaluator={evaluator[:6]}", data and f"data={data[:6]}"]
     if report.experiment not in ("", TrackingConfig().experiment):
         words.append(f"experiment={report.experiment}")
@@ -97,6 +98,7 @@ def label(report: RunTrendReport) -> str:
 
 
 def as_tags(report: RunTrendReport) -> dict[str, str | None]:
+    """Returns the MLflow tags of the verdict. None removes a tag."""
     return {
         "trend.direction": report.direction,
         "trend.slope": f"{report.slope:.6g}",
@@ -105,57 +107,26 @@ def as_tags(report: RunTrendReport) -> dict[str, str | None]:
     }
 
 
-def as_json(report: RunTrendReport) -> dict[str, Any]:
-    means = [point.total_score for point in report.points]
-    trials = sum(point.trials for point in report.points)
-    start = onset(report)
-    return {
-        "problem": report.task_id,
-        "experiment": report.experiment,
-        "key": report.key,
-        "metric": report.metric,
-        "maximize": report.maximize,
-        "pass_rate": sum(point.valid_trials for point in report.points) / trials if trials else None,
-        "score": {
-            "current": means[-1] if means else None,
-            "avg": statistics.mean(means) if means else None,
-            "min": min(means, default=None),
-            "max": max(means, default=None),
-            "trend": {
-                "slope": report.slope,
-                "direction": report.direction,
-                "significant": report.direction != "stable",
-                "run_count": report.run_count,
-                "p_value": report.p_value,
-            },
-        },
-        "began_at": start and {"sweep": start.sweep, "timestamp": start.timestamp, "changes": start.changes},
-        "notes": _notes(report),
-        "left_out": report.left_out,
-        "points": [asdict(point) for point in report.points],
-    }
-
-
 def _evidence(report: RunTrendReport) -> str:
     means = [point.total_score for point in report.points]
-    parts = [f"{report.metric} {_change(means[0], means[-1])}"] if means else []
+    parts = [f"{report.metric} {_format_change(means[0], means[-1])}"] if means else []
     if not report.maximize:
         parts.append("lower is better")
     if report.regression_threshold is not None:
         parts.append(f"threshold {abs(report.regression_threshold):g}")
     elif report.p_value is not None:
-        p_value = f"p<{CLEAR}" if report.p_value < CLEAR else f"p={report.p_value:.2g}"
+        p_value = f"p<{P_VALUE_FLOOR}" if report.p_value < P_VALUE_FLOOR else f"p={report.p_value:.2g}"
         parts.append(f"{p_value} on {sum(map(len, fitness(report)))} scores")
     return ", ".join(parts)
 
 
 def _details(report: RunTrendReport) -> str:
     left_out = ", ".join(f"{count} {reason}" for reason, count in report.left_out.items())
-    parts = [*_notes(report), label(report), left_out and f"left out: {left_out}"]
+    parts = [*trend_notes(report), series_label(report), left_out and f"left out: {left_out}"]
     return "".join(f"; {part}" for part in parts if part)
 
 
-def _notes(report: RunTrendReport) -> list[str]:
+def trend_notes(report: RunTrendReport) -> list[str]:
     is_thin = report.p_value is None or sum(map(len, fitness(report))) < FEW_SCORES
     is_tested = report.regression_threshold is None and report.run_count > 1
     notes = {
@@ -169,30 +140,30 @@ def _notes(report: RunTrendReport) -> list[str]:
 
 
 def _newest_dropped(report: RunTrendReport) -> bool:
-    """One score alone can never be significant, and is worth a look all the same."""
+    """Says whether the newest point is a low outlier, which one score alone cannot make significant."""
     if report.regression_detected or len(report.points) < 3:
         return False
     *earlier, newest = map(statistics.mean, fitness(report))
     # The median's measure of spread, which an earlier failed run does not inflate.
     centre = statistics.median(earlier)
     spread = 1.4826 * statistics.median(abs(mean - centre) for mean in earlier)
-    is_far = centre - newest > DROP_IN_DEVIATIONS * spread and not math.isclose(centre, newest)
+    is_far = centre - newest > SHARP_DROP_DEVIATIONS * spread and not math.isclose(centre, newest)
     return is_far and newest < min(earlier[-5:])
 
 
-def _signed(slope: float) -> str:
-    """Two decimals, or as many more as three digits take."""
+def _format_slope(slope: float) -> str:
+    """Formats a slope with its sign, two decimals and at least three significant digits."""
     if slope and not 1e-6 <= abs(slope) < 1e9:
         return f"{slope:+.2e}"
     return f"{slope:+.{max(2, 2 - math.floor(math.log10(abs(slope)))) if slope else 2}f}"
 
 
-def _change(first: float, last: float) -> str:
-    """With enough digits for the two to differ."""
+def _format_change(first: float, last: float) -> str:
+    """Formats `first -> last` with enough digits for the two to differ."""
     digits = next((digits for digits in range(4, 16) if f"{first:.{digits}g}" != f"{last:.{digits}g}"), 4)
     return f"{first:.{digits + 2}g} -> {last:.{digits + 2}g}"
 
 
-def _short(value: str | None) -> str:
+def _shorten(value: str | None) -> str:
     text = "(none)" if value is None else " ".join(value.split())
     return text if len(text) <= 60 else f"{text[:57]}..."

@@ -1,4 +1,4 @@
-"""What every sweep ends with."""
+"""Checks the trends of a sweep that has just ended."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Sorts runs into series, and a series' runs into points."""
+"""Groups runs into series, and a series' runs into points."""
 
 from __future__ import annotations
 
@@ -9,12 +9,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from autoresearch_bench.core.utils import grouped, timestamp
+from autoresearch_bench.store.migrations.mlflow_tags import migrate_tags
 from autoresearch_bench.tracking.backend.records import TrackedRun
-from autoresearch_bench.tracking.fields import SERIES_TAGS, default_params, tells_series_apart
+from autoresearch_bench.tracking.fields import SERIES_TAGS, default_params, distinguishes_series
 
 EVALUATOR = "hash.evaluator"
 DATA = "hash.data"
-"""Of granted data. It tells series apart wherever the evaluator does."""
+"""The hash of granted data. It splits series wherever the evaluator's hash does."""
 
 Key = tuple[tuple[str, str], ...]
 Changes = dict[str, tuple[str | None, str | None]]
@@ -43,17 +44,19 @@ class RunScorePoint:
 
 @dataclass(frozen=True)
 class Series:
+    """Runs that are comparable over time."""
+
     key: Key
     runs: list[TrackedRun]
-    """Oldest first, whatever became of them."""
+    """Oldest first, with those that failed or were deleted."""
     earlier_evaluator: str | None = None
     """The earlier hash of the evaluator or of its granted data, if a change of it began this series."""
 
     def points(self, metric: str) -> tuple[list[RunScorePoint], Counter[str]]:
-        """Also how many runs were left out, by reason."""
-        reasons = [_reason_to_leave_out(run, metric) for run in self.runs]
+        """Returns one point for each sweep, and the number of excluded runs by reason."""
+        reasons = [_exclusion_reason(run, metric) for run in self.runs]
         scored = [run for run, reason in zip(self.runs, reasons, strict=True) if reason is None]
-        counted = _without_repeats(scored)
+        counted = _deduplicate(scored)
         points, before = [], None
         for runs in grouped(scored, sweep_of).values():
             if fresh := [run for run in runs if run.id in counted]:
@@ -61,58 +64,51 @@ class Series:
             before = runs[0]
         return points, Counter(filter(None, reasons)) + Counter(repeated=len(scored) - len(counted))
 
-    def newest_has_no(self, metric: str) -> bool:
-        """Whether the newest sweep ended without a score, which no trend can show."""
+    def newest_lacks(self, metric: str) -> bool:
+        """Says whether the newest sweep ended without the metric, which no trend can show."""
         newest = [run for run in self.runs if sweep_of(run) == sweep_of(self.runs[-1])]
-        reasons = {_reason_to_leave_out(run, metric) for run in newest}
+        reasons = {_exclusion_reason(run, metric) for run in newest}
         return None not in reasons and bool(reasons & {"failed", "unscored"})
 
 
-def into_series(runs: Iterable[TrackedRun], by: Sequence[str]) -> list[Series]:
-    """`runs` are of one experiment. What varies within a sweep joins `by` for that sweep's runs."""
+def group_series(runs: Iterable[TrackedRun], by: Sequence[str]) -> list[Series]:
+    """Groups one experiment's runs by the keys in `by`, and by whatever varies within their sweep."""
     keyed: dict[Key, list[TrackedRun]] = defaultdict(list)
     ordered = sorted(runs, key=lambda run: (run.started_at, sweep_of(run), run.tags.get("seed", ""), run.id))
     by = [*by, DATA] if EVALUATOR in by else by
-    for sweep in grouped(_with_granted_data(ordered), sweep_of).values():
+    tags = migrate_tags([(run.tags, run.params) for run in ordered])
+    migrated = (replace(run, tags=next(tags)) for run in ordered)
+    for sweep in grouped(migrated, sweep_of).values():
         for key, replicates in _split_sweep(sweep, by):
             keyed[key] += replicates
     related = grouped(keyed, _without_evaluator)
     series = []
     for key, its_runs in keyed.items():
         with_any_evaluator = [keyed[other] for other in related[_without_evaluator(key)]]
-        series.append(Series(key, its_runs, _evaluator_before(its_runs[0], with_any_evaluator)))
+        series.append(Series(key, its_runs, _previous_evaluator(its_runs[0], with_any_evaluator)))
     return series
 
 
 def _split_sweep(sweep: Sequence[TrackedRun], by: Sequence[str]) -> Iterator[tuple[Key, list[TrackedRun]]]:
-    """By `by`, then by the tags that still vary, and then by the settings that still do.
+    """Splits a sweep into replicates: by `by`, then by the tags that still vary, then by the settings.
 
     Tags come before settings, or two samplers would differ in each of their settings as well.
     """
     for by_key, same_by in _split(sweep, by):
         for tags_key, same_tags in _split(same_by, _varying(same_by, SERIES_TAGS)):
-            settings = sorted({name for run in same_tags for name in run.params if tells_series_apart(name)})
+            settings = sorted(
+                {name for run in same_tags for name in run.params if distinguishes_series(name)}
+            )
             for settings_key, replicates in _split(same_tags, _varying(same_tags, settings)):
                 yield by_key + tags_key + settings_key, replicates
-
-
-def _with_granted_data(oldest_first: Sequence[TrackedRun]) -> Iterator[TrackedRun]:
-    """Release 0.1.0 did not hash granted data. Its series go on with the data that was first hashed."""
-
-    def grants(run: TrackedRun) -> tuple[str | None, ...]:
-        return run.tags["problem"], run.tags.get(EVALUATOR), run.params.get("problem.readable")
-
-    first = {grants(run): run.tags[DATA] for run in reversed(oldest_first) if DATA in run.tags}
-    for run in oldest_first:
-        yield replace(run, tags={DATA: first[grants(run)], **run.tags}) if grants(run) in first else run
 
 
 def _without_evaluator(key: Key) -> Key:
     return tuple((name, value) for name, value in key if name not in (EVALUATOR, DATA))
 
 
-def _evaluator_before(first: TrackedRun, related: Iterable[list[TrackedRun]]) -> str | None:
-    """The evaluator of the last earlier sweep, among series that differ in their evaluator alone."""
+def _previous_evaluator(first: TrackedRun, related: Iterable[list[TrackedRun]]) -> str | None:
+    """Returns the hash of the evaluator or data that the previous sweep had, if it has changed."""
     earlier = [
         run
         for runs in related
@@ -135,7 +131,7 @@ def _value_of(run: TrackedRun, name: str) -> str | None:
 
 
 def _value_or_default(run: TrackedRun, name: str) -> str:
-    """A setting that a later release added, and left at its default, tells no runs apart."""
+    """Returns a tag or setting, or the setting's default for a run that does not record it."""
     value = _value_of(run, name)
     return default_params().get(name, "null") if value is None else value
 
@@ -153,7 +149,7 @@ def _split(runs: Iterable[TrackedRun], names: Sequence[str]) -> Iterator[tuple[K
     yield from grouped(runs, key).items()
 
 
-def _reason_to_leave_out(run: TrackedRun, metric: str) -> str | None:
+def _exclusion_reason(run: TrackedRun, metric: str) -> str | None:
     if run.is_deleted:
         return "deleted"
     if run.status != "FINISHED":
@@ -162,8 +158,8 @@ def _reason_to_leave_out(run: TrackedRun, metric: str) -> str | None:
     return None if math.isfinite(run.metrics.get(metric, math.nan)) else "unscored"
 
 
-def _without_repeats(runs: Iterable[TrackedRun]) -> set[str]:
-    """The ids of the runs that count. One that is repeated counts once.
+def _deduplicate(runs: Iterable[TrackedRun]) -> set[str]:
+    """Returns the ids of the runs that count, which leaves out exact repeats.
 
     The first copy counts, unless another run of its seed came in between. So a change that is reverted ends
     its regression, although the runs after it repeat old ones.
@@ -201,14 +197,11 @@ def _trials(run: TrackedRun) -> int:
 
 
 def _changes(before: TrackedRun, after: TrackedRun) -> Changes:
-    settings = filter(tells_series_apart, before.params.keys() | after.params.keys())
+    """Returns the settings, hashes and commit that differ between two runs."""
+    settings = filter(distinguishes_series, before.params.keys() | after.params.keys())
     hashes = (
         name for name in before.tags.keys() | after.tags.keys() if name.startswith(("hash.", "revision."))
     )
     names = dict.fromkeys([*SERIES_TAGS, *sorted(settings), *sorted(hashes), "git_commit"])
     changed = (name for name in names if _value_or_default(before, name) != _value_or_default(after, name))
-
-    def shown(run: TrackedRun, name: str) -> str | None:
-        return _value_or_default(run, name) if name.startswith("revision.") else _value_of(run, name)
-
-    return {name: (shown(before, name), shown(after, name)) for name in changed}
+    return {name: (_value_of(before, name), _value_of(after, name)) for name in changed}

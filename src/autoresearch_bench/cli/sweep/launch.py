@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from autoresearch_bench.analysis.overview import error_lines, errors_by_strategy
+from autoresearch_bench.analysis.overview import errors_by_strategy
 from autoresearch_bench.cli.sweep import advice
 from autoresearch_bench.cli.sweep.ceilings import describe_ceilings
 from autoresearch_bench.cli.sweep.progress import open_display
@@ -21,6 +21,7 @@ from autoresearch_bench.core.records import INITIAL
 from autoresearch_bench.core.terminal import counted, number, one_line, percent, plain, table
 from autoresearch_bench.engine.meter import MAX_IDLE
 from autoresearch_bench.engine.run import Run
+from autoresearch_bench.reports.overview import error_lines
 from autoresearch_bench.reports.wording.notes import about_refusals, cost_text
 from autoresearch_bench.runtime.secrets import redact_url
 from autoresearch_bench.store.journal.records import EARLY_ENDS, Purpose, median_of
@@ -122,7 +123,7 @@ def _about_errors(report: SweepReport) -> list[str]:
     strategies = errors_by_strategy(runs, _ERRORS_SHOWN)
     lines = error_lines(strategies)
     for each in strategies:
-        lines += map(one_line, about_refusals(each["strategy"], each["outcomes"]))
+        lines += map(one_line, about_refusals(each.strategy, each.outcomes))
     overspend = {unit: sum(run.overspend.get(unit, 0) for run in runs) for unit in ("calls", "tokens", "usd")}
     if overspend["calls"]:
         lines.append(f"Overspend, which was paid for and is in no trial: {cost_text(overspend)}.")

@@ -1,0 +1,1 @@
+"""Renders the result of `trend` as text, JSON and a plot."""

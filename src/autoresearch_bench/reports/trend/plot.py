@@ -12,7 +12,7 @@ from pathlib import Path
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from autoresearch_bench.analysis.trend.report import RunTrendReport, label, onset
+from autoresearch_bench.analysis.trend.report import RunTrendReport, onset_of, series_label
 from autoresearch_bench.core.errors import BenchError
 
 MAX_PANELS = 24
@@ -20,8 +20,8 @@ MAX_PANELS = 24
 _COLOURS = {"worsening": "#c0392b", "stable": "#566573", "improving": "#1e8449"}
 
 
-def plot(reports: Sequence[RunTrendReport], path: Path) -> None:
-    """The file's suffix chooses the format. Only the first MAX_PANELS series are drawn."""
+def plot_trends(reports: Sequence[RunTrendReport], path: Path) -> None:
+    """Draws the first MAX_PANELS series into a file, whose suffix chooses the format."""
     reports = reports[:MAX_PANELS]
     columns = max(min(len(reports), 3), 1)
     rows = max(math.ceil(len(reports) / columns), 1)
@@ -50,7 +50,7 @@ def _draw(axes: Axes, report: RunTrendReport) -> None:
     axes.plot(positions, means, "o-", color=colour)
     centre, middle = statistics.mean(means), (report.run_count - 1) / 2
     axes.plot(positions, [centre + report.slope * (at - middle) for at in positions], "k--", linewidth=1)
-    if start := onset(report):
+    if start := onset_of(report):
         axes.axvspan(report.points.index(start) - 0.5, report.run_count - 0.5, color=colour, alpha=0.07)
     ticks = positions[:: math.ceil(report.run_count / 10)]
     dates = [report.points[at].timestamp[:16].replace("T", " ") for at in ticks]
@@ -59,5 +59,5 @@ def _draw(axes: Axes, report: RunTrendReport) -> None:
     sense = "higher" if report.maximize else "lower"
     axes.set_ylabel(f"{report.metric} ({sense} is better)", parse_math=False)
     title = f"{report.task_id}: {report.direction}, {report.slope:+.3g} a point"
-    axes.set_title(f"{title}\n{textwrap.fill(label(report), 70)}", fontsize=9, parse_math=False)
+    axes.set_title(f"{title}\n{textwrap.fill(series_label(report), 70)}", fontsize=9, parse_math=False)
     axes.spines[["top", "right"]].set_visible(False)

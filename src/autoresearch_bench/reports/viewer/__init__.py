@@ -1,0 +1,1 @@
+"""Shows runs and trials: as text for `show`, and as the explorer page."""

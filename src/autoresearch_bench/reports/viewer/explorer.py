@@ -1,4 +1,4 @@
-"""The explorer: one HTML file that needs no network.
+"""Writes the explorer: one HTML file that needs no network.
 
 A run's texts can be hundreds of megabytes. They are stored in compressed chunks, which the browser keeps
 as inert text until a trial is selected. Only the list of trials is parsed when a run is opened.
@@ -15,11 +15,11 @@ from importlib import resources
 
 import jinja2
 
-from autoresearch_bench.analysis.compare.report import Node
-from autoresearch_bench.analysis.overview import early_end, run_state
+from autoresearch_bench.analysis.overview import run_state
 from autoresearch_bench.core.records import INITIAL
 from autoresearch_bench.core.terminal import one_line, plain
 from autoresearch_bench.core.utils import timestamp
+from autoresearch_bench.reports.overview import early_end
 from autoresearch_bench.reports.viewer.trial import sections
 from autoresearch_bench.store.results.error_groups import commonest_errors, kind_of
 from autoresearch_bench.store.results.run_result import RunResult
@@ -30,7 +30,7 @@ MAX_ERROR_IN_LIST = 120
 
 
 def explorer_page(runs: Sequence[RunResult], first_trial: int | None = None) -> Iterator[str]:
-    """The page in pieces, so that no more than a chunk of texts is in memory at once."""
+    """Yields the page in pieces, so that only one chunk of texts is in memory at a time."""
     files = resources.files(__package__)
     template, style, *scripts = (
         (files / "page" / name).read_text("utf-8")
@@ -51,16 +51,17 @@ def explorer_page(runs: Sequence[RunResult], first_trial: int | None = None) -> 
 
 
 def _blocks(position: int, run: RunResult) -> Iterator[tuple[str, str]]:
-    """The ids and contents of a run's data: its outline, then its texts."""
+    """Yields the id and content of each block of a run's data: its outline, then its texts."""
     transcript = Transcript(run)
-    yield f"run-{position}", _packed(_outline(run, transcript))
+    yield f"run-{position}", _compress(_outline(run, transcript))
     indices = range(INITIAL, len(run.steps))
     for chunk, start in enumerate(range(0, len(indices), TRIALS_PER_CHUNK)):
         entries = map(transcript.entry, indices[start : start + TRIALS_PER_CHUNK])
-        yield f"texts-{position}-{chunk}", _packed([sections(transcript, entry) for entry in entries])
+        yield f"texts-{position}-{chunk}", _compress([sections(transcript, entry) for entry in entries])
 
 
-def _outline(run: RunResult, transcript: Transcript) -> Node:
+def _outline(run: RunResult, transcript: Transcript) -> dict[str, object]:
+    """Returns what the page shows of a run before a trial is selected."""
     errors = commonest_errors([run], None)
     error_of = {kind_of(run.steps[group.example.index]): place for place, group in enumerate(errors)}
     tests = {test.step: test.outcome if test.score is None else test.score for test in run.tests}
@@ -91,7 +92,7 @@ def _outline(run: RunResult, transcript: Transcript) -> Node:
     ]
     return {
         "facts": list(map(plain, facts)),
-        **{key: state[key] for key in ("status", "spend", "outcomes", "best_step")},
+        **{key: getattr(state, key) for key in ("status", "spend", "outcomes", "best_step")},
         "error": plain(run.error or early_end(state) or ""),
         "maximize": run.maximize,
         "winners": run.ledger().winners,
@@ -103,6 +104,6 @@ def _outline(run: RunResult, transcript: Transcript) -> Node:
     }
 
 
-def _packed(value: object) -> str:
-    """Base64 has no character that HTML could take for markup."""
+def _compress(value: object) -> str:
+    """Encodes a value as gzipped JSON in base64, which HTML cannot take for markup."""
     return base64.b64encode(gzip.compress(json.dumps(value).encode(), compresslevel=3, mtime=0)).decode()

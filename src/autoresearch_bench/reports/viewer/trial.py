@@ -1,4 +1,4 @@
-"""One trial whole, in the sections that the terminal and the explorer both show."""
+"""Renders one trial in the sections that the terminal and the explorer both show."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ _IN_OTHER_SECTIONS = ("step", "outcome", "score", "valid", "prompt_messages", "r
 
 
 def find_trial(run: RunResult, name: str) -> int:
-    """The index of a trial that the user named by its number, or as `best` or `initial`."""
+    """Returns the index of the trial that the user named by its number, or as `best` or `initial`."""
     if name in ("initial", str(INITIAL)):
         return INITIAL
     if name == "best":
@@ -36,7 +36,7 @@ def trial_name(index: int) -> str:
 
 
 def sections(transcript: Transcript, entry: Entry) -> dict[str, str]:
-    """Everything but the outcome and the score, by title. Sections that would be empty are left out."""
+    """Returns a trial's texts by title, without those that are empty."""
     details = {key: value for key, value in entry.items() if key not in _IN_OTHER_SECTIONS}
     texts = {
         "Error": details.pop("error", None),
@@ -53,7 +53,7 @@ def sections(transcript: Transcript, entry: Entry) -> dict[str, str]:
             if value not in (None, {}, [], ())
         ),
     }
-    # A line may end in CRLF, which is no disguise and need not be shown as one.
+    # CRLF is an ordinary line end, and should not be shown as an escape.
     return {title: plain(text.replace("\r\n", "\n")) for title, text in texts.items() if text}
 
 
@@ -68,7 +68,7 @@ def _why_no_prompt(transcript: Transcript, entry: Entry) -> str | None:
 
 
 def _diff(transcript: Transcript, entry: Entry) -> str | None:
-    """Against the program that it rewrote or edited; without a parent, against the initial program."""
+    """Returns the diff against the trial's last parent, or against the initial program if it has none."""
     index, code = entry["step"], entry.get("generated_code")
     if code is None or index == INITIAL:
         return None

@@ -25,6 +25,7 @@ from autoresearch_bench.tracking.recorder import Recorder
 
 logger = logging.getLogger(__name__)
 
+_TREND_REVIEWER = "autoresearch_bench.analysis.trend.review:review_sweep"
 _SYNC_EVERY_S = 1.0
 _RECORDING_AFTER_INTERRUPT_S = 3.0
 
@@ -97,7 +98,9 @@ class _Driver:
 
     async def drive(self) -> None:
         report = self.report
-        self._recorder = Recorder(report.tracking_uri, self._plan.shared, self._folder.sweep_id)
+        self._recorder = Recorder(
+            report.tracking_uri, self._plan.shared, self._folder.sweep_id, _TREND_REVIEWER
+        )
         try:
             try:
                 await self._run_all()

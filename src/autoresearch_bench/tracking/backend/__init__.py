@@ -1,0 +1,1 @@
+"""Talks to an MLflow store, and knows nothing of journals."""

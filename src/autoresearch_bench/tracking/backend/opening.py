@@ -19,7 +19,7 @@ def open_store(uri: str, *, create: bool = False) -> Store:
         )
     if (database := store.database) is None:
         return store
-    with store.faults():
+    with store.wrap_errors():
         if _is_missing(database):
             if not create:
                 raise BenchError(
@@ -27,7 +27,7 @@ def open_store(uri: str, *, create: bool = False) -> Store:
                     "or name the store with --tracking-uri."
                 )
             database.parent.mkdir(parents=True, exist_ok=True)
-            with store.exclusive():
+            with store.lock():
                 if _is_missing(database):
                     _create(database.resolve())
         # MLflow would add its tables to anybody's database.
@@ -41,7 +41,7 @@ def _is_missing(database: Path) -> bool:
 
 
 def _create(database: Path) -> None:
-    """Built aside and moved in once whole: MLflow cannot open a store that a kill left half made."""
+    """Builds the database aside and moves it in, since MLflow cannot open a half-made one."""
     # SQLite would roll a deleted store's unfinished transaction into the new one.
     Path(f"{database}-journal").unlink(missing_ok=True)
     with tempfile.TemporaryDirectory(prefix=".draft-", dir=database.parent) as folder:

@@ -1,4 +1,4 @@
-"""What passes to and from a store. Times are milliseconds since the epoch, as MLflow has them."""
+"""The records that are written to and read from a store. Times are milliseconds since the epoch."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ class Experiment(NamedTuple):
     artifact_uri: str
 
 
-class Point(NamedTuple):
+class MetricPoint(NamedTuple):
     metric: str
     value: float
     at: int
@@ -22,7 +22,7 @@ class Point(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Trace:
-    """One trial. Its times are those of its evaluation, since a journal does not say when a call began."""
+    """The trace of one trial. Its times are the evaluation's, since no call's start is recorded."""
 
     index: int
     name: str
@@ -33,13 +33,15 @@ class Trace:
     chat: tuple[Any, dict[str, str]] | None
     """The prompt's messages and the reply. None for a trial without a call."""
     tokens: tuple[int | None, int | None]
-    """Of the prompt and of the reply."""
+    """The prompt's tokens and the reply's."""
     code: str | None
     evaluation: dict[str, Any]
 
 
 @dataclass(frozen=True)
 class TrackedRun:
+    """A run as MLflow holds it."""
+
     id: str
     experiment_id: str
     status: str
@@ -49,4 +51,4 @@ class TrackedRun:
     tags: dict[str, str] = field(default_factory=dict)
     params: dict[str, str] = field(default_factory=dict)
     metrics: dict[str, float] = field(default_factory=dict)
-    """The last value of each."""
+    """The last value of each metric."""

@@ -20,7 +20,8 @@ _OURS = re.compile(rf"file://(?P<root>.*/{re.escape(ARTIFACTS)})/(?P<rest>.+)")
 _COLUMNS = {"runs": "artifact_uri", "experiments": "artifact_location"}
 
 
-def follow_move(store: Store) -> None:
+def relocate_artifacts(store: Store) -> None:
+    """Points the stored artifact URIs at the folder beside the database, if it has moved."""
     if store.database is None:
         return
     root = artifact_root(store.database)
@@ -34,7 +35,7 @@ def follow_move(store: Store) -> None:
 
 
 def _new_uri(uri: str | None, root: Path) -> str | None:
-    """None for artifacts that are the user's to place, are in `root` already, or stayed where they were."""
+    """Returns the URI under `root`, or None if the artifacts are elsewhere on purpose or did not move."""
     found = _OURS.fullmatch(uri or "")
     if not found or (old_root := Path(unquote(found["root"]))) == root:
         return None

@@ -1,4 +1,4 @@
-"""Traces in the form that MLflow stores: OpenTelemetry spans, with JSON in their attributes.
+"""Builds traces in the form that MLflow stores: OpenTelemetry spans, with JSON in their attributes.
 
 They are built here and not by `mlflow.start_span`, which writes one trace at a time, hides a failure, draws
 new ids when it is repeated, and sends prompts to whatever collector `OTEL_EXPORTER_OTLP_ENDPOINT` names.
@@ -20,7 +20,7 @@ _EVALUATION_SPAN = f"{2:016x}"
 
 
 def trace_id(run_id: str, trace: Trace) -> str:
-    """The same each time, so a trace that is written again replaces itself.
+    """Returns a deterministic id, so that a trace that is written again replaces itself.
 
     It begins with the trial's number, since the UI's table shows the start of an id and no name.
     """
@@ -28,7 +28,7 @@ def trace_id(run_id: str, trace: Trace) -> str:
 
 
 def spans_of(run_id: str, trace: Trace) -> list[dict[str, Any]]:
-    """For `Span.from_dict`. The trial's span has the prompt and the reply, and its child the evaluation."""
+    """Returns a trial's span with the prompt and reply, and a child span with the evaluation."""
     outputs = {key: _literal(value) if key in _TEXTS else value for key, value in trace.evaluation.items()}
     evaluation = {"spanType": "TOOL", "spanInputs": {"code": _literal(trace.code)}, "spanOutputs": outputs}
     tags = {f"traceTag.{key}": value for key, value in {**trace.tags, "mlflow.traceName": trace.name}.items()}
@@ -65,11 +65,11 @@ def _span(run_id: str, trace: Trace, attributes: dict[str, Any], *, is_root: boo
 
 
 def _literal(text: str | None) -> str | None:
-    """The UI reads text as Markdown, which would join a program's lines and eat its `*` and `_`."""
+    """Puts text in a code fence, since the UI renders it as Markdown."""
     fence = "```" + max(re.findall("`+", text or ""), key=len, default="")
     return text and f"{fence}\n{text.rstrip()}\n{fence}"
 
 
 def _as_json(value: object) -> str:
-    """No database takes half of a surrogate pair, which a reply that was cut off may end in."""
+    """Encodes JSON without lone surrogates, which a cut-off reply may end in and no database accepts."""
     return json.dumps(value, ensure_ascii=False).encode(errors="replace").decode()

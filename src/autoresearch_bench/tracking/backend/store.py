@@ -1,4 +1,4 @@
-"""Any MLflow store, through MLflow's client: quietly, without calling out, and failing within seconds."""
+"""Wraps MLflow's client so that it is quiet, sends no telemetry, and fails within seconds."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from filelock import FileLock
 from autoresearch_bench.core.errors import BenchError, InfrastructureError
 from autoresearch_bench.core.hashing import digest
 from autoresearch_bench.runtime.secrets import redact, redact_url, url_secrets
-from autoresearch_bench.tracking.backend.records import Experiment, Point, Trace, TrackedRun
+from autoresearch_bench.tracking.backend.records import Experiment, MetricPoint, Trace, TrackedRun
 from autoresearch_bench.tracking.backend.spans import spans_of, trace_id
 from autoresearch_bench.tracking.backend.uri import artifact_root, is_database, sqlite_path
 
@@ -31,7 +31,7 @@ PAGE = 1000
 EXPERIMENT_TAGS = {"mlflow.experimentKind": "custom_model_development"}
 """Makes the UI open on the table of runs, not on its GenAI view."""
 
-_NO_CALLING_OUT = {"MLFLOW_DISABLE_TELEMETRY": "true", "MLFLOW_MODEL_CATALOG_URI": ""}
+_NO_TELEMETRY = {"MLFLOW_DISABLE_TELEMETRY": "true", "MLFLOW_MODEL_CATALOG_URI": ""}
 _DEFAULTS = {
     "MLFLOW_LOGGING_LEVEL": "CRITICAL",
     "MLFLOW_DISABLE_AGENT_HINT": "true",
@@ -46,19 +46,19 @@ _DEFAULTS = {
 
 
 def mlflow_environment() -> dict[str, str]:
-    """The environment that MLflow must be imported in."""
-    return {**_DEFAULTS, **os.environ, **_NO_CALLING_OUT}
+    """Returns the environment that MLflow must be imported in."""
+    return {**_DEFAULTS, **os.environ, **_NO_TELEMETRY}
 
 
 def import_mlflow() -> None:
-    """It takes seconds, and touches no store."""
+    """Imports MLflow, which takes seconds and touches no store."""
     os.environ.update(mlflow_environment())
     with _gc_paused():
         import mlflow  # noqa: F401
 
 
 def connect(uri: str) -> MlflowClient:
-    """MLflow builds its tables in a database that lacks them."""
+    """Returns MLflow's client, which creates its tables in a database that lacks them."""
     import_mlflow()
     from mlflow import MlflowClient
 
@@ -69,10 +69,10 @@ def connect(uri: str) -> MlflowClient:
 class Store:
     """The only code that talks to MLflow. Get one from `opening.open_store`.
 
-    - Call its methods within `faults`, which makes any failure an `InfrastructureError` without the password.
+    - Call its methods within `wrap_errors`, which makes any failure an `InfrastructureError`.
     - A method returns once the store has the change, but it is no transaction: after a fault, any part of
       the change may be there. Read the run again, and write what it lacks.
-    - `create_run` makes another run each time, so search first, within `exclusive`. The other writes to a
+    - `create_run` makes another run each time, so search first, within `lock`. The other writes to a
       run may be repeated as they are, but for the removal of a tag.
     - Reads include what the user deleted, marked as such. A deleted run refuses writes.
     - A call costs milliseconds whatever it carries, and so does each run that is read. Write in batches,
@@ -92,31 +92,31 @@ class Store:
         return connect(self.uri)
 
     def tables(self) -> list[str]:
-        """The names of a database's tables. Unlike MLflow's client, this does not add any."""
+        """Lists a database's tables. Unlike MLflow's client, this does not add any."""
         import sqlalchemy
 
-        patience = {"timeout": BUSY_WAIT_S} if self.database else {}
-        engine = sqlalchemy.create_engine(self.uri, poolclass=sqlalchemy.NullPool, connect_args=patience)
+        timeout = {"timeout": BUSY_WAIT_S} if self.database else {}
+        engine = sqlalchemy.create_engine(self.uri, poolclass=sqlalchemy.NullPool, connect_args=timeout)
         return sqlalchemy.inspect(engine).get_table_names()
 
     @contextmanager
-    def faults(self) -> Iterator[None]:
-        """MLflow passes on whatever its drivers, HTTP clients and artifact stores raise."""
+    def wrap_errors(self) -> Iterator[None]:
+        """Turns whatever MLflow and its drivers raise into an `InfrastructureError` without secrets."""
         try:
             yield
         except BenchError:
             raise
         except Exception as error:
             raise InfrastructureError(
-                f"Cannot use the MLflow store at {self.name}: {self.cause_of(error)}. "
+                f"Cannot use the MLflow store at {self.name}: {self.describe_error(error)}. "
                 "Check the tracking URI, and that the store is up and not locked."
             ) from None
 
-    def cause_of(self, error: BaseException) -> str:
-        return self.masked(_root_cause(error))[:400]
+    def describe_error(self, error: BaseException) -> str:
+        return self.redact(_root_cause(error))[:400]
 
-    def exclusive(self) -> AbstractContextManager[object]:
-        """Keeps other processes on this store from creating the same thing, where that can be done."""
+    def lock(self) -> AbstractContextManager[object]:
+        """Locks a SQLite store, so that two processes do not create the same thing. Others have no lock."""
         return FileLock(f"{self.database}.lock", timeout=LOCK_WAIT_S) if self.database else nullcontext()
 
     def experiments(self) -> list[Experiment]:
@@ -133,7 +133,7 @@ class Store:
                 return found
 
     def create_experiment(self, name: str) -> str:
-        """Returns its id. Fails if the name is taken, even by a deleted experiment."""
+        """Creates an experiment and returns its id. It fails if the name is taken, even by a deleted one."""
         # Left to MLflow, a SQLite store's artifacts would go to the working directory.
         artifacts = (artifact_root(self.database) / digest(name)).as_uri() if self.database else None
         return self.client.create_experiment(name, artifacts, EXPERIMENT_TAGS)
@@ -141,7 +141,7 @@ class Store:
     def search(
         self, experiment_ids: Sequence[str], tags: Mapping[str, str], status: str | None = None
     ) -> list[TrackedRun]:
-        """The runs that have all these tags and that status, in no promised order."""
+        """Returns the runs that have all these tags and that status, in any order."""
         client, found, token = self.client, [], None
         from mlflow.entities import ViewType
 
@@ -161,7 +161,7 @@ class Store:
         return _tracked(self.client.get_run(run_id))
 
     def last_step(self, run_id: str, metric: str) -> int:
-        """0 for a metric that the run lacks. It reads the whole curve."""
+        """Returns a metric's highest step, or 0 if the run lacks it. This reads the whole curve."""
         return max((point.step for point in self.client.get_metric_history(run_id, metric)), default=0)
 
     def create_run(
@@ -173,11 +173,11 @@ class Store:
         self,
         run_id: str,
         *,
-        points: Sequence[Point] = (),
+        points: Sequence[MetricPoint] = (),
         params: Mapping[str, str] | None = None,
         tags: Mapping[str, str | None] | None = None,
     ) -> None:
-        """One batch, which MLflow's client splits where it is too large.
+        """Writes one batch, which MLflow's client splits where it is too large.
 
         Points arrive in order, and one that the store has already is not doubled. A param cannot get another
         value. A tag of None is removed, and the run must have it.
@@ -197,7 +197,7 @@ class Store:
                 client.delete_tag(run_id, key)
 
     def log_traces(self, experiment_id: str, run_id: str, traces: Sequence[Trace]) -> None:
-        """One batch, of at most 100: MLflow links no more to a run at once."""
+        """Writes at most 100 traces, since MLflow links no more to a run at once."""
         client = self.client
         from mlflow.entities import Span
         from mlflow.tracing.client import TracingClient
@@ -213,20 +213,20 @@ class Store:
             self.client.set_terminated(run_id, status, ended_at)
 
     def upload(self, run_id: str, name: str, content: Path | str) -> None:
-        """A file that has that name, or a text. It replaces an artifact of that name."""
+        """Uploads a file or a text as the artifact `name`, replacing any of that name."""
         if isinstance(content, Path):
             self.client.log_artifact(run_id, str(content))
         else:
             self.client.log_text(run_id, content, name)
 
-    def masked(self, text: str) -> str:
-        """The text without the URI's password and keys."""
+    def redact(self, text: str) -> str:
+        """Removes the URI's secrets from a text."""
         return redact(text, url_secrets(self.uri))
 
 
 @contextmanager
 def _gc_paused() -> Iterator[None]:
-    """MLflow makes objects by the million, and the collector's scans of them can double its time."""
+    """Pauses the garbage collector, whose scans of MLflow's many objects can double its time."""
     was_enabled = gc.isenabled()
     gc.disable()
     try:

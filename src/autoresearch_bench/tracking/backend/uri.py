@@ -1,4 +1,4 @@
-"""Where the store is."""
+"""Resolves tracking URIs, and converts between SQLite's URIs and paths."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ _SQLITE = "sqlite:///"
 
 
 def resolve_uri(uri: str | None, output_dir: Path) -> str:
-    """`uri`, else `MLFLOW_TRACKING_URI`, else SQLite in `output_dir`. A SQLite path becomes absolute."""
+    """Returns `uri`, or `MLFLOW_TRACKING_URI`, or SQLite in `output_dir`. A SQLite path becomes absolute."""
     uri = (uri or os.environ.get("MLFLOW_TRACKING_URI", "")).strip()
     if not uri:
         return sqlite_uri(output_dir / DATABASE)
@@ -58,7 +58,7 @@ def sqlite_path(uri: str) -> Path | None:
 
 @cache
 def _paths_are_escaped() -> bool:
-    """As MLflow will read them: SQLAlchemy unescapes from 2.1 on, which Python 3.10 cannot have."""
+    """Says whether SQLAlchemy unescapes paths. It does from 2.1, which Python 3.10 cannot have."""
     return not version("sqlalchemy").startswith("2.0.")
 
 

@@ -1,0 +1,27 @@
+"""Adds to stored MLflow runs the tags that earlier releases did not write."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+
+Tags = Mapping[str, str]
+
+_FIRST_REVISIONS = {f"revision.{rule}": "1" for rule in ("metering", "prompts", "seeding")}
+
+
+def migrate_tags(oldest_first: Sequence[tuple[Tags, Tags]]) -> Iterator[dict[str, str]]:
+    """Yields today's tags for each run's (tags, params).
+
+    Release 0.1.0 did not hash granted data, so its runs get the hash of the first later run with that data.
+    """
+
+    def granted(tags: Tags, params: Tags) -> tuple[str | None, ...]:
+        return tags.get("problem"), tags.get("hash.evaluator"), params.get("problem.readable")
+
+    first_hash = {
+        granted(tags, params): {"hash.data": tags["hash.data"]}
+        for tags, params in reversed(oldest_first)
+        if "hash.data" in tags
+    }
+    for tags, params in oldest_first:
+        yield {**_FIRST_REVISIONS, **first_hash.get(granted(tags, params), {}), **tags}
