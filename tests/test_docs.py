@@ -1,5 +1,6 @@
 """The manual's examples run, its links lead somewhere, and its settings are the config classes'."""
 
+import json
 import os
 import re
 import sys
@@ -8,15 +9,15 @@ from pathlib import Path
 import pytest
 import yaml
 
-from autoresearch_bench.config.settings import default_settings, flatten, is_overridable
-from autoresearch_bench.sweep.compose.composer import CONF
+from autoresearch_bench.config.settings import default_settings, is_overridable
+from autoresearch_bench.plugins import SAMPLERS
+from autoresearch_bench.samplers.loading import plugin_settings
 from tests.support.processes import Launched
 from tests.support.scripted_server import ScriptedServer
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 MARKED = re.compile(r"^<!-- (?:test|file: (\S+)) -->\n```(\w+)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
-COMMANDS = {file for file in CONF.glob("sampler/*.yaml") if "\ncommand:" in file.read_text()}
 RUNNERS = {"bash": ["bash", "-euo", "pipefail", "-c"], "python": [sys.executable, "-c"]}
 
 
@@ -70,12 +71,14 @@ def test_the_settings_page_has_every_setting_with_its_default():
     assert {key for key, mark, _ in rows if mark} == set(filter(is_overridable, defaults)) - refused
 
 
-@pytest.mark.parametrize("file", sorted(set(CONF.glob("sampler/*.yaml")) - COMMANDS), ids=name_of)
-def test_the_samplers_page_has_each_samplers_settings(file):
-    section = text_of(ROOT / "docs/samplers.md").partition(f"\n## {file.stem}\n")[2].partition("\n## ")[0]
+@pytest.mark.parametrize("name", SAMPLERS.names())
+def test_the_samplers_page_has_each_samplers_settings(name):
+    section = text_of(ROOT / "docs/samplers.md").partition(f"\n## {name}\n")[2].partition("\n## ")[0]
     rows = re.findall(r"^\| `(\w+)` \| `?(.*?)`? \|", section, re.MULTILINE)
 
-    settings = flatten(yaml.safe_load(text_of(file)))
+    rows = [row for row in rows if row[0] not in ("num_samples", "num_steps")]  # Settings of the run.
+    settings = json.loads(json.dumps(plugin_settings(name)))
     del settings["_target_"]
-    settings.pop("defaults", None)  # Hydra's list of the files that it builds on.
+    if settings.pop("defaults", None):  # Hydra's list of the options that it builds on, for `inner`.
+        del settings["inner"]
     assert {key: yaml.safe_load(default.replace("none", "null")) for key, default in rows} == settings

@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Any
 
 from autoresearch_bench.core.errors import BenchError
 from autoresearch_bench.core.records import Evaluation, Reply
-from autoresearch_bench.core.trials import Candidate, Program, Proposal, Question, Sampler, Trial
+from autoresearch_bench.core.trials import Candidate, Program, Proposal, Question, Trial
+from autoresearch_bench.samplers.base import Sampler
 
 if TYPE_CHECKING:
     from autoresearch_bench.api import (

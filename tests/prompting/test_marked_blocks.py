@@ -48,8 +48,18 @@ def test_what_is_added_outside_moves_inside():
     helper = "def half():\n    return np.float64(0.5)\n"
     child = f"import numpy as np\nimport os\n{HEAD}{START}{new}{END}{helper}"
     assert extract(child).code == f"{HEAD}{START}import numpy as np\nimport os\n{new}{helper}{END}{TAIL}"
-    released = extract_program(Reply(f"```python\n{child}```"), PARENT, "full_rewrite", None, revision=1)
-    assert released.code == f"{HEAD}{START}import numpy as np\n{helper}{new}{END}{TAIL}"
+
+
+def test_thousands_of_added_statements_are_merged_by_lines():
+    block = "".join(f"X{n} = {n}\n" for n in range(3000)) + NEW
+    assert extract(f"import os\n{HEAD}{START}{block}{END}").code == HEAD + START + block + END + TAIL
+    assert extract(block).failure == "edit_failed"
+
+
+def test_thousands_of_fixed_statements_are_merged_as_usual():
+    head = "".join(f"X{n} = {n}\n" for n in range(3000))
+    code = extract(f"import os\n{head}{NEW}", head + START + OLD + END).code
+    assert code == f"{head}{START}import os\n{NEW}{END}"
 
 
 def test_a_decorated_copy_of_a_fixed_function_goes_whole():

@@ -141,16 +141,14 @@ def test_a_reply_within_the_markers_is_not_altered(shape):
     assert (found.code, found.altered_by_markers) == (program("2", shape), False)
 
 
-@pytest.mark.parametrize(("revision", "outcome"), [(2, "scored"), (1, "crashed")])
-def test_a_trial_records_the_change_and_an_old_sweep_keeps_its_rule(tmp_path, revision, outcome):
+def test_a_trial_records_the_change(tmp_path):
     parent = f"from math import floor\n{START}def solve():\n    return floor(1.5)\n{END}"
     child = parent.replace("import floor", "import ceil, floor").replace("floor(", "ceil(")
     engine = Engine()
     with ScriptedServer(lambda _: Answer(fenced(child))) as server:
         toy = write_toy(tmp_path / "toy", initial=parent)
         plan = engine.plan(tmp_path / "sweep", *server.overrides, *toy, "budget.calls=1")
-        plan.runs[0].revisions["prompts"] = revision
         run = engine.run(tmp_path / "sweep", plan=plan)
     engine.close()
     [step] = result_of(run.journal.directory)["steps"]
-    assert (step["outcome"], step["altered_by_markers"]) == (outcome, True)
+    assert (step["outcome"], step["altered_by_markers"]) == ("scored", True)

@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from autoresearch_bench import Candidate, Proposal, Question, Sampler
 from autoresearch_bench.core.errors import BenchError
-from autoresearch_bench.core.trials import Candidate, Proposal, Question, Sampler
 from autoresearch_bench.samplers.contract_check import check_sampler
 from autoresearch_bench.samplers.validation import check_request
 from tests.support.simulated_search import program
@@ -172,5 +172,5 @@ def test_a_generator_may_ask_for_anything_and_return():
 )
 def test_a_mistake_in_a_generator_is_found_with_its_line(sampler, situation):
     line = sampler.read.__code__.co_firstlineno + 1
-    with pytest.raises(AssertionError, match=f"{situation}.*test_checking.py, line {line}"):
+    with pytest.raises(AssertionError, match=f"{situation}.*test_contract_check.py, line {line}"):
         check_sampler(sampler)

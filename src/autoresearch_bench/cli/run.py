@@ -11,6 +11,7 @@ import hydra
 
 from autoresearch_bench.cli.sweep.launch import exit_status, launch
 from autoresearch_bench.core.errors import BenchError
+from autoresearch_bench.plugins import SAMPLERS
 from autoresearch_bench.sweep.compose.composer import CONF, register_options
 from autoresearch_bench.sweep.compose.grid import expand
 from autoresearch_bench.sweep.plan.resume import plan_launch
@@ -32,10 +33,11 @@ groups:
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    groups = [
-        f"  {group}: {', '.join(sorted(path.stem for path in (CONF / group).glob('*.yaml')))}"
-        for group in ("model", "sampler", "cluster", "experiment")
-    ]
+    groups = []
+    for group in ("model", "sampler", "cluster", "experiment"):
+        files = [path.stem for path in (CONF / group).glob("*.yaml")]
+        options = {*files, *SAMPLERS.names()} if group == "sampler" else files
+        groups.append(f"  {group}: {', '.join(sorted(options))}")
     parser.epilog = _EXAMPLES.format(groups="\n".join(groups))
     parser.formatter_class = argparse.RawDescriptionHelpFormatter
     parser.add_argument("overrides", nargs="*", metavar="KEY=VALUE", help="settings, in Hydra's grammar")

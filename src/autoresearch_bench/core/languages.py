@@ -10,13 +10,15 @@ PROGRAM_STEM = "candidate"
 
 @dataclass(frozen=True)
 class Language:
+    """A programming language: its labels in code fences, and how its programs are built and run."""
+
     name: str
     suffix: str
     labels: tuple[str, ...]
-    """What may follow the opening fence of a code block. Prompts use the first."""
+    """The labels that may follow a code block's opening fence. Prompts use the first."""
     build: str | None = None
     run: str | None = None
-    """These two shell commands are the defaults for the keys of `spec.yaml`."""
+    """The default shell commands for `build` and `run` in `spec.yaml`."""
 
     @property
     def label(self) -> str:
@@ -58,7 +60,7 @@ KNOWN_SUFFIXES = frozenset(_BY_SUFFIX)
 
 
 def language_of(suffix: str) -> Language:
-    """A language that is not listed here is named after its suffix."""
+    """Returns the language of a file suffix. An unknown one is named after the suffix."""
     if known := _BY_SUFFIX.get(suffix):
         return known
     word = suffix.lstrip(".").lower()

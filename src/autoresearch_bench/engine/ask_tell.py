@@ -10,10 +10,11 @@ from contextlib import contextmanager
 from autoresearch_bench.core.errors import BenchError
 from autoresearch_bench.core.hashing import derive_seed
 from autoresearch_bench.core.records import DEFAULT_MODEL, INITIAL, Reply, fitness_of
-from autoresearch_bench.core.trials import Candidate, Program, Proposal, Question, Request, Sampler, Trial
+from autoresearch_bench.core.trials import Candidate, Program, Proposal, Question, Request, Trial
 from autoresearch_bench.engine.meter import MAX_IDLE, MeteredRun, ModelRequest
 from autoresearch_bench.engine.spec import RunFault
 from autoresearch_bench.prompting.extract.reasoning import split_answer
+from autoresearch_bench.samplers.base import Sampler
 from autoresearch_bench.samplers.validation import check_request, place_of
 from autoresearch_bench.store.journal.records import TrialRecord
 

@@ -117,8 +117,8 @@ class Trials:
         # A program written from the task alone must still keep the problem's fixed part.
         parent = proposal.parents[-1].code if proposal.parents else problem.initial_program
         function_name, suffix = problem.evaluator.called_function, problem.evaluator.suffix
-        mode, revision = call.mode or "full_rewrite", self._meter.spec.revisions["prompts"]
-        found = extract_program(call.reply, parent, mode, function_name, revision=revision, suffix=suffix)
+        mode = call.mode or "full_rewrite"
+        found = extract_program(call.reply, parent, mode, function_name, suffix=suffix)
         if found.code is None:
             self._meter.record_unusable(call.index, Evaluation(found.failure or "no_code", error=found.error))
         else:

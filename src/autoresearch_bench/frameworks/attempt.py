@@ -108,8 +108,8 @@ class Attempt:
 
     async def _evaluate_marked_part(self, code: str) -> Evaluation | None:
         """As for our samplers, what stands outside the EVOLVE-BLOCK markers cannot be changed."""
-        problem, revision = self._meter.spec.problem, self._meter.spec.revisions["prompts"]
-        found = with_fixed_code(code, problem.initial_program, problem.evaluator.suffix, revision)
+        problem = self._meter.spec.problem
+        found = with_fixed_code(code, problem.initial_program, problem.evaluator.suffix)
         if found.code is None:
             return await self.requests.reject(code, Evaluation("edit_failed", error=found.error))
         return await self.requests.evaluate(found.code, altered_by_markers=found.altered_by_markers)

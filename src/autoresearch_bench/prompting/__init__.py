@@ -1,4 +1,8 @@
-"""From a proposal to a prompt, and from a reply to a program."""
+"""Turns a proposal into a prompt, and a reply into a program. docs/prompts.md states the rules.
+
+render.py renders the prompt, extract/ takes the program from the reply, and marked_blocks/ restores the code
+outside its EVOLVE-BLOCK markers. The other modules read source code for the last two.
+"""
 
 from autoresearch_bench.prompting.extract.extraction import Extraction, extract_program, with_fixed_code
 from autoresearch_bench.prompting.render import Prompter, default_template

@@ -1,4 +1,4 @@
-"""A rough reading of Python source.
+"""Finds the statements and names of Python code with regular expressions.
 
 Unlike `ast`, it reads broken code, takes linear time on any text, and agrees between Python versions.
 """
@@ -36,7 +36,7 @@ _PROSE = re.compile(r"(\w+)[,:]? +(\w+)|\w+(?:[.!?:]\s*$|'\w+ |\. )|[^\w\s#@\"'(
 
 @dataclass(frozen=True)
 class Source:
-    """Some code, and the names that it binds at its top level."""
+    """A piece of code, and the names that it binds at its top level."""
 
     text: str
 
@@ -67,7 +67,7 @@ class Source:
 
     @cached_property
     def needs(self) -> set[str]:
-        """Words that it uses and does not bind at its top level. Local variables are among them."""
+        """The words that it uses and does not bind at its top level. Local variables are among them."""
         return set(re.findall(r"(?<![\w.])\w+", self.code)) - self.names
 
     @cached_property
@@ -89,7 +89,7 @@ class Source:
 
 
 def needed_by(code: Source, helpers: Iterable[Source]) -> list[Source]:
-    """Those of `helpers` that bind a name which `code` needs, directly or through another of them."""
+    """Returns the helpers that bind a name which `code` needs, directly or through another of them."""
     helpers = list(helpers)
     bound_by = {name: helper for helper in helpers for name in helper.names - code.names}
     needed: set[Source] = set()
@@ -102,7 +102,7 @@ def needed_by(code: Source, helpers: Iterable[Source]) -> list[Source]:
 
 
 def bare_code(text: str) -> Iterator[str]:
-    """Runs of code that stand among prose with no fence around them."""
+    """Yields the code that stands among prose with no fence around it."""
     position = 0
     while first := _CODE_START.search(text, position):
         if first[1]:
@@ -119,7 +119,7 @@ def looks_like_code(text: str) -> bool:
 
 
 def _unindented_lines(text: str, start: int) -> Iterator[int]:
-    """Where a line begins at the margin, outside strings and brackets."""
+    """Yields the offsets of the lines that begin at the margin, outside strings and brackets."""
     depth = 0
     for token in _BOUNDARY.finditer(text, start):
         if token[0] in "([{":

@@ -35,7 +35,7 @@ def default_template() -> str:
 
 
 class Prompter:
-    """The same proposal always gives the same prompt. A fault of the template raises BenchError."""
+    """Renders one problem's prompts, deterministically. An error in the template raises BenchError."""
 
     def __init__(self, problem: Problem, template: str, system: str | None = None) -> None:
         self._template = _compile(template)
@@ -43,7 +43,7 @@ class Prompter:
         self._variables = _problem_variables(problem)
 
     def task(self) -> str:
-        """What every prompt says of the problem: the template's block `task`, or else the description."""
+        """Renders the task for a framework: the template's block `task`, or else the description."""
         block = self._template.blocks.get("task")
         if block is None:
             return str(self._variables["description"]).strip()
@@ -51,20 +51,20 @@ class Prompter:
             return "".join(block(self._template.new_context(self._variables))).strip()
         except Exception as error:
             cause = f"{error}. The block `task` has no variables of a trial."
-            raise _fault(_line_of(error), cause) from error
+            raise _error(_line_of(error), cause) from error
 
     def render(self, proposal: Proposal, mode: Mode) -> list[Message]:
         try:
             prompt = self._template.render(self._variables | _trial_variables(proposal, mode)).strip()
         except Exception as error:
             hint = "" if proposal.parents else ". This proposal has no parents: test `{% if parent %}` first."
-            raise _fault(_line_of(error), f"{error}{hint}") from error
+            raise _error(_line_of(error), f"{error}{hint}") from error
         user = {"role": "user", "content": prompt}
         return [{"role": "system", "content": self._system}, user] if self._system else [user]
 
 
 def _problem_variables(problem: Problem) -> dict[str, Any]:
-    """Never the problem itself, which holds the reference value and the evaluator."""
+    """Returns what a template may know of a problem, which excludes its reference value and evaluator."""
     evaluator = problem.evaluator
     function_name = evaluator.called_function
     return {
@@ -106,7 +106,7 @@ _VARIABLES = {*_problem_variables(_EXAMPLE_PROBLEM), *_trial_variables(_EXAMPLE_
 
 @pass_context
 def _fenced(context: Context, code: str, language: str | None = None) -> str:
-    """The fence is longer than any run of backticks in the code, so the code cannot close it."""
+    """Puts code in a fence that is longer than any run of backticks in it, so the code cannot close it."""
     fence = "`" * (1 + max(map(len, re.findall("```+", code)), default=2))
     label = language_of(context.parent["suffix"]).label if language is None else language
     body = code.strip("\n")
@@ -142,22 +142,22 @@ def _compile(text: str) -> Template:
         _check_names(tree)
         template = _ENVIRONMENT.from_string(tree)
     except TemplateSyntaxError as error:
-        raise _fault(error.lineno, error.message) from None
+        raise _error(error.lineno, error.message) from None
     _render_examples(template)
     return template
 
 
 def _check_names(tree: nodes.Template) -> None:
     for node in tree.find_all((nodes.Extends, nodes.Include, nodes.Import, nodes.FromImport)):
-        raise _fault(node.lineno, "a template cannot use other files, because a run stores only its text.")
+        raise _error(node.lineno, "a template cannot use other files, because a run stores only its text.")
     used = meta.find_undeclared_variables(tree)
     # Jinja also lists a variable that is set in one branch of an `if`.
     assigned = {name.name for name in tree.find_all(nodes.Name) if name.ctx == "store"}
     for name in tree.find_all(nodes.Name):
         if name.name in used - assigned - _VARIABLES:
-            raise _fault(name.lineno, f"`{name.name}` is not a variable. {suggest(name.name, _VARIABLES)}")
+            raise _error(name.lineno, f"`{name.name}` is not a variable. {suggest(name.name, _VARIABLES)}")
     if not used & _VARIABLES:
-        raise _fault(
+        raise _error(
             None,
             "it uses no variable, so the model would see neither the task nor a program. Write variables as "
             "{{ description }} and {{ parent.code }}, and give a file as prompt.template_file.",
@@ -165,12 +165,12 @@ def _check_names(tree: nodes.Template) -> None:
 
 
 def _render_examples(template: Template) -> None:
-    """Finds a misspelt field before the run starts."""
+    """Renders an example in each mode, to find a misspelt field before the run starts."""
     for mode in get_args(Mode):
         try:
             template.render(_problem_variables(_EXAMPLE_PROBLEM) | _trial_variables(_EXAMPLE_PROPOSAL, mode))
         except (_UnknownField, SecurityError) as error:
-            raise _fault(_line_of(error), error) from None
+            raise _error(_line_of(error), error) from None
         except Exception:  # The template may count on real metrics or parameters.
             continue
 
@@ -180,6 +180,6 @@ def _line_of(error: Exception) -> int | None:
     return next((frame.lineno for frame in reversed(frames) if frame.filename == "<template>"), None)
 
 
-def _fault(line: int | None, cause: object) -> BenchError:
+def _error(line: int | None, cause: object) -> BenchError:
     place = f", line {line}" if line else ""
     return BenchError(f"The prompt template{place}: {cause}")

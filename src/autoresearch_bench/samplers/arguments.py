@@ -1,4 +1,4 @@
-"""Checks a sampler's arguments against the annotations of its constructor."""
+"""Validates a sampler's arguments against the type annotations of its constructor."""
 
 from __future__ import annotations
 
@@ -8,15 +8,15 @@ from contextlib import suppress
 from functools import lru_cache, wraps
 from typing import Annotated, Any, TypeVar, cast, get_type_hints
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, create_model
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, WrapValidator, create_model
 
 from autoresearch_bench.config.validation import Float, Int, Settings, validate
 from autoresearch_bench.core.errors import BenchError
 
 Init = TypeVar("Init", bound=Callable[..., None])
 
-Whole = Annotated[Int, Field(ge=0)]
-Chance = Annotated[Float, Field(ge=0, le=1)]
+NonNegativeInt = Annotated[Int, Field(ge=0)]
+Probability = Annotated[Float, Field(ge=0, le=1)]
 
 
 def checked(init: Init) -> Init:
@@ -29,8 +29,14 @@ def checked(init: Init) -> Init:
     return cast(Init, checked_init)
 
 
+def named_parameters(init: Callable[..., None]) -> list[inspect.Parameter]:
+    """Returns the parameters of a constructor that can be given by name, without `self`."""
+    parameters = list(inspect.signature(init).parameters.values())[1:]
+    return [one for one in parameters if one.kind in (one.POSITIONAL_OR_KEYWORD, one.KEYWORD_ONLY)]
+
+
 def check_arguments(init: Callable[..., None], arguments: Mapping[str, Any]) -> dict[str, Any]:
-    """The arguments that were given, converted to their annotated types."""
+    """Validates the given arguments, and returns them converted to their annotated types."""
     given = validate(_schema(init), {"sampler": arguments}).sampler  # type: ignore[attr-defined]
     fields = type(given).model_fields.items()
     named = {field.alias: getattr(given, key) for key, field in fields if field.alias in arguments}
@@ -39,7 +45,7 @@ def check_arguments(init: Callable[..., None], arguments: Mapping[str, Any]) -> 
 
 @lru_cache(maxsize=256)
 def _schema(init: Callable[..., None]) -> type[BaseModel]:
-    parameters = [] if init is object.__init__ else list(inspect.signature(init).parameters.values())[1:]
+    parameters = named_parameters(init)
     for parameter in parameters:
         if parameter.name in ("num_samples", "num_steps"):
             raise BenchError(
@@ -57,9 +63,8 @@ def _schema(init: Callable[..., None]) -> type[BaseModel]:
             Field(... if parameter.default is parameter.empty else None, alias=parameter.name),
         )
         for position, parameter in enumerate(parameters)
-        if parameter.kind in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY)
     }
-    takes_any = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters)
+    takes_any = init is not object.__init__ and inspect.getfullargspec(inspect.unwrap(init)).varkw
     config = ConfigDict(
         extra="allow" if takes_any else "forbid",
         arbitrary_types_allowed=True,
@@ -74,7 +79,13 @@ def _type_of(parameter: inspect.Parameter, hints: Mapping[str, Any]) -> Any:
     hint = hints.get(parameter.name, Any)
     if parameter.name not in hints and type(parameter.default) in (int, float):
         return Annotated[Any, BeforeValidator(_number_if_quoted)]
-    return Int if hint is int else Float if hint is float else hint
+    hint = Int if hint is int else Float if hint is float else hint
+    # A plug-in is passed its own defaults, and `limit: int = None` is a common way to write one.
+    return Annotated[hint, WrapValidator(_unless_none)] if parameter.default is None else hint
+
+
+def _unless_none(value: object, validator: Callable[[object], object]) -> object:
+    return None if value is None else validator(value)
 
 
 def _number_if_quoted(value: object) -> object:

@@ -1,4 +1,4 @@
-"""The contract check: runs a sampler through made-up searches, as the engine would."""
+"""Checks that a sampler keeps its contract, by running it through simulated searches."""
 
 from __future__ import annotations
 
@@ -13,7 +13,8 @@ from autoresearch_bench.config.settings import TellOrder
 from autoresearch_bench.core.errors import BenchError
 from autoresearch_bench.core.hashing import derive_seed
 from autoresearch_bench.core.records import DEFAULT_MODEL, INITIAL, Outcome, Reply, fitness_of
-from autoresearch_bench.core.trials import Candidate, Program, Question, Request, Sampler, Trial
+from autoresearch_bench.core.trials import Candidate, Program, Question, Request, Trial
+from autoresearch_bench.samplers.base import Sampler
 from autoresearch_bench.samplers.validation import check_request, check_width, place_of
 
 _WITH_PROGRAM: tuple[Outcome, ...] = ("invalid", "crashed", "timeout", "memory")
@@ -53,7 +54,7 @@ def check_sampler(
     metrics: Mapping[str, Any] | None = None,
     tell_order: TellOrder = "asked",
 ) -> None:
-    """Raises `AssertionError`, naming the rule and the situation, if the sampler breaks the contract.
+    """Runs a sampler through simulated searches, and raises `AssertionError` if it breaks the contract.
 
     `make` returns a new sampler each time. `metrics` is an example of what the evaluator reports for a
     scored program; its numbers are varied. With `tell_order="finished"`, open trials are told in any order.
@@ -91,7 +92,7 @@ def check_sampler(
 
 
 class _Simulation:
-    """One made-up search. It drives the sampler as the engine does, and invents each trial's outcome."""
+    """Drives a sampler through one search as the engine does, and invents each trial's outcome."""
 
     def __init__(
         self, sampler: Sampler, scenario: _Scenario, metrics: Mapping[str, Any], tell_order: TellOrder
@@ -174,17 +175,8 @@ class _Simulation:
             reply = Reply(rng.choice([None, "", "I cannot improve on it."]))
         else:
             reply = Reply(f"Advice {index}.", None, "stop", 100, 50)
-        return Trial(
-            index,
-            request,
-            reply,
-            outcome,
-            program,
-            error,
-            model=request.model or DEFAULT_MODEL,
-            usd=self._scenario.usd,
-            answer=reply.content or "",
-        )
+        model, answer = request.model or DEFAULT_MODEL, reply.content or ""
+        return Trial(index, request, reply, outcome, program, error, model, self._scenario.usd, answer)
 
     def _program(self, index: int, rng: random.Random, scored: bool) -> Program:
         rng = random.Random(rng.randrange(self._scenario.distinct_programs))
@@ -211,7 +203,7 @@ def _varied(value: Any, rng: random.Random) -> Any:
 
 
 def _snapshot(request: Request) -> Request:
-    """A copy that later changes to the request's lists and dicts do not reach."""
+    """Copies a request, so that later changes to its lists and dicts can be noticed."""
     copied = replace(request)  # A request copies its lists as it is built.
     if isinstance(copied, Candidate):
         return copied

@@ -1,38 +1,36 @@
-"""Builds the sampler that a config names, and identifies its source."""
+"""Builds a sampler from its settings, and a plug-in's default settings from its class."""
 
 from __future__ import annotations
 
 import importlib
 import inspect
-import json
+import math
 import sys
 import traceback
 from collections.abc import Mapping
-from functools import cache, lru_cache
-from importlib import resources
 from pathlib import Path
-from types import CodeType, ModuleType
-from typing import Any
+from types import ModuleType
+from typing import Any, TypeGuard
 
 from autoresearch_bench.config.settings import SamplerConfig
 from autoresearch_bench.config.validation import suggest, validate
 from autoresearch_bench.core.errors import BenchError
-from autoresearch_bench.core.hashing import digest
-from autoresearch_bench.core.trials import Sampler
-from autoresearch_bench.samplers.arguments import check_arguments
+from autoresearch_bench.plugins import SAMPLERS
+from autoresearch_bench.samplers.arguments import check_arguments, named_parameters
+from autoresearch_bench.samplers.base import Sampler
 from autoresearch_bench.samplers.validation import check_width
+
+_NOT_A_SAMPLER = "should be a subclass of autoresearch_bench.Sampler with an `ask` or a `search` method."
 
 
 def build_sampler(config: SamplerConfig | Mapping[str, Any]) -> Sampler:
-    """A new sampler from what its YAML file holds: `_target_`, and the arguments of its class."""
+    """Builds a new sampler from its settings: `_target_`, and the arguments of its class."""
     if not isinstance(config, SamplerConfig):
         if not isinstance(config, Mapping):
             raise BenchError(f"A sampler's config is a mapping with `_target_` (it is {config!r}).")
         config = validate(SamplerConfig, config)
-    cls = _sampler_class(config.target)
-    # A user's class may build on the file of `random` or `sequential`, which had no such key in 0.1.0.
-    given = {name: value for name, value in config.arguments.items() if (name, value) != ("from_task", None)}
-    arguments = check_arguments(cls.__init__, given)
+    cls = sampler_class(config.target)
+    arguments = check_arguments(cls.__init__, config.arguments)
     try:
         sampler = cls(**arguments)
     except BenchError:
@@ -43,15 +41,34 @@ def build_sampler(config: SamplerConfig | Mapping[str, Any]) -> Sampler:
     return sampler
 
 
-def sampler_hash(config: SamplerConfig) -> str:
-    cls: type = _sampler_class(config.target)
-    # A built-in sampler that runs another may be running the user's, whose edits must show.
-    if cls.__module__.startswith("autoresearch_bench.") and (inner := config.arguments.get("inner")):
-        return digest(_source_hash(cls), sampler_hash(validate(SamplerConfig, inner)))
-    return _source_hash(cls)
+def plugin_settings(name: str) -> dict[str, Any]:
+    """Returns the Hydra config of `sampler=NAME`: `_target_`, and the defaults of the class's constructor."""
+    cls = SAMPLERS.load(name)
+    if not _is_sampler(cls):
+        raise SAMPLERS.error(name, f"it {_NOT_A_SAMPLER}")
+    entry = SAMPLERS.entry(name)
+    defaults = {
+        parameter.name: "???" if parameter.default is inspect.Parameter.empty else parameter.default
+        for parameter in named_parameters(cls.__init__)
+        if parameter.name not in ("name", "defaults")  # These keys belong to the run and to Hydra.
+    }
+    plain = {key: value for key, value in defaults.items() if _is_plain(value)}
+    return {"_target_": f"{entry.module}.{entry.attr}", **cls.extra_settings, **plain}
 
 
-def _sampler_class(target: str) -> type[Sampler]:
+def _is_plain(value: Any) -> bool:
+    """Whether a value passes through Hydra and JSON unchanged. Other defaults are left to the class."""
+    if type(value) is dict:
+        return all(type(key) is str and _is_plain(item) for key, item in value.items())
+    if type(value) in (list, tuple):
+        return all(map(_is_plain, value))
+    if type(value) is str:
+        return "${" not in value
+    return value is None or (type(value) in (bool, int, float) and math.isfinite(value))
+
+
+def sampler_class(target: str) -> type[Sampler]:
+    """Imports the class that a `_target_` names."""
     module_name, _, name = target.replace(":", ".").rpartition(".")
     if not all(part.isidentifier() for part in [*module_name.split("."), name]) or name == "py":
         raise BenchError(
@@ -61,24 +78,21 @@ def _sampler_class(target: str) -> type[Sampler]:
     module = sys.modules.get(module_name) or _import(module_name)
     cls = getattr(module, name, None)
     if cls is None:
-        samplers = [key for key, value in vars(module).items() if _is_sampler(value)]
+        samplers = [key for key in dir(module) if _is_sampler(getattr(module, key, None))]
         raise BenchError(f"`sampler._target_`: `{module_name}` has no `{name}`. {suggest(name, samplers)}")
     if not _is_sampler(cls):
-        raise BenchError(
-            f"`sampler._target_`: `{target}` should be a subclass of autoresearch_bench.Sampler "
-            "with an `ask` or a `search` method."
-        )
-    return cls  # type: ignore[no-any-return]
+        raise BenchError(f"`sampler._target_`: `{target}` {_NOT_A_SAMPLER}")
+    return cls
 
 
-def _is_sampler(value: object) -> bool:
+def _is_sampler(value: object) -> TypeGuard[type[Sampler]]:
     if not (isinstance(value, type) and issubclass(value, Sampler)):
         return False
     return value.ask is not Sampler.ask or value.search is not Sampler.search
 
 
 def _import(name: str) -> ModuleType:
-    # Last on the path, so that it shadows nothing. It stays, for what the module imports later.
+    # The current folder goes last on the path, so that it shadows nothing. It stays there for later imports.
     if str(Path.cwd()) not in sys.path:
         sys.path.append(str(Path.cwd()))
     importlib.invalidate_caches()
@@ -97,54 +111,3 @@ def _describe(error: BaseException) -> str:
     frame = traceback.extract_tb(error.__traceback__)[-1]
     place = "" if isinstance(error, SyntaxError) else f" ({Path(frame.filename).name}, line {frame.lineno})"
     return f"{type(error).__name__}: {error}{place}"
-
-
-@lru_cache(maxsize=256)
-def _source_hash(cls: type) -> str:
-    """Cached by class, so a file that is edited during a sweep does not change the hash of what runs."""
-    return digest(*dict.fromkeys(_source(base) for base in cls.__mro__ if not _is_scaffolding(base)))
-
-
-def _is_scaffolding(cls: type) -> bool:
-    """The standard library's bases, such as `ABC`, differ between Python versions."""
-    return cls is Sampler or cls.__module__.partition(".")[0] in sys.stdlib_module_names
-
-
-@cache
-def _hashed_sources() -> dict[str, str]:
-    """The first release hashed the text of its samplers' modules, also into the hash of a user's subclass.
-
-    That text is kept, and never edited, so that stored hashes go on matching.
-    """
-    return dict(json.loads((resources.files(__package__) / "hashed_sources.json").read_text("utf-8")))
-
-
-def _source(cls: type) -> str:
-    # A built-in sampler makes the same trials in every release, however its file is tidied.
-    if cls.__module__.startswith("autoresearch_bench."):
-        return _hashed_sources().get(cls.__module__, cls.__module__)
-    module = sys.modules.get(cls.__module__)
-    try:
-        source = inspect.getsource(module) if module else None
-    except (OSError, TypeError):
-        source = None
-    return source.replace("\r\n", "\n").lstrip("\ufeff") if source else digest(_fingerprint(cls))
-
-
-def _fingerprint(value: object) -> object:
-    """For a class without a file, as in a notebook: its compiled methods and its plain attributes."""
-    if isinstance(value, type):
-        members = vars(value).items()
-        return {name: _fingerprint(member) for name, member in members if name != "__firstlineno__"}
-    if isinstance(value, (staticmethod, classmethod, property)):
-        return _fingerprint(value.fget if isinstance(value, property) else value.__func__)
-    if inspect.isfunction(value):
-        function = inspect.unwrap(value)
-        return _fingerprint([function.__code__, function.__defaults__, function.__kwdefaults__])
-    if isinstance(value, CodeType):
-        return [value.co_code.hex(), value.co_names, _fingerprint(value.co_consts)]
-    if isinstance(value, (list, tuple, dict)):
-        return [_fingerprint(item) for item in (value.items() if isinstance(value, dict) else value)]
-    if isinstance(value, (set, frozenset)):
-        return sorted(repr(_fingerprint(item)) for item in value)
-    return repr(value) if isinstance(value, (str, bytes, int, float)) else type(value).__name__

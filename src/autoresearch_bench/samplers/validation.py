@@ -1,4 +1,4 @@
-"""What the engine requires of a sampler's width and of each request, and where a sampler went wrong."""
+"""Validates a sampler's width and its requests, and finds the line of its code that caused an error."""
 
 from __future__ import annotations
 
@@ -12,9 +12,10 @@ from typing import Any, get_args
 from autoresearch_bench.config.validation import suggest
 from autoresearch_bench.core.errors import BenchError
 from autoresearch_bench.core.records import Mode
-from autoresearch_bench.core.trials import Candidate, Program, Proposal, Question, Sampler
+from autoresearch_bench.core.trials import Candidate, Program, Proposal, Question
+from autoresearch_bench.samplers.base import Sampler
 
-_SET_BY_THE_RUN = frozenset({"model", "messages", "n", "stream"})
+_RESERVED_PARAMETERS = frozenset({"model", "messages", "n", "stream"})
 _LIBRARIES = (str(Path(__file__).parents[1]), str(Path(json.__file__).parents[1]), "<frozen")
 
 
@@ -26,19 +27,19 @@ def check_width(sampler: Sampler) -> None:
 
 
 def check_request(request: object, models: Collection[str] | None = None) -> None:
-    """Raises `BenchError` unless a trial can be made of it. Without `models`, any model's name will do."""
+    """Raises `BenchError` if the request is malformed. Without `models`, any model's name is accepted."""
     if not isinstance(request, (Proposal, Question, Candidate)):
         raise BenchError(
             f"The sampler's `ask` returned a {type(request).__name__}. "
             "Return Proposal(parents=[...]), a Question, a Candidate, or None to wait."
         )
     for name, value in vars(request).items():
-        if fault := _fault(name, value, models):
-            raise BenchError(f"The sampler asked for a {request.kind} whose `{name}` {fault}")
+        if error := _field_error(name, value, models):
+            raise BenchError(f"The sampler asked for a {request.kind} whose `{name}` {error}")
 
 
 def place_of(error: Exception, sampler: Sampler) -> str:
-    """` at FILE, line N` for the line of the sampler's own code that led to the error, or nothing."""
+    """Returns ` at FILE, line N` for the sampler's own line that led to the error, or an empty text."""
     places = [(frame.filename, frame.lineno) for frame in traceback.extract_tb(error.__traceback__)]
     # A bad request is found while the generator stands at the `yield` that gave it.
     generator: Any = sampler._generator_adapter and sampler._generator_adapter.generator
@@ -53,12 +54,12 @@ def place_of(error: Exception, sampler: Sampler) -> str:
     return ""
 
 
-def _fault(name: str, value: Any, models: Collection[str] | None) -> str | None:
+def _field_error(name: str, value: Any, models: Collection[str] | None) -> str | None:
     match name:
         case "parents" | "inspirations":
-            return _list_fault(value, Program)
+            return _list_error(value, Program)
         case "errors":
-            return _list_fault(value, str)
+            return _list_error(value, str)
         case "code" if not isinstance(value, str):
             return f"is a {type(value).__name__}, and not the text of a program."
         case "instructions" if not isinstance(value, (str, type(None))):
@@ -67,52 +68,44 @@ def _fault(name: str, value: Any, models: Collection[str] | None) -> str | None:
             return f"is {value!r}. It should be True or False."
         case "mode" if value not in (None, *get_args(Mode)):
             return f"is {value!r}. {suggest(str(value), get_args(Mode))}"
-        case "model" if value is not None:
-            return _model_fault(value, models)
+        case "model" if not isinstance(value, (str, type(None))):
+            return "is not the name of one of the run's models."
+        case "model" if value is not None and models is not None and value not in models:
+            return (
+                f"is `{value}`, which the run does not have. {suggest(value, models)} "
+                f"To add it, write +model@models.{value}=vllm models.{value}.name=NAME"
+            )
         case "messages" if value is not None:
-            return _messages_fault(value)
+            return _messages_error(value)
         case "prompt" if not isinstance(value, str):
-            return _messages_fault(value)
+            return _messages_error(value)
         case "sampling":
-            return _sampling_fault(value)
+            return _sampling_error(value)
     return None
 
 
-def _list_fault(items: object, kind: type) -> str | None:
+def _list_error(items: object, kind: type) -> str | None:
     if isinstance(items, str) or not isinstance(items, Sequence):
         return f"is a {type(items).__name__}. It should be a list."
-    for item in items:
-        if not isinstance(item, kind):
-            return f"holds a {type(item).__name__}, not a {kind.__name__}."
-    return None
+    wrong = [type(item).__name__ for item in items if not isinstance(item, kind)]
+    return f"holds a {wrong[0]}, not a {kind.__name__}." if wrong else None
 
 
-def _model_fault(model: object, models: Collection[str] | None) -> str | None:
-    if not isinstance(model, str):
-        return "is not the name of one of the run's models."
-    if models is not None and model not in models:
-        return (
-            f"is `{model}`, which the run does not have. {suggest(model, models)} "
-            f"To add it, write +model@models.{model}=vllm models.{model}.name=NAME"
-        )
-    return None
-
-
-def _messages_fault(messages: Any) -> str | None:
-    if _list_fault(messages, dict) or not messages or not all("role" in message for message in messages):
+def _messages_error(messages: Any) -> str | None:
+    if _list_error(messages, dict) or not messages or not all("role" in message for message in messages):
         return "is not a list of messages such as [{'role': 'user', 'content': '...'}]."
-    return _json_fault(list(messages))
+    return _json_error(list(messages))
 
 
-def _sampling_fault(sampling: object) -> str | None:
+def _sampling_error(sampling: object) -> str | None:
     if not isinstance(sampling, Mapping) or not all(isinstance(key, str) for key in sampling):
         return "is not a dict such as {'temperature': 1.0}."
-    if reserved := sorted(_SET_BY_THE_RUN.intersection(sampling)):
+    if reserved := sorted(_RESERVED_PARAMETERS.intersection(sampling)):
         return f"sets `{reserved[0]}`, which belongs to the run. Remove it."
-    return _json_fault(dict(sampling))
+    return _json_error(dict(sampling))
 
 
-def _json_fault(value: object) -> str | None:
+def _json_error(value: object) -> str | None:
     try:
         json.dumps(value, allow_nan=False)
     except (TypeError, ValueError) as error:

@@ -6,6 +6,7 @@ import sys
 import pytest
 
 from autoresearch_bench.cli.main import main
+from autoresearch_bench.plugins import SAMPLERS
 from autoresearch_bench.sweep.compose.composer import CONF
 from autoresearch_bench.sweep.compose.grid import expand
 from autoresearch_bench.sweep.plan.planner import make_plan
@@ -33,7 +34,8 @@ def names(*overrides, **options):
         f"{group}={path.relative_to(CONF / group).with_suffix('')}"
         for group in ("model", "sampler", "cluster")
         for path in (CONF / group).rglob("*.yaml")
-    ],
+    ]
+    + [f"sampler={name}" for name in SAMPLERS.names()],
 )
 def test_every_shipped_config_composes(choice):
     needs = {

@@ -1,4 +1,4 @@
-"""Reads unified diffs, and the `*** Begin Patch` kind that OpenAI's models write. Counts are ignored."""
+"""Parses unified diffs, and the `*** Begin Patch` kind that OpenAI's models write. Counts are ignored."""
 
 from __future__ import annotations
 
@@ -27,13 +27,13 @@ def is_diff(block: Block) -> bool:
 
 
 def read_bare_diff(text: str) -> list[Hunk]:
-    """A diff that has no fence around it."""
+    """Parses a diff that has no fence around it."""
     start = _START.search(text) if any(mark in text for mark in ("@@", "+++", "***")) else None
     return read_diff(text[start.start() :], among_prose=True) if start else []
 
 
 def read_diff(text: str, among_prose: bool = False) -> list[Hunk]:
-    """Its hunks that change something. With `among_prose`, a line of prose ends a hunk."""
+    """Parses a diff into the hunks that change something. With `among_prose`, a line of prose ends a hunk."""
     sections: list[tuple[str, list[tuple[str, str]]]] = [("@@", [])]  # Each header, with its signed lines.
     in_hunk = True
     rows = _FILE_HEADER.sub("@@", text).rstrip().split("\n")

@@ -8,11 +8,12 @@ from functools import cached_property, lru_cache
 
 from autoresearch_bench.core.languages import PYTHON, language_of
 from autoresearch_bench.core.records import Mode, Outcome, Reply
+from autoresearch_bench.prompting.errors import EditError
 from autoresearch_bench.prompting.extract.diffs import is_diff, read_bare_diff, read_diff
 from autoresearch_bench.prompting.extract.fences import Block, fenced_blocks
 from autoresearch_bench.prompting.extract.matchers import Matcher, PythonMatcher
 from autoresearch_bench.prompting.extract.other_languages import OtherLanguageMatcher
-from autoresearch_bench.prompting.extract.patching import EditError, Hunk, apply_hunks
+from autoresearch_bench.prompting.extract.patching import Hunk, apply_hunks
 from autoresearch_bench.prompting.extract.reasoning import split_answer
 from autoresearch_bench.prompting.extract.search_replace import (
     has_stray_divider,
@@ -22,7 +23,7 @@ from autoresearch_bench.prompting.extract.search_replace import (
 from autoresearch_bench.prompting.python_source import Source, looks_like_code
 
 MAX_LINES = 20_000
-_GAP = "<lines that were not read>"
+_OMITTED = "<lines that were not read>"
 _WRAPPER = re.compile(
     r"^<(?:code|answer|program|solution|python)>|</(?:code|answer|program|solution|python)>$", re.MULTILINE
 )
@@ -30,6 +31,8 @@ _WRAPPER = re.compile(
 
 @dataclass(frozen=True)
 class Extraction:
+    """The program that a reply gave, or why it gave none."""
+
     code: str | None
     applied_as: Mode | None = None
     """The form that the reply had, which may not be the one that was asked for."""
@@ -40,11 +43,13 @@ class Extraction:
     """Whether the rule for marked blocks made the code differ from what the model wrote."""
 
 
-# Samplers show these errors to the model, so they name no setting.
-_TRUNCATED = Extraction(None, None, "truncated", "The reply was cut off at the token limit.")
-_IN_REASONING = Extraction(
-    None,
-    None,
+def _failure(outcome: Outcome, error: str) -> Extraction:
+    """Builds a failed extraction. Samplers show its error to the model, so that names no setting."""
+    return Extraction(None, failure=outcome, error=error)
+
+
+_TRUNCATED = _failure("truncated", "The reply was cut off at the token limit.")
+_IN_REASONING = _failure(
     "no_code",
     "The reply is empty and its code is in the reasoning field: "
     "the server's reasoning parser does not suit this model or its chat template.",
@@ -52,63 +57,55 @@ _IN_REASONING = Extraction(
 
 
 def extract_program(
-    reply: Reply,
-    parent: str,
-    mode: Mode,
-    function_name: str | None,
-    *,
-    revision: int = 2,
-    suffix: str = PYTHON.suffix,
+    reply: Reply, parent: str, mode: Mode, function_name: str | None, *, suffix: str = PYTHON.suffix
 ) -> Extraction:
-    """`revision` is that of `prompts`, since a resumed run must read replies as it did at first."""
-    was_cut = reply.finish_reason in ("length", "max_tokens", "model_length")
-    text, still_thinking = split_answer(_normalised(reply.content or ""))
-    if was_cut and (still_thinking or not text.strip()):
+    """Takes the program from a reply, or applies its edits to the parent. `mode` is what was asked for."""
+    is_truncated = reply.finish_reason in ("length", "max_tokens", "model_length")
+    text, still_thinking = split_answer(_normalise(reply.content or ""))
+    if is_truncated and (still_thinking or not text.strip()):
         return _TRUNCATED
     if not text.strip():
         reasoning = reply.reasoning or ""
         if looks_like_code(reasoning) or re.search(r"```|<<<<<|@@", reasoning):
             return _IN_REASONING
-        return Extraction(None, None, "no_code", "The reply held no answer.")
-    answer = _Answer(_shortened(text), _matcher(parent, function_name, suffix, revision), was_cut, revision)
-    if was_cut and answer.ends_inside_code():
+        return _failure("no_code", "The reply held no answer.")
+    answer = _Answer(_shorten(text), _matcher(parent, function_name, suffix), is_truncated)
+    if is_truncated and answer.ends_inside_code():
         return _TRUNCATED
     try:
         extraction = answer.extract(mode)
     except EditError as error:
-        return Extraction(None, None, "edit_failed", str(error))
-    if extraction and _GAP in (extraction.code or ""):
-        return Extraction(
-            None, None, "no_code", f"The program is too long: keep the reply under {MAX_LINES:,} lines."
-        )
-    if extraction or was_cut:
+        return _failure("edit_failed", str(error))
+    if extraction and _OMITTED in (extraction.code or ""):
+        return _failure("no_code", f"The program is too long: keep the reply under {MAX_LINES:,} lines.")
+    if extraction or is_truncated:
         return extraction or _TRUNCATED
     wanted = "no program" if mode == "full_rewrite" else "neither an edit nor a whole program"
-    return Extraction(None, None, "no_code", f"The reply held {wanted}.")
+    return _failure("no_code", f"The reply held {wanted}.")
 
 
-def with_fixed_code(child: str, parent: str, suffix: str, revision: int) -> Extraction:
-    """For a program that came from no reply: the rule for marked blocks alone."""
+def with_fixed_code(child: str, parent: str, suffix: str) -> Extraction:
+    """Restores the parent's fixed code in a program that came from no reply, such as a framework's."""
     try:
-        return _protected(child, _matcher(parent, None, suffix, revision), "full_rewrite")
+        return _with_fixed_code(child, _matcher(parent, None, suffix), "full_rewrite")
     except EditError as error:
-        return Extraction(None, None, "edit_failed", str(error))
+        return _failure("edit_failed", str(error))
 
 
 @lru_cache(maxsize=64)  # A parent has many children, and is read once for them all.
-def _matcher(parent: str, function_name: str | None, suffix: str, revision: int) -> Matcher:
+def _matcher(parent: str, function_name: str | None, suffix: str) -> Matcher:
     if suffix == PYTHON.suffix:
-        return PythonMatcher(_normalised(parent), function_name, revision)
-    return OtherLanguageMatcher(_normalised(parent), language_of(suffix))
+        return PythonMatcher(_normalise(parent), function_name)
+    return OtherLanguageMatcher(_normalise(parent), language_of(suffix))
 
 
 class _Answer:
-    """A reply without its reasoning, read in every form at once: a model may not use the one asked for."""
+    """A reply without its reasoning. It is parsed in every mode, since a model may ignore the one asked."""
 
-    def __init__(self, text: str, matcher: Matcher, was_cut: bool, revision: int) -> None:
-        self._matcher, self._was_cut, self._revision = matcher, was_cut, revision
+    def __init__(self, text: str, matcher: Matcher, is_truncated: bool) -> None:
+        self._matcher, self._is_truncated = matcher, is_truncated
         unwrapped = _WRAPPER.sub("\n", text) if "<" in text else text
-        self._search_replace = read_search_replace(unwrapped, matcher.parent.text if revision > 1 else "")
+        self._search_replace = read_search_replace(unwrapped, matcher.parent.text)
         self._blocks = list(fenced_blocks(self._search_replace.rest))
         diffs = {block: is_diff(block) for block in dict.fromkeys(self._blocks)}
         self._code_blocks = [block for block in self._blocks if not diffs[block]]
@@ -124,19 +121,19 @@ class _Answer:
         )
 
     def extract(self, mode: Mode) -> Extraction | None:
-        """None if it holds no program. Raises EditError if its edits fail, and no whole program is given."""
+        """Returns the program, if any. Raises EditError if the edits fail and there is no whole program."""
         if self._has_edits and not (mode == "full_rewrite" and self._whole_new_program):
             try:
-                return self._edited()
+                return self._apply_edits()
             except EditError:
                 if not self._whole_new_program:
                     raise
         program = self._program
-        if program is None or (self._was_cut and not self._is_new_program(program)):
+        if program is None or (self._is_truncated and not self._is_new_program(program)):
             return None
         if mode != "full_rewrite" and not self._matcher.is_program(program):
             return None
-        return _protected(program.text, self._matcher, "full_rewrite")
+        return _with_fixed_code(program.text, self._matcher, "full_rewrite")
 
     @property
     def _has_edits(self) -> bool:
@@ -145,10 +142,10 @@ class _Answer:
 
     @cached_property
     def _program(self) -> Source | None:
-        """Its best piece of code. Fenced code goes first, unless only bare code is a new program."""
-        blocks = [block for block in self._code_blocks if block.closed or not self._was_cut]
+        """The best piece of code. Fenced code goes first, unless only bare code is a new program."""
+        blocks = [block for block in self._code_blocks if block.closed or not self._is_truncated]
         fenced = self._matcher.choose([block for block in blocks if block.closed])
-        if self._was_cut or self._has_edits:
+        if self._is_truncated or self._has_edits:
             return fenced
         bare_code = self._matcher.bare_code
         # Without a closing fence, prose may follow the code.
@@ -170,52 +167,54 @@ class _Answer:
     def _is_new_program(self, program: Source) -> bool:
         return self._matcher.is_program(program) and self._matcher.is_new(program)
 
-    def _edited(self) -> Extraction:
+    def _apply_edits(self) -> Extraction:
         if self._search_replace.malformed:
             raise EditError("An edit lacks the ======= line between its old and its new lines.")
         hunks = self._search_replace.hunks or self._diff or self._bare_diff
         if (new_file := _added_file(hunks)) and self._matcher.is_program(new_file):
-            return _protected(new_file.text, self._matcher, "full_rewrite")
+            return _with_fixed_code(new_file.text, self._matcher, "full_rewrite")
         parent = self._matcher.parent.text
         edited = apply_hunks(parent, hunks)
-        if self._revision > 1 and self._search_replace.hunks and has_stray_divider(edited, parent):
+        if self._search_replace.hunks and has_stray_divider(edited, parent):
             edited = apply_hunks(parent, [without_outer_dividers(hunk) for hunk in hunks])
             if has_stray_divider(edited, parent):
                 raise EditError("An edit has more than one ======= line.")
-        child = _protected(edited, self._matcher, "search_replace" if self._search_replace.hunks else "edit")
+        child = _with_fixed_code(
+            edited, self._matcher, "search_replace" if self._search_replace.hunks else "edit"
+        )
         if (child.code or "").rstrip() == parent.rstrip():
             only_fixed = edited.rstrip() != parent.rstrip()
             raise EditError(f"The edit changes nothing{' inside the EVOLVE-BLOCK' if only_fixed else ''}.")
         return child
 
 
-def _protected(child: str, matcher: Matcher, form: Mode) -> Extraction:
+def _with_fixed_code(child: str, matcher: Matcher, form: Mode) -> Extraction:
     code = matcher.with_fixed_code(child)
-    altered = code != child and _filled_lines(code) != _filled_lines(child)
+    altered = code != child and _non_blank_lines(code) != _non_blank_lines(child)
     return Extraction(code, form, altered_by_markers=altered)
 
 
-def _filled_lines(code: str) -> list[str]:
+def _non_blank_lines(code: str) -> list[str]:
     return [line.rstrip() for line in code.split("\n") if line.strip()]
 
 
-def _normalised(text: str) -> str:
-    """With `\\n` for line ends, and without the lone surrogates that no file can hold."""
+def _normalise(text: str) -> str:
+    """Normalises line ends, and replaces the lone surrogates that no file can hold."""
     text = text.encode(errors="replace").decode().lstrip("\ufeff")
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
-def _shortened(text: str) -> str:
-    """The two ends of a runaway reply, because reading it would hold up every other run."""
+def _shorten(text: str) -> str:
+    """Cuts the middle out of a very long reply, because parsing it would hold up every other run."""
     if text.count("\n") <= MAX_LINES:
         return text
     half = MAX_LINES // 2
     head, tail = text.split("\n", half)[:-1], text.rsplit("\n", half)[1:]
-    return "\n".join([*head, f" {_GAP}", *tail])
+    return "\n".join([*head, f" {_OMITTED}", *tail])
 
 
 def _added_file(hunks: list[Hunk]) -> Source | None:
-    """The text of an edit that quotes nothing of the parent."""
+    """Returns the new text, if the only edit quotes nothing of the parent."""
     if len(hunks) > 1 or hunks[0].quoted:
         return None
     return Source("\n".join(hunks[0].side("+")) + "\n")

@@ -24,6 +24,8 @@ _DIFF_START = re.compile(r"\s*(?:@@|--- |diff |\*\*\* )")
 
 @dataclass(frozen=True)
 class Block:
+    """A fenced code block."""
+
     language: str
     text: str
     closed: bool = True
@@ -36,7 +38,7 @@ class _Fence:
     """The backticks or tildes."""
     before: str
     after: str
-    """These two are the rest of its line."""
+    """The text on its line before and after the marks."""
 
     @property
     def next_line(self) -> int:
@@ -85,7 +87,7 @@ def fenced_blocks(text: str) -> Iterator[Block]:
 
 
 def _language_and_start(opener: _Fence) -> tuple[str, int]:
-    """The block's label, and where its text begins. That may be on the fence's own line."""
+    """Returns the block's label and the offset of its text. That may be on the fence's own line."""
     label = _LABEL.match(opener.after)
     language, skipped = ((label[1] or "").lower(), label.end()) if label else ("", 0)
     if opener.marks in opener.after or _CODE.match(opener.after, skipped):
@@ -94,7 +96,7 @@ def _language_and_start(opener: _Fence) -> tuple[str, int]:
 
 
 def _closer(text: str, opener: _Fence, language: str, start: int, strict: bool) -> _Fence | None:
-    """When `strict`, fences that are shorter than the opener or inside a Python string do not count."""
+    """Finds the closing fence. `strict` skips those shorter than the opener or inside a Python string."""
     in_diff = language in DIFF or bool(_DIFF_START.match(text, start, start + 200))
     in_python = strict and not in_diff and (language in PYTHON or not language)
     for fence in _fences(text, start, _FENCE_IN_PYTHON if in_python else _FENCE):
@@ -104,7 +106,7 @@ def _closer(text: str, opener: _Fence, language: str, start: int, strict: bool) 
 
 
 def _fences(text: str, position: int, pattern: re.Pattern[str]) -> Iterator[_Fence]:
-    """The first fence of each line."""
+    """Yields the first fence of each line."""
     line_end = position - 1
     for found in pattern.finditer(text, position):
         if found[0][0] in "`~" and found.start() > line_end:
@@ -116,7 +118,7 @@ def _fences(text: str, position: int, pattern: re.Pattern[str]) -> Iterator[_Fen
 
 
 def _without_margin(body: str, opener: _Fence) -> str:
-    """A block in a list item is indented as a whole."""
+    """Removes the indent that a whole block has in a list item."""
     margin = indent_of(opener.before)
     lines = body.split("\n") if margin else []
     if lines and all(line.startswith(margin) or not line.strip() for line in lines):

@@ -10,7 +10,7 @@ from typing import Protocol
 from autoresearch_bench.prompting.extract.fences import DIFF, PYTHON, Block
 from autoresearch_bench.prompting.indentation import with_indent
 from autoresearch_bench.prompting.marked_blocks.markers import MARKER, read_markers
-from autoresearch_bench.prompting.marked_blocks.merging import merged
+from autoresearch_bench.prompting.marked_blocks.merging import merge_python
 from autoresearch_bench.prompting.python_source import Source, bare_code, looks_like_code, needed_by
 
 _SHELL = frozenset({"bash", "sh", "shell", "zsh", "console", "powershell", "cmd"})
@@ -21,44 +21,46 @@ _MAX_PIECES = 200
 
 
 class Matcher(Protocol):
-    """Tells which code in a reply is a new version of the parent. It alone knows the language."""
+    """Recognises a new version of the parent in a reply. It holds all that depends on the language."""
 
     parent: Source
 
     def is_program(self, piece: Source) -> bool:
-        """Whether it could stand for the parent, as opposed to an excerpt or an example of use."""
+        """Whether the code could replace the parent, as opposed to an excerpt or an example of use."""
 
     def is_new(self, piece: Source) -> bool:
-        """Not the parent or a part of it, whatever its comments and blank lines."""
+        """Whether the code is neither the parent nor a part of it, comments and blank lines aside."""
 
     def is_self_contained(self, piece: Source) -> bool:
-        """Whether it needs nothing that only the parent defines."""
+        """Whether the code needs nothing that only the parent defines."""
 
     def choose(self, blocks: Sequence[Block]) -> Source | None:
-        """The best piece of code, or the last of equally good ones."""
+        """Chooses the best piece of code, or the last of equally good ones."""
 
     def bare_code(self, text: str) -> Iterator[str]:
-        """Runs of code that stand among prose with no fence around them."""
+        """Yields the code that stands among prose with no fence around it."""
 
     def is_illustration(self, block: Block) -> bool:
         """Whether an unfinished block is plainly a command, some output or an example call."""
 
     def with_fixed_code(self, child: str) -> str:
-        """The child with the parent's code outside the EVOLVE-BLOCK markers. It may raise EditError."""
+        """Restores the parent's code outside the EVOLVE-BLOCK markers. It may raise EditError."""
 
 
 class PythonMatcher:
-    """A `Matcher` for Python. `revision` is that of `prompts`."""
+    """The `Matcher` for Python."""
 
-    def __init__(self, parent: str, function_name: str | None, revision: int) -> None:
-        self._revision = revision
+    bare_code = staticmethod(bare_code)
+
+    def __init__(self, parent: str, function_name: str | None) -> None:
         self.parent = Source(parent)
+        self._parent_code = _code_lines(self.parent)
         self.marked = read_markers(parent)
         self._function_name = function_name
 
     @cached_property
     def entry_points(self) -> set[str]:
-        """The names of which a piece of code must bind one, to stand for the parent."""
+        """The names of which a piece of code must bind one, to replace the parent."""
         evolved = self.marked.evolved_source if self.marked else self.parent
         if self.marked and self.marked.is_nested:
             return evolved.names | self.parent.definitions
@@ -66,10 +68,6 @@ class PythonMatcher:
         if name and not (self.marked and name in self.marked.fixed_source.names):
             return {name}
         return evolved.definitions or evolved.names - evolved.imports or self.parent.definitions
-
-    @cached_property
-    def _parent_code(self) -> str:
-        return _code_lines(self.parent)
 
     def is_program(self, piece: Source) -> bool:
         return bool(self._entry_points_in(piece) or (self.marked and MARKER.search(piece.text)))
@@ -82,7 +80,7 @@ class PythonMatcher:
         return not piece.needs & (own.definitions | own.imports)
 
     def choose(self, blocks: Sequence[Block]) -> Source | None:
-        """The piece comes with the helpers that other blocks give it."""
+        """Chooses the best piece, and joins to it the helpers that it needs from other blocks."""
         blocks = list(dict.fromkeys(reversed(blocks)))[::-1]  # Of repeated blocks, the last stays.
         code = [block for block in blocks if _may_be_code(block)]
         pieces = [Source(_tidy(block.text)) for block in code[-_MAX_PIECES:]]
@@ -93,26 +91,20 @@ class PythonMatcher:
         parts = {best, *needed_by(best, helpers)}
         return Source("\n\n".join(piece.text for piece in dict.fromkeys(pieces) if piece in parts))
 
-    def bare_code(self, text: str) -> Iterator[str]:
-        return bare_code(text)
-
     def is_illustration(self, block: Block) -> bool:
         if block.language not in {"", *PYTHON, *DIFF}:
             return bool(block.text.strip()) and not looks_like_code(block.text)
         return "def " not in block.text and bool(_EXAMPLE_CALL.match(block.text))
 
     def with_fixed_code(self, child: str) -> str:
-        if self.marked is None:
-            return child
-        return merged(self.marked, child) if self._revision > 1 else self.marked.with_blocks_of(child)
+        return merge_python(self.marked, child) if self.marked else child
 
     def _entry_points_in(self, piece: Source) -> set[str]:
         return self.entry_points & (piece.names - piece.imports)
 
     def _rank(self, piece: Source) -> tuple[int, ...]:
-        is_program = self.is_program(piece)
         return (
-            is_program,
+            self.is_program(piece),
             self.is_new(piece),
             not _STUB.search(piece.code),
             len(self._entry_points_in(piece)),
@@ -127,7 +119,7 @@ def _may_be_code(block: Block) -> bool:
 
 
 def _only_defines(piece: Source) -> bool:
-    """Imports, functions, classes and constants, as opposed to an example of use."""
+    """Whether the code has only imports, functions, classes and constants, and so is no example of use."""
     return all(
         s.definitions or s.imports or any(map(str.isupper, s.names)) or not s.code.strip('" \n')
         for s in piece.statements
@@ -135,7 +127,7 @@ def _only_defines(piece: Source) -> bool:
 
 
 def _tidy(text: str) -> str:
-    """Without blank lines around it and without an indent that all of it has."""
+    """Strips the blank lines around code, and its common indent."""
     first_line = text.rfind("\n", 0, len(text) - len(text.lstrip())) + 1
     return with_indent(text[first_line:].rstrip() + "\n", "")
 

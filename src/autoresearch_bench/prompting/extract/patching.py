@@ -7,18 +7,17 @@ from dataclasses import dataclass
 from enum import IntEnum
 from itertools import islice
 
+from autoresearch_bench.prompting.errors import EditError
 from autoresearch_bench.prompting.indentation import indent_of, reindent
 
 MAX_HUNKS = 200
 _MAX_LINES_COMPARED = 10_000
 
 
-class EditError(Exception):
-    """The message is shown to the model in later prompts."""
-
-
 @dataclass(frozen=True)
 class Hunk:
+    """One edit: old lines to find in the parent, and the lines that replace them."""
+
     lines: tuple[tuple[str, str], ...]
     """Each line with its sign: `-`, `+`, or a space for context."""
     number: int | None = None
@@ -31,7 +30,7 @@ class Hunk:
         return cls((*(("-", line) for line in old), *(("+", line) for line in new)))
 
     def side(self, signs: str) -> list[str]:
-        """The lines with any of these signs. Thus `" -"` gives the old text, and `" +"` the new."""
+        """Returns the lines with any of these signs: `" -"` gives the old text, and `" +"` the new."""
         return [text for sign, text in self.lines if sign in signs]
 
     @property
@@ -44,7 +43,7 @@ class _Fit(IntEnum):
     """How closely a hunk's old lines match the parent's, the closest first."""
 
     EXACT = 0
-    BUT_FOR_BLANKS = 1
+    IGNORING_BLANKS = 1
     REINDENTED = 2
     CONTEXT_MISALIGNED = 3
 
@@ -59,7 +58,7 @@ class _Match:
 
 
 def apply_hunks(parent: str, hunks: Sequence[Hunk]) -> str:
-    """Applies all of them in order, or raises `EditError`."""
+    """Applies all the hunks in order, or raises `EditError`."""
     hunks = list(dict.fromkeys(hunks))
     if len(hunks) > MAX_HUNKS:
         raise EditError(f"The reply holds more than {MAX_HUNKS} edits.")
@@ -74,6 +73,8 @@ def apply_hunks(parent: str, hunks: Sequence[Hunk]) -> str:
 
 
 class _Document:
+    """The lines of a program while hunks are applied to it."""
+
     def __init__(self, text: str) -> None:
         self.lines = text.removesuffix("\n").split("\n")
         self.numbers = list(range(1, len(self.lines) + 1))
@@ -90,7 +91,7 @@ class _Document:
         return "\n".join(self.lines) + "\n"
 
     def _numbered_row(self, hunk: Hunk) -> int:
-        """The place of a hunk that quotes nothing, which only its line number can give."""
+        """Locates a hunk that quotes nothing by its line number."""
         if hunk.side(" -") and hunk.number and hunk.number in self.numbers:
             return self.numbers.index(hunk.number)
         if hunk.number == 1:
@@ -100,7 +101,7 @@ class _Document:
         raise EditError("An edit quotes no line of the program, so it has no place in it.")
 
     def _locate(self, hunk: Hunk) -> _Match | None:
-        """Its closest match. Among equals its line number decides, then its heading, or it is ambiguous."""
+        """Finds the hunk's closest match. Among equals, its line number decides, and then its heading."""
         old = hunk.quoted
         limit = max(2, _MAX_LINES_COMPARED // len(old))
         places = list(islice(self._places(old), limit))
@@ -120,7 +121,7 @@ class _Document:
         raise _ambiguous(hunk)
 
     def _places(self, old: list[str]) -> Iterator[list[int]]:
-        """Wherever the lines stand, if white space at their ends and blank lines are ignored."""
+        """Yields the rows of each occurrence of the lines, ignoring outer white space and blank lines."""
         rows = [row for row, line in enumerate(self.lines) if line.strip()]
         text = "\n".join(["", *filter(None, map(str.strip, self.lines)), ""])
         wanted = "\n".join(["", *map(str.strip, old), ""])
@@ -136,7 +137,7 @@ class _Document:
         if all(text.rstrip() == line.rstrip() for _, text, line in pairs):
             start, with_blanks = self._first_row(hunk, rows), hunk.side(" -")
             is_exact = self.lines[start : start + len(with_blanks)] == with_blanks
-            return _Match(rows, _Fit.EXACT if is_exact else _Fit.BUT_FOR_BLANKS)
+            return _Match(rows, _Fit.EXACT if is_exact else _Fit.IGNORING_BLANKS)
         # Context often lacks its leading space, so the removed lines alone must agree on the indent.
         removed = [pair for pair in pairs if pair[0] == "-"]
         _, text, line = removed[0] if removed else pairs[-1]
@@ -147,7 +148,7 @@ class _Document:
         return _Match(rows, _Fit.CONTEXT_MISALIGNED if misaligned else _Fit.REINDENTED, shift)
 
     def _first_row(self, hunk: Hunk, rows: list[int]) -> int:
-        """Where a match at `rows` begins, with the leading blank lines that both sides have."""
+        """Returns the row where a match begins, with the leading blank lines that both sides have."""
         row = rows[0]
         for text in hunk.side(" -"):
             if text.strip() or row == 0 or self.lines[row - 1].strip():
@@ -179,7 +180,7 @@ class _Document:
         self.numbers[start:row] = [number for _, number in result]
 
     def _replace_within_lines(self, hunk: Hunk) -> None:
-        """For search text that begins or ends inside a line. It may not begin or end inside a word."""
+        """Replaces search text that begins or ends inside a line, though not inside a word."""
         text, old = "\n".join(self.lines), "\n".join(hunk.side(" -")).strip()
         limit = 2 + _MAX_LINES_COMPARED // len(old)
         found = list(islice(_occurrences(old, text), limit))
@@ -198,20 +199,20 @@ class _Document:
 
 
 def _indented_additions(hunk: Hunk, quoted: str, actual: str) -> list[str]:
-    """Added lines move as the old lines did, unless they already have the parent's indent."""
+    """Reindents the added lines like the old ones, unless they already have the parent's indent."""
     added = hunk.side("+")
-    filled = [line for line in added if line.strip()]
-    if quoted == actual or not filled:
+    non_blank = [line for line in added if line.strip()]
+    if quoted == actual or not non_blank:
         return added
-    first = indent_of(filled[0])
+    first = indent_of(non_blank[0])
     # The old lines lost one space, as a diff's context often does, and the added lines did not.
     if len(actual) - len(quoted) == 1 and " " in actual and len(first) % 2 == 0:
         return added
     if not hunk.side(" "):
         if first == actual:
             return added
-        if not quoted and len(hunk.side("-")) == 1 and _continues_at(actual, filled):
-            return [actual + filled[0], *added[added.index(filled[0]) + 1 :]]
+        if not quoted and len(hunk.side("-")) == 1 and _continues_at(actual, non_blank):
+            return [actual + non_blank[0], *added[added.index(non_blank[0]) + 1 :]]
     return [reindent(line, quoted, actual) for line in added]
 
 

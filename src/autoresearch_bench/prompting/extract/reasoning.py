@@ -17,7 +17,7 @@ _END_TOKEN = re.compile(r"(?:<\|\w{1,20}\|>|</s>|<end_of_turn>)\s*\Z")
 
 
 def split_answer(content: str) -> tuple[str, bool]:
-    """What follows the last finished reasoning, and whether reasoning was left unfinished."""
+    """Returns what follows the last finished reasoning, and whether reasoning was left unfinished."""
     start, opened, in_fence = 0, None, False
     marks = _MARK.finditer(content) if any(hint in content for hint in _HINTS) else ()
     for mark in marks:
@@ -38,7 +38,7 @@ def _begins_line(mark: re.Match[str], start: int) -> bool:
 
 
 def _is_quoted(mark: re.Match[str], in_code: bool) -> bool:
-    """Programs and prose may mention a tag."""
+    """Whether a closing tag is only mentioned, in a program or in prose."""
     if _ENDS_LINE.match(mark.string, mark.end()):
         return False
     return in_code or mark.string[mark.end()] in "\"'`\\"

@@ -1,4 +1,4 @@
-"""Reads search/replace blocks, inside fences or not."""
+"""Parses search/replace blocks, inside fences or not."""
 
 from __future__ import annotations
 
@@ -25,8 +25,8 @@ class SearchReplace:
     """Whether the reply ends inside a block, or in the line that opens one."""
 
 
-def read_search_replace(text: str, parent: str = "") -> SearchReplace:
-    """A row of `=` that is quoted from `parent` is no divider."""
+def read_search_replace(text: str, parent: str) -> SearchReplace:
+    """Parses the blocks of a reply. A row of `=` that is quoted from `parent` is no divider."""
     if "<<<" not in text:
         return SearchReplace([], text)
     before, *sections = _SEARCH.split(text)
@@ -58,7 +58,7 @@ def has_stray_divider(child: str, parent: str) -> bool:
 
 
 def without_outer_dividers(hunk: Hunk) -> Hunk:
-    """Models double the divider, or close the new lines with one. In the middle, its meaning is unclear."""
+    """Drops the extra dividers that models put around the new lines. One in their middle is ambiguous."""
     new = hunk.side("+")
     code = [row for row, line in enumerate(new) if line.strip() and not _DIVIDER.match(line)]
     kept = new[code[0] : code[-1] + 1] if code else []
@@ -66,19 +66,19 @@ def without_outer_dividers(hunk: Hunk) -> Hunk:
 
 
 def _divider(body: str, parent: str) -> re.Match[str] | None:
-    """An underline in a docstring is a row of `=` too, so the exact divider comes first."""
+    """Finds a block's divider. An exact one wins, since a docstring's underline is a row of `=` too."""
 
-    def doubts(found: re.Match[str]) -> tuple[bool, bool]:
+    def penalties(found: re.Match[str]) -> tuple[bool, bool]:
         line_above = body.rfind("\n", 0, max(0, found.start() - 1)) + 1
         is_inexact = found[0].rstrip() != "=" * 7
         is_quoted = f"{body[line_above : found.end()]}\n" in parent
         return is_inexact, is_quoted
 
-    return min(_DIVIDER.finditer(body), key=doubts, default=None)
+    return min(_DIVIDER.finditer(body), key=penalties, default=None)
 
 
 def _lines(section: str) -> list[str]:
-    """The lines between two markers, without a fence around them."""
+    """Returns the lines between two markers, without a fence around them."""
     lines = section.split("\n")[1:]
     if lines and not lines[-1].strip():
         lines.pop()

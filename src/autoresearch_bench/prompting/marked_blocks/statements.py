@@ -1,12 +1,12 @@
-"""What one top-level statement of Python binds and uses, which tells where in a file it may stand."""
+"""Finds the names that a top-level Python statement binds and reads, which tell where it may stand."""
 
 from __future__ import annotations
 
 import ast
-import warnings
 from collections.abc import Iterator
 from functools import cached_property
 
+from autoresearch_bench.core.syntax import parse
 from autoresearch_bench.prompting.python_source import Source
 
 MAIN_GUARD = "__main__"
@@ -16,19 +16,14 @@ _SCOPES = (*_FUNCTIONS, ast.ClassDef, ast.Lambda, ast.ListComp, ast.SetComp, ast
 
 
 class Statement:
-    """Broken code is read roughly: it does not run, wherever it stands."""
+    """One top-level statement. Broken code is read only roughly, since it fails wherever it stands."""
 
     def __init__(self, source: Source) -> None:
         self.source, self.text = source, source.text
 
     @cached_property
     def _tree(self) -> ast.Module | None:
-        try:
-            with warnings.catch_warnings():
-                warnings.simplefilter("ignore")
-                return ast.parse(self.text)
-        except (SyntaxError, ValueError, RecursionError, MemoryError):
-            return None
+        return parse(self.text)
 
     @property
     def is_comment(self) -> bool:
@@ -36,7 +31,7 @@ class Statement:
 
     @property
     def is_filler(self) -> bool:
-        """A docstring, `...`, or a line of prose."""
+        """Whether it is a docstring, `...`, or a line of prose."""
         return self.key == _LITERAL or (not self.source.names and self._tree is None)
 
     @property
@@ -49,7 +44,7 @@ class Statement:
 
     @cached_property
     def key(self) -> str:
-        """The same for two copies, whatever their layout and comments."""
+        """A key that is equal for two copies, whatever their layout and comments."""
         if self.text.startswith("if __name__"):
             return MAIN_GUARD
         if self.text.startswith(("def ", "class ", "@")):  # Most of a program, and slow to parse.
@@ -94,7 +89,7 @@ class Statement:
         return {name.id for name in names if isinstance(name.ctx, ast.Load)}
 
     def _nodes(self, enter: bool) -> Iterator[ast.AST]:
-        """Never those of a function's body. `enter` adds the rest of what has a scope of its own."""
+        """Walks the nodes outside function bodies. Only with `enter` does it go into other nested scopes."""
         waiting: list[ast.AST] = [self._tree] if self._tree else []
         while waiting:
             yield (node := waiting.pop())
@@ -105,5 +100,5 @@ class Statement:
 
 
 def statements_of(text: str) -> list[Statement]:
-    """With the comment lines between them, so that they join to the whole text."""
+    """Splits code into its top-level statements and comment lines, which join to the whole text."""
     return [Statement(source) for source in Source(text).statements]

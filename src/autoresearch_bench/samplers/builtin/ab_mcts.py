@@ -17,7 +17,7 @@ PRIOR_VARIANCE = 0.1
 
 @dataclass(eq=False)
 class _Node:
-    """Its lists hold fitnesses. They become rewards at each draw, since every score moves the ranks."""
+    """A program in the tree. Its lists hold fitnesses, not rewards, since every score moves the ranks."""
 
     program: Program
     error: str | None = None
@@ -32,7 +32,7 @@ class _Node:
 
 
 class AbMctsSampler(Sampler):
-    """A tree of programs. At each node, Thompson sampling chooses between a new child and going deeper."""
+    """Grows a tree of programs. At each node, Thompson sampling chooses to add a child or go deeper."""
 
     def __init__(self, *, models: tuple[str, ...] = (), width: PositiveInt = 5) -> None:
         self.models = models
@@ -70,7 +70,7 @@ class AbMctsSampler(Sampler):
             node.deeper.append(trial.fitness)
 
     def _draw(self, fitnesses: list[float], rng: random.Random) -> float:
-        """A mean reward from the normal-inverse-chi-squared posterior, whose prior is one reward of 0."""
+        """Draws a mean reward from the normal-inverse-chi-squared posterior. The prior is one reward of 0."""
         rewards = [0.0, *map(self._reward, fitnesses)]
         mean = sum(rewards) / len(rewards)
         scatter = PRIOR_VARIANCE + sum((reward - mean) ** 2 for reward in rewards)
@@ -78,9 +78,9 @@ class AbMctsSampler(Sampler):
         return rng.gauss(mean, math.sqrt(variance / len(rewards)))
 
     def _reward(self, fitness: float) -> float:
-        """From the share of valid programs that are no better: 1 for the best, and 0 for a failure.
+        """Turns a fitness into a reward by its rank: 1 for the best program, and 0 for a failure.
 
-        Cubed, so that a middling program earns little. Otherwise going wider, which earns a middling reward,
-        would nearly always beat an untried way down, whose prior mean is 0.
+        It is cubed, so that a middling program earns little. Otherwise going wider, which earns a middling
+        reward, would nearly always beat an untried way down, whose prior mean is 0.
         """
         return (bisect_right(self._ranked, fitness) / max(1, len(self._ranked))) ** 3

@@ -30,7 +30,7 @@ class _Failure(NamedTuple):
 
 
 class AideSampler(Sampler):
-    """One trial at a time: a few drafts, and then a repair of a failed program or a change to the best."""
+    """Drafts a few programs, and then debugs a failed one or improves the best, one trial at a time."""
 
     def __init__(
         self,
@@ -75,7 +75,7 @@ def _proposal(parents: list[Program], *lines: str) -> Proposal:
 
 
 def _plan(trial: Trial) -> str:
-    """As the reply states it, or else the prose before its code."""
+    """Returns the plan that the reply states, or else the prose before its code."""
     assert isinstance(trial.proposal, Proposal), "it asks for nothing else"
     if plans := re.findall(r"\bPlan\**:[ *]*(\S.*)", trial.answer):
         # An edit may quote the parent's plan beside the new one.

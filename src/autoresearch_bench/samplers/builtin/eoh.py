@@ -14,7 +14,7 @@ from autoresearch_bench import BenchError, Program, Proposal, Sampler, Trial
 
 Operator = Literal["e1", "e2", "m1", "m2", "m3"]
 
-AIMS = {
+INSTRUCTIONS = {
     "i1": "Design a new algorithm.",
     "e1": "Design an algorithm that works in quite another way than any of those shown.",
     "e2": "Work out which principle the programs shown have in common. Build on it, in a form that none has.",
@@ -33,7 +33,7 @@ class _Individual(NamedTuple):
 
 
 class EohSampler(Sampler):
-    """A small population of ideas with their programs. Each child comes from one of several operators."""
+    """Evolves a small population of ideas with their programs, by randomly drawn prompt operators."""
 
     def __init__(
         self,
@@ -58,7 +58,7 @@ class EohSampler(Sampler):
             proposals = self._generation(population, rng) if population else first
 
     def _survivors(self, pool: list[_Individual]) -> list[_Individual]:
-        """The best first. Of equal scores, only the oldest survives."""
+        """Selects the next population, the best first. Of equal scores, only the oldest survives."""
         by_fitness = {one.program.fitness: one for one in reversed(pool) if one.program.score is not None}
         return [by_fitness[fitness] for fitness in sorted(by_fitness, reverse=True)[: self.population_size]]
 
@@ -79,13 +79,13 @@ def _proposal(operator: str, parents: list[_Individual]) -> Proposal:
     ]
     return Proposal(
         parents=[parent.program for parent in parents],
-        instructions="\n".join([*ideas, AIMS[operator], STATE_THE_IDEA]),
+        instructions="\n".join([*ideas, INSTRUCTIONS[operator], STATE_THE_IDEA]),
         show_scores=False,
     )
 
 
 def _idea(trial: Trial) -> str:
-    """As the reply states it, or else the prose before its code."""
+    """Returns the idea that the reply states, or else the prose before its code."""
     assert isinstance(trial.proposal, Proposal), "it asks for nothing else"
     if ideas := re.findall(r"\bIdea\**:[ *]*(\S.*)", trial.answer):
         # An edit may quote the parent's idea beside the new one.

@@ -12,7 +12,7 @@ from autoresearch_bench import Program, Proposal, Sampler, Trial
 
 
 class EpsilonGreedySampler(Sampler):
-    """A step builds on the best program so far or, now and then, on any valid one."""
+    """Builds each step on the best program so far or, with probability `epsilon`, on any valid one."""
 
     def __init__(
         self, *, epsilon: Annotated[float, Field(ge=0, le=1)] = 0.2, samples_per_step: PositiveInt = 4

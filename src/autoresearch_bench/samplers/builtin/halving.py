@@ -8,7 +8,7 @@ import sys
 from collections import deque
 from dataclasses import dataclass, field
 from itertools import pairwise
-from typing import Any
+from typing import Any, ClassVar
 
 from pydantic import PositiveInt
 
@@ -25,9 +25,10 @@ class _Search:
 
 
 class HalvingSampler(Sampler):
-    """Several searches of another sampler take turns. At set counts of trials, only the best go on."""
+    """Runs several searches of another sampler in turn, and keeps only the best at set counts of trials."""
 
-    width = sys.maxsize  # Each search keeps to its own.
+    width = sys.maxsize  # Each search keeps to its own width.
+    extra_settings: ClassVar[dict[str, Any]] = {"defaults": [{"/sampler@inner": "iterative"}, "_self_"]}
 
     def __init__(
         self,

@@ -5,8 +5,8 @@ from __future__ import annotations
 import math
 import random
 
+from autoresearch_bench import Program, Proposal, Sampler, Trial
 from autoresearch_bench.config.settings import Count, Positive
-from autoresearch_bench.core.trials import Program, Proposal, Sampler, Trial
 from autoresearch_bench.samplers.arguments import checked
 from autoresearch_bench.samplers.builtin.open_trials import OpenTrials
 
@@ -15,7 +15,7 @@ MAX_CLUSTER_SIZE = 10
 
 
 class IslandsSampler(Sampler):
-    """Islands evolve apart, and now and then the weaker half starts again from a survivor's best."""
+    """Evolves separate islands, and periodically restarts the weaker half from a survivor's best."""
 
     @checked
     def __init__(
@@ -81,7 +81,7 @@ class _Island:
             self.best = program
 
     def draw(self, count: int, temperature: float, rng: random.Random) -> list[Program]:
-        """Programs of different clusters, from worse to better. Ranks make it blind to the scores' scale."""
+        """Draws programs of different clusters, by rank and not by score. Returns the best last."""
         ranked = sorted(self._clusters, reverse=True)
         weights = [math.exp(-rank / temperature) for rank in range(len(ranked))]
         drawn: list[float] = []

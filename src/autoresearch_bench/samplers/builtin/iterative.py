@@ -4,16 +4,16 @@ from __future__ import annotations
 
 import random
 
+from autoresearch_bench import Program, Proposal, Sampler, Trial
 from autoresearch_bench.config.settings import Count
-from autoresearch_bench.core.trials import Program, Proposal, Sampler, Trial
-from autoresearch_bench.samplers.arguments import Whole, checked
+from autoresearch_bench.samplers.arguments import NonNegativeInt, checked
 
 
 class IterativeSampler(Sampler):
-    """Every call of a step is shown the best program so far and the errors of the step before."""
+    """Shows every call of a step the best program so far, and the previous step's errors."""
 
     @checked
-    def __init__(self, *, samples_per_step: Count = 5, max_errors: Whole = 3) -> None:
+    def __init__(self, *, samples_per_step: Count = 5, max_errors: NonNegativeInt = 3) -> None:
         self.width = self.samples_per_step = samples_per_step
         self.max_errors = max_errors
 

@@ -8,16 +8,15 @@ from typing import Annotated, NamedTuple
 
 from pydantic import Field
 
+from autoresearch_bench import BenchError, Program, Proposal, Sampler, Trial
 from autoresearch_bench.config.settings import Count
 from autoresearch_bench.config.validation import OneOrMany, suggest
-from autoresearch_bench.core.errors import BenchError
-from autoresearch_bench.core.trials import Program, Proposal, Sampler, Trial
-from autoresearch_bench.samplers.arguments import Chance, Whole, checked
+from autoresearch_bench.samplers.arguments import NonNegativeInt, Probability, checked
 from autoresearch_bench.samplers.builtin.open_trials import OpenTrials
 
 
 class MapElitesSampler(Sampler):
-    """Each island keeps the best program of every cell in a grid of features."""
+    """Keeps, on each island, the best program of every cell in a grid of features."""
 
     @checked
     def __init__(
@@ -26,8 +25,8 @@ class MapElitesSampler(Sampler):
         features: Annotated[OneOrMany[str], Field(min_length=1)] = ("length", "novelty"),
         bins: Count = 8,
         num_islands: Count = 3,
-        num_inspirations: Whole = 2,
-        exploration: Chance = 0.25,
+        num_inspirations: NonNegativeInt = 2,
+        exploration: Probability = 0.25,
         migrate_every: Count | None = 20,
         width: Count = 8,
     ) -> None:
@@ -48,7 +47,7 @@ class MapElitesSampler(Sampler):
         self._features_checked = False
         if initial.score is not None:
             for grid in self._grids:
-                grid.add(self._describe(initial))
+                grid.add(self._with_features(initial))
 
     def ask(self, rng: random.Random) -> Proposal:
         grid = self._grids[self._asked % self.num_islands]
@@ -62,7 +61,7 @@ class MapElitesSampler(Sampler):
     def tell(self, trial: Trial) -> None:
         grid = self._open.pop(trial)
         if trial.program and trial.score is not None:
-            grid.add(self._describe(trial.program))
+            grid.add(self._with_features(trial.program))
         self._told += 1
         if self.migrate_every and self._told % self.migrate_every == 0:
             migrants = [grid.ranked()[:1] for grid in self._grids]
@@ -70,7 +69,7 @@ class MapElitesSampler(Sampler):
                 for elite in migrants[index - 1]:
                     grid.add(elite)
 
-    def _describe(self, program: Program) -> _Elite:
+    def _with_features(self, program: Program) -> _Elite:
         tokens, initial = _tokens(program.code), self._initial_tokens
         novelty = len(tokens ^ initial) / max(1, len(tokens | initial))
         values = {"length": len(program.code), "novelty": novelty, **program.metrics}
@@ -92,7 +91,7 @@ class _Elite(NamedTuple):
 
 
 class _Grid:
-    """Its bins span the values seen so far. When the span grows, the elites are placed again."""
+    """One island's elites by cell. The bins span the values seen so far, and are redone when that grows."""
 
     def __init__(self, bins: int) -> None:
         self._bins = bins
@@ -100,8 +99,8 @@ class _Grid:
         self._cells: dict[tuple[int | None, ...], _Elite] = {}
 
     def ranked(self) -> list[_Elite]:
-        """The best first."""
-        return sorted(self._cells.values(), key=_merit, reverse=True)
+        """Returns the elites, the best first."""
+        return sorted(self._cells.values(), key=_rank_key, reverse=True)
 
     def add(self, elite: _Elite) -> None:
         before, entrants = dict(self._spans), [elite]
@@ -114,7 +113,7 @@ class _Grid:
             self._cells = {}
         for entrant in entrants:
             cell = tuple(self._bin(axis, value) for axis, value in enumerate(entrant.features))
-            self._cells[cell] = max(self._cells.get(cell, entrant), entrant, key=_merit)
+            self._cells[cell] = max(self._cells.get(cell, entrant), entrant, key=_rank_key)
 
     def _bin(self, axis: int, value: float | None) -> int | None:
         if value is None:
@@ -124,7 +123,7 @@ class _Grid:
         return min(self._bins - 1, int((value / 2 - low / 2) / span * self._bins)) if span else 0
 
 
-def _merit(elite: _Elite) -> tuple[float, int]:
+def _rank_key(elite: _Elite) -> tuple[float, int]:
     return elite.program.fitness, -elite.program.index
 
 

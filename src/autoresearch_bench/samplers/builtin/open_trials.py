@@ -1,10 +1,10 @@
-"""Remembers what each open trial was asked for, whichever order the trials are told in."""
+"""Keeps a value for each open trial, such as its island, in whichever order the trials are told."""
 
 from __future__ import annotations
 
 from typing import Generic, TypeVar
 
-from autoresearch_bench.core.trials import Proposal, Trial
+from autoresearch_bench import Proposal, Trial
 
 T = TypeVar("T")
 
@@ -13,8 +13,8 @@ class OpenTrials(Generic[T]):
     def __init__(self) -> None:
         self._open: list[tuple[Proposal, T]] = []
 
-    def add(self, proposal: Proposal, note: T) -> Proposal:
-        self._open.append((proposal, note))
+    def add(self, proposal: Proposal, value: T) -> Proposal:
+        self._open.append((proposal, value))
         return proposal
 
     def pop(self, trial: Trial) -> T:

@@ -21,7 +21,7 @@ class _Node:
     best_child: float | None = None
 
     def lineage(self) -> list[_Node]:
-        """Itself, and then its ancestors."""
+        """Returns the node and then its ancestors."""
         nodes = [self]
         while parent := nodes[-1].parent:
             nodes.append(parent)
@@ -29,7 +29,7 @@ class _Node:
 
 
 class PuctSampler(Sampler):
-    """Every kept program competes, by what its children reached and by how little it has been tried."""
+    """Selects parents by their best child's score, plus an exploration bonus for few visits."""
 
     def __init__(
         self,
@@ -56,28 +56,28 @@ class PuctSampler(Sampler):
                 self._update(parent, trial)
 
     def _select(self) -> list[_Node]:
-        """The most promising programs, of which none descends from another."""
+        """Selects the nodes with the highest PUCT scores, of which none descends from another."""
         picked: list[_Node] = []
-        for node in self._by_promise():
+        for node in self._by_puct_score():
             if not any(node in other.lineage() or other in node.lineage() for other in picked):
                 picked.append(node)
             if len(picked) == self.parents_per_step:
                 break
         return picked
 
-    def _by_promise(self) -> list[_Node]:
+    def _by_puct_score(self) -> list[_Node]:
         ranked = sorted(self._buffer, key=_fitness, reverse=True)
         found = [_fitness(node) for node in ranked if node is not self._root]
         spread = found[0] - found[-1] if found else 0.0
         size = len(ranked)
-        promise = {}
+        puct_scores = {}
         for rank, node in enumerate(ranked):
             prior = (size - rank) / (size * (size + 1) / 2)
             bonus = self.exploration * prior * math.sqrt(1 + self._root.visits) / (1 + node.visits)
             value = _fitness(node) if node.best_child is None else node.best_child
             # While all scores are equal the spread is zero, and the bonus alone decides.
-            promise[node] = (value + spread * bonus, bonus)
-        return sorted(ranked, key=promise.__getitem__, reverse=True)
+            puct_scores[node] = (value + spread * bonus, bonus)
+        return sorted(ranked, key=puct_scores.__getitem__, reverse=True)
 
     def _update(self, parent: _Node, trial: Trial) -> None:
         for node in parent.lineage():
@@ -91,8 +91,8 @@ class PuctSampler(Sampler):
             self._keep_best([node for node in self._buffer if node.parent is parent], self.children_kept)
             self._keep_best(self._buffer[1:], self.buffer_size)
 
-    def _keep_best(self, rivals: list[_Node], count: int) -> None:
-        for node in sorted(rivals, key=_fitness, reverse=True)[count:]:
+    def _keep_best(self, nodes: list[_Node], count: int) -> None:
+        for node in sorted(nodes, key=_fitness, reverse=True)[count:]:
             self._buffer.remove(node)
 
 

@@ -1,16 +1,16 @@
-"""The baseline: independent samples."""
+"""Random search, the baseline: independent samples."""
 
 from __future__ import annotations
 
 import random
 
+from autoresearch_bench import Proposal, Sampler
 from autoresearch_bench.config.settings import Count
-from autoresearch_bench.core.trials import Proposal, Sampler
 from autoresearch_bench.samplers.arguments import checked
 
 
 class RandomSampler(Sampler):
-    """Every call starts from the initial program, or the task alone, and learns nothing from the others."""
+    """Samples independently: every call starts from the initial program, or from the task alone."""
 
     from_task: bool | None = None  # Also for a subclass that does not call this constructor.
 

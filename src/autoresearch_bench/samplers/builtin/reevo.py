@@ -39,7 +39,7 @@ MUTATE = "The current program is the best so far. Try a variation of it."
 
 
 class ReEvoSampler(Sampler):
-    """A genetic search in which the model's reflections on pairs of programs guide crossover and mutation."""
+    """Runs a genetic search whose crossover and mutation follow the model's reflections on pairs."""
 
     def __init__(
         self,
@@ -60,11 +60,11 @@ class ReEvoSampler(Sampler):
         self._elite, notes = initial, ""
         sampling = {} if self.first_temperature is None else {"temperature": self.first_temperature}
         first = Proposal([initial], instructions=INVENT, sampling=sampling, show_scores=False)
-        population = self._admit((yield [first] * self.first_population))
+        population = self._collect((yield [first] * self.first_population))
         while True:
             pairs = self._draw_pairs(population, rng)
             if not pairs:  # There is nothing to compare, so it starts again from the elite.
-                population = self._admit((yield [_proposal([self._elite], INVENT)] * self.population_size))
+                population = self._collect((yield [_proposal([self._elite], INVENT)] * self.population_size))
                 continue
 
             answers = yield [
@@ -73,34 +73,34 @@ class ReEvoSampler(Sampler):
             ]
             lessons = [_advice(answer) for answer in answers]
             crossed = [_proposal(pair, CROSS, lesson) for pair, lesson in zip(pairs, lessons, strict=True)]
-            population = self._admit((yield crossed))
+            population = self._collect((yield crossed))
 
             listed = "\n".join(f"- {lesson}" for lesson in lessons if lesson)
             summary = yield self._question(SUM_UP, notes=notes or "None.", lessons=listed or "None.")
             notes = _advice(summary) or notes
             mutants = int(self.population_size * self.mutation_rate)
-            population += self._admit((yield [_proposal([self._elite], MUTATE, notes)] * mutants))
+            population += self._collect((yield [_proposal([self._elite], MUTATE, notes)] * mutants))
 
-    def _admit(self, trials: list[Trial]) -> list[Program]:
-        """The valid programs. The best of them may become the elite."""
+    def _collect(self, trials: list[Trial]) -> list[Program]:
+        """Returns the valid programs, and updates the elite."""
         valid = [trial.program for trial in trials if trial.program and trial.score is not None]
         self._elite = max([self._elite, *valid], key=lambda program: program.fitness)
         return valid
 
     def _draw_pairs(self, population: list[Program], rng: random.Random) -> list[tuple[Program, Program]]:
-        """Each has a worse program and then a better one."""
+        """Draws pairs of a worse program and a better one."""
         pool = population if self._elite in population else [*population, self._elite]
         pairs = [(worse, better) for worse in pool for better in pool if worse.fitness < better.fitness]
         return rng.choices(pairs, k=self.population_size) if pairs else []
 
-    def _question(self, wording: str, **parts: str) -> Question:
-        return Question(wording.format(task=self.initial.task.strip(), **parts), model=self.reflection_model)
+    def _question(self, template: str, **parts: str) -> Question:
+        return Question(template.format(task=self.initial.task.strip(), **parts), model=self.reflection_model)
 
 
-def _proposal(parents: Sequence[Program], aim: str, advice: str = "") -> Proposal:
-    return Proposal(parents, instructions=f"{aim}\nAdvice: {advice}" if advice else aim, show_scores=False)
+def _proposal(parents: Sequence[Program], goal: str, advice: str = "") -> Proposal:
+    return Proposal(parents, instructions=f"{goal}\nAdvice: {advice}" if advice else goal, show_scores=False)
 
 
 def _advice(trial: Trial) -> str:
-    """On one line, and cut short, since a model may ignore the limit on words."""
+    """Returns a reflection on one line, cut short, since a model may ignore the limit on words."""
     return shorten(trial.answer, 1000)

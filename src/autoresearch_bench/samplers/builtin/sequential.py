@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import random
 
+from autoresearch_bench import Program, Proposal, Sampler, Trial
 from autoresearch_bench.config.settings import Count
-from autoresearch_bench.core.trials import Program, Proposal, Sampler, Trial
 from autoresearch_bench.samplers.arguments import checked
 
 BEAT_THEM = "These are earlier attempts at the task. Do better than all of them."
 
 
 class SequentialSampler(Sampler):
-    """Each prompt shows a few programs drawn at random from the previous generation's valid ones."""
+    """Shows each call a few programs drawn at random from the previous generation's valid ones."""
 
     from_task: bool | None = None  # Also for a subclass that does not call this constructor.
 

@@ -18,6 +18,7 @@ from omegaconf import DictConfig, OmegaConf
 from autoresearch_bench.config.settings import default_settings
 from autoresearch_bench.core.errors import BenchError
 from autoresearch_bench.problems import problem_ids
+from autoresearch_bench.sweep.compose.plugin_source import register_sampler_plugins
 from autoresearch_bench.tracking.backend.uri import default_experiment
 
 _PACKAGE = Path(__file__).parents[2]
@@ -30,6 +31,7 @@ def register_options() -> None:
     settings["tracking"]["experiment"] = default_experiment()
     ConfigStore.instance().store(name="autoresearch_settings", node=settings)
     _register_problems()
+    register_sampler_plugins(CONF)
 
 
 @functools.cache

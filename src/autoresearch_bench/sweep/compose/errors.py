@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import difflib
 import re
+from contextlib import suppress
 
 import yaml
 from hydra.errors import MissingConfigException
@@ -11,7 +12,9 @@ from hydra.errors import MissingConfigException
 from autoresearch_bench.config.settings import default_settings, flatten
 from autoresearch_bench.config.validation import suggest
 from autoresearch_bench.core.errors import BenchError
+from autoresearch_bench.plugins import SAMPLERS
 from autoresearch_bench.runtime.secrets import redact_url
+from autoresearch_bench.samplers.loading import plugin_settings
 from autoresearch_bench.sweep.compose.composer import CONF, Composer
 from autoresearch_bench.sweep.compose.hydra_settings import refuse_plugin
 
@@ -45,6 +48,9 @@ def unknown_setting(key: str) -> BenchError:
     known = list(flatten(default_settings()))
     for path in CONF.glob("sampler/*.yaml"):
         known += flatten(yaml.safe_load(path.read_text("utf-8")), "sampler.")
+    for name in SAMPLERS.names():
+        with suppress(BenchError):
+            known += flatten(plugin_settings(name), "sampler.")
     if key.startswith(_OPEN_SECTIONS):
         return BenchError(f"`{key}` is not in the config yet, so Hydra wants it written as ++{key}=VALUE")
     if key == "experiment":

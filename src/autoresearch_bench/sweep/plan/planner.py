@@ -22,7 +22,8 @@ from autoresearch_bench.problems import load_problem
 from autoresearch_bench.problems.granted import granted_hash
 from autoresearch_bench.problems.identity import problem_hashes
 from autoresearch_bench.prompting import Prompter, default_template
-from autoresearch_bench.samplers.loading import build_sampler, sampler_hash
+from autoresearch_bench.samplers.identity import sampler_hash
+from autoresearch_bench.samplers.loading import build_sampler
 from autoresearch_bench.store.manifest import Manifest, StoredStart
 from autoresearch_bench.store.stopping_rule import StoppingRule
 from autoresearch_bench.sweep.execute.waves import make_rule

@@ -1,0 +1,115 @@
+"""Merges a child into its parent's fixed code, in a language other than Python."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from autoresearch_bench.prompting.indentation import first_indent
+from autoresearch_bench.prompting.marked_blocks.markers import ANY_MARKER, MarkedProgram, lost_markers
+from autoresearch_bench.prompting.other_source import COMMENT, ELLIPSIS, IMPORT, defined_names
+
+_LITERAL_OR_COMMENT = re.compile(r"""(?P<literal>"(?:\\.|[^"\\\n])*"?|'\\?.')|//.*|/\*[\s\S]*?(?:\*/|\Z)""")
+_DIRECTIVE = re.compile(r"#[a-z]")
+_MACRO = re.compile(r"^ *# *(?:define|undef) +(\w+)", re.MULTILINE)
+
+
+def merge_other_language(parent: MarkedProgram, child: str) -> str:
+    """Returns the parent's fixed code with the child's blocks and new imports. It may raise EditError."""
+    marked = parent.split_child(child, ANY_MARKER)
+    blocks = (
+        _blocks_with_additions(parent, marked) if marked else [_only_block(parent, ANY_MARKER.sub("", child))]
+    )
+    return _with_imports_of(child, parent.with_blocks(blocks))
+
+
+def _blocks_with_additions(parent: MarkedProgram, child: MarkedProgram) -> list[str]:
+    """Returns the child's blocks, each headed by the helpers and constants that the child added above it."""
+    fixed = {_key(text) for part in parent.fixed for text in _declarations(part)}
+    fixed_words = set(re.findall(r"\w+", "".join(parent.fixed)))
+
+    def is_addition(declaration: str) -> bool:
+        alters_fixed_code = fixed_words.intersection(_MACRO.findall(declaration))
+        return not (_key(declaration) in fixed or alters_fixed_code or ELLIPSIS.search(declaration))
+
+    blocks = []
+    for index, block in enumerate(child.blocks):
+        above = list(_declarations(child.fixed[index]))
+        is_at_top_level = _open_braces("".join(parent.fixed[: index + 1])) == 0
+        # Where a fixed declaration is missing, a new one may be its changed copy.
+        is_unchanged = set(map(_key, _declarations(parent.fixed[index]))) <= set(map(_key, above))
+        added = filter(is_addition, above) if is_at_top_level and is_unchanged else []
+        blocks.append("".join(added) + block)
+    return blocks
+
+
+def _declarations(text: str) -> Iterator[str]:
+    """Yields the top-level declarations and directives of a language with braces, without the imports."""
+    code = _LITERAL_OR_COMMENT.sub(lambda found: found["literal"] or "", ANY_MARKER.sub("", text))
+    lines: list[str] = []
+    depth = 0
+    for line in filter(str.strip, code.split("\n")):
+        if not lines and IMPORT.match(f"{line}\n") and not line.startswith("using "):
+            continue
+        lines.append(line.rstrip())
+        depth += _open_braces(line)
+        is_directive = _DIRECTIVE.match(lines[0]) and not lines[-1].endswith("\\")
+        if is_directive or (depth == 0 and lines[-1].endswith((";", "}"))):
+            yield "\n".join(lines) + "\n"
+            lines, depth = [], 0
+    if lines:  # In a language without `;`, all the code may be here.
+        yield "\n".join(lines) + "\n"
+
+
+def _key(code: str) -> str:
+    """Returns the code without white space, so that two copies are equal whatever their layout."""
+    return "".join(code.split())
+
+
+def _open_braces(text: str) -> int:
+    code = _LITERAL_OR_COMMENT.sub("", text)
+    return code.count("{") - code.count("}")
+
+
+def _only_block(parent: MarkedProgram, child: str) -> str:
+    """Finds the block of a child that lost its markers, by removing its copies of the fixed code."""
+    if len(parent.blocks) > 1:
+        raise lost_markers()
+    fixed_imports = set(IMPORT.findall("".join(parent.fixed)))
+    lines = [line for line in f"{child.rstrip()}\n".splitlines(keepends=True) if line not in fixed_imports]
+    statements = _statements(lines)
+    rows, keys = list(statements), list(statements.values())
+    fixed_lines = [ANY_MARKER.sub("", part).splitlines(keepends=True) for part in parent.fixed]
+    before, after = (list(_statements(part).values()) for part in fixed_lines)
+    start, end = 0, len(lines)
+    if before and keys[: len(before)] == before:
+        start = rows[len(before) - 1] + 1
+    # Inside a function, a last brace is the fixed one only if the child has the function's head too.
+    if after and keys[-len(after) :] == after and (start or not first_indent(parent.blocks[0])):
+        end = rows[-len(after)]
+    block = "".join(lines[start:end]).strip("\n")
+    if defined_names(block) & (defined_names("".join(parent.fixed)) - defined_names(parent.blocks[0])):
+        raise lost_markers()
+    return f"{block}\n"
+
+
+def _statements(lines: list[str]) -> dict[int, str]:
+    """Returns the key of each line that is not blank, a comment or an import, by its row."""
+    return {
+        row: _key(line)
+        for row, line in enumerate(lines)
+        if line.strip() and not (COMMENT.match(line) or IMPORT.match(line))
+    }
+
+
+def _with_imports_of(child: str, program: str) -> str:
+    """Adds the child's new imports to the program. Models put them among the fixed ones."""
+    known = set(IMPORT.findall(program))
+    added = [line for line in dict.fromkeys(IMPORT.findall(child)) if line not in known]
+    # `using std::vector;` needs the header above it. Other imports go first, out of reach of any `#if`.
+    usings = "".join(line for line in added if line.startswith("using "))
+    others = "".join(line for line in added if not line.startswith("using "))
+    first = found.start() if (found := IMPORT.search(program)) else 0
+    above_blocks = ANY_MARKER.split(program)[0]
+    last = max((line.end() for line in IMPORT.finditer(above_blocks)), default=first)
+    return program[:first] + others + program[first:last] + usings + program[last:]

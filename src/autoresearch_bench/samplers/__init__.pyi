@@ -1,0 +1,12 @@
+from .builtin.ab_mcts import AbMctsSampler as AbMctsSampler
+from .builtin.aide import AideSampler as AideSampler
+from .builtin.eoh import EohSampler as EohSampler
+from .builtin.epsilon_greedy import EpsilonGreedySampler as EpsilonGreedySampler
+from .builtin.halving import HalvingSampler as HalvingSampler
+from .builtin.islands import IslandsSampler as IslandsSampler
+from .builtin.iterative import IterativeSampler as IterativeSampler
+from .builtin.map_elites import MapElitesSampler as MapElitesSampler
+from .builtin.puct import PuctSampler as PuctSampler
+from .builtin.random_search import RandomSampler as RandomSampler
+from .builtin.reevo import ReEvoSampler as ReEvoSampler
+from .builtin.sequential import SequentialSampler as SequentialSampler
