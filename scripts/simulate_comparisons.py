@@ -5,11 +5,14 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from autoresearch_bench.analysis.compare.ranking import Row, Table, add_answers
-from autoresearch_bench.analysis.compare.settings import Selection
-from autoresearch_bench.analysis.compare.verdicts import Verdicts
+from autoresearch_bench.analysis.compare.grouping import Group
+from autoresearch_bench.analysis.compare.ranking import problem_ranking
+from autoresearch_bench.analysis.compare.selection import Selection
+from autoresearch_bench.analysis.compare.truncation import TruncatedRun
+from autoresearch_bench.analysis.compare.verdicts import FixedDesign, judge
 from autoresearch_bench.core.terminal import table
 from autoresearch_bench.stats import estimates, significance
+from autoresearch_bench.store.journal.ledger import Ledger
 
 SHAPES = {
     "normal": lambda rng, size: rng.normal(size=size),
@@ -20,7 +23,7 @@ SHAPES = {
 
 
 def finds_a_winner(rng, draw, seeds, challengers, problems, shift=0.0):
-    """One report, in which the first challenger is ahead by `shift`."""
+    """Tells whether one simulated report has any verdict. The first challenger is ahead by `shift`."""
     scores = draw(rng, (1 + challengers, problems, seeds))
     scores[1] += shift
     tests = []
@@ -32,7 +35,7 @@ def finds_a_winner(rng, draw, seeds, challengers, problems, shift=0.0):
 
 
 def coverage(rng, draw, seeds, repeats):
-    """For each interval, the share of those shown that hold the truth. The challenger is one unit ahead."""
+    """Returns how often each kind of interval holds the truth. The challenger is one unit ahead."""
     many, others = draw(rng, (2, 400_000))
     truths = {
         "mean": many.mean(),
@@ -55,32 +58,35 @@ def coverage(rng, draw, seeds, repeats):
     return {name: np.mean(hits) if hits else None for name, hits in held.items()}
 
 
+def run_that_scored(score):
+    """Stands in for a stored run without trials, whose initial program has this score."""
+    unrecorded = dict.fromkeys(["sweep", "name", "sampler_type", "recheck", "start", "ended_by", "framework"])
+    result = SimpleNamespace(maximize=True, steps=[], tests=[], revisions={}, starved={}, **unrecorded)
+    result.new_ledger = lambda budget: Ledger(score, True, budget)
+    return TruncatedRun(result, {"calls": 1}, "best")
+
+
 def answer_of(scores):
-    """(strategies, seeds), the baseline's first. Each strategy's label is its index."""
-    verdicts, rows = Verdicts(Selection("", {})), []
-    for label, fitness in enumerate(scores):
-        group = SimpleNamespace(label=label, fitness=fitness, start=None, settings={}, revisions={})
-        versus = [verdicts.versus([group], rows[0].groups)] if rows else []
-        rows.append(Row({"is_baseline": not rows, "versus": versus}, [group], float(np.median(fitness))))
-    verdicts.decide()
-    table = Table(
-        {}, rows, lambda row, other, level: significance.shift_interval(row.strata(other)[0], level)
-    )
-    add_answers([table])
-    return table.figures["answer"]
+    """Judges (samplers, seeds) scores as a report does. The baseline is first, and each label is an index."""
+    groups = []
+    for index, fitness in enumerate(scores):
+        runs = list(map(run_that_scored, fitness))
+        groups.append(Group({"sampler": str(index)}, [runs[0].result], is_baseline=index == 0, runs=runs))
+    [table] = judge([problem_ranking(SimpleNamespace(groups=groups))], FixedDesign(), Selection("", {}))
+    return table.answer
 
 
 def sentence_rates(rng, draw, seeds, shifts, repeats):
-    """How often the sentences claim a false lead, name a best, and miss a true lead with an interval."""
+    """Returns how often the sentences claim a false lead, name a best, and have an interval that misses."""
     false_leads = bests = misses = 0
     for _ in range(repeats):
         answer = answer_of(draw(rng, (len(shifts), seeds)) + np.array(shifts)[:, None])
-        truths = [(lead, shifts[answer["leader"]] - shifts[lead["over"]]) for lead in answer["leads"]]
-        intervals = [(lead["margin_interval"], truth) for lead, truth in truths if lead["margin_interval"]]
-        false_leads += any(lead["established"] and truth <= 0 for lead, truth in truths)
-        bests += answer["is_best"]
+        truths = [(lead, shifts[int(answer.leader)] - shifts[int(lead.over)]) for lead in answer.leads]
+        intervals = [(lead.margin_interval, truth) for lead, truth in truths if lead.margin_interval]
+        false_leads += any(lead.established and truth <= 0 for lead, truth in truths)
+        bests += answer.is_best
         misses += any(not low <= truth <= high for (low, high), truth in intervals)
-    return [f"{count / repeats:.1%}" for count in (false_leads, bests, misses)]
+    return [count / repeats for count in (false_leads, bests, misses)]
 
 
 def print_sentence_rates(rng, repeats):
@@ -94,7 +100,10 @@ def print_sentence_rates(rng, repeats):
         ("normal", 10, (0, 3, 3)),
         ("normal", 10, (0, 0, 0, 0, 2)),
     ]
-    rows = [[*case, *sentence_rates(rng, SHAPES[case[0]], *case[1:], repeats)] for case in cases]
+    rows = []
+    for shape, seeds, shifts in cases:
+        rates = sentence_rates(rng, SHAPES[shape], seeds, shifts, repeats)
+        rows.append([shape, seeds, shifts, *(f"{rate:.1%}" for rate in rates)])
     headers = ["sentences", "seeds", "true leads", "a false lead", "a best is named", "an interval misses"]
     print(table(headers, rows))
 

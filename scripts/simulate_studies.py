@@ -2,15 +2,16 @@
 
 import argparse
 import itertools
+import math
 from functools import cache
 
 import numpy as np
 from scipy import stats
 from simulate_comparisons import SHAPES
 
-from autoresearch_bench.analysis.study import sample_size as pilot
 from autoresearch_bench.core.terminal import table
 from autoresearch_bench.stats import sequential
+from autoresearch_bench.stats.power import sample_size
 from autoresearch_bench.stats.significance import LEVEL, null_distribution
 
 SEEDS = 20
@@ -19,13 +20,13 @@ LOOKS = sequential.looks_for(SEEDS)
 
 @cache
 def exact_p_values(ranks):
-    """For one pattern of ties, the p-value of each number of half wins, as `significance.p_value` has it."""
+    """Returns the exact p-value of each number of half wins, for one pattern of ties."""
     chances = null_distribution(ranks, len(ranks) // 2)
     return np.minimum(1, 2 * np.minimum(np.cumsum(chances), np.cumsum(chances[::-1])[::-1]))
 
 
 def rank_test(a, b):
-    """(studies, seeds) twice -> the p-values, and whether `a` leads."""
+    """Tests many studies at once, each a row of `a` and `b`. Returns the p-values, and whether `a` leads."""
     seeds = a.shape[1]
     ranks = (2 * stats.rankdata(np.hstack([a, b]), axis=1)).astype(np.uint8)
     half_wins = ranks[:, :seeds].sum(axis=1, dtype=int) - seeds * (seeds + 1)
@@ -35,35 +36,35 @@ def rank_test(a, b):
 
 
 def at_each_look(a, b):
-    """As `rank_test`, each of shape (looks, studies)."""
+    """Makes `rank_test` at each look. Both results are (looks, studies)."""
     p_values, leads = zip(*(rank_test(a[:, :seeds], b[:, :seeds]) for seeds in LOOKS), strict=True)
     return np.array(p_values), np.array(leads)
 
 
 def at(values, looks):
-    """(looks, studies), (studies,) -> (studies,)"""
+    """Picks each study's value at its own look. (looks, studies), (studies,) -> (studies,)"""
     return values[looks, np.arange(len(looks))]
 
 
 def run_studies(scores):
-    """(strategies, studies, seeds), the baseline's first.
+    """Applies the stopping rule to (samplers, studies, seeds) scores, the baseline's first.
 
-    Returns each strategy's last look, and for each pair the studies in which its first is found better than
+    Returns each sampler's last look, and for each pair the studies in which its first is found better than
     its second: by the verdict or, between two challengers, as the report's opening sentences test it.
     """
     level = LEVEL / (len(scores) - 1)
-    decided_at = sequential.decided_at(LOOKS, level)[:, None]
-    hopeless_above = sequential.hopeless_above(LOOKS, level)[:, None]
+    efficacy = np.vstack(sequential.efficacy_bounds(LOOKS, level))
+    futility = np.vstack(sequential.futility_bounds(LOOKS, level))
     last_look, better = np.zeros(scores.shape[:2], dtype=int), {}
     for row in range(1, len(scores)):
         p, leads = at_each_look(scores[row], scores[0])
-        stops = (p <= decided_at) | (p > hopeless_above)
+        stops = (p <= efficacy) | (p > futility)
         stops[-1] = True
         last_look[row] = look = stops.argmax(axis=0)
-        decided, leads = at(p <= decided_at, look), at(leads, look)
+        decided, leads = at(p <= efficacy, look), at(leads, look)
         better[row, 0], better[0, row] = decided & leads, decided & ~leads
     last_look[0] = last_look.max(axis=0)
-    pair_levels = sequential.decided_at(LOOKS, LEVEL / (len(scores) * (len(scores) - 1) / 2))[:, None]
+    pair_levels = np.vstack(sequential.efficacy_bounds(LOOKS, LEVEL / math.comb(len(scores), 2)))
     for one, other in itertools.combinations(range(1, len(scores)), 2):
         p, leads = at_each_look(scores[one], scores[other])
         look = np.minimum(last_look[one], last_look[other])
@@ -97,7 +98,7 @@ def with_a_lead(rng, lead, challengers, studies):
 
 
 def with_planned_seeds(rng, lead, comparisons, studies):
-    seeds = pilot.seeds_to_tell(lead, comparisons)
+    seeds = sample_size(lead, comparisons)
     a, b = rng.normal(size=(2, studies, seeds))
     p, leads = rank_test(a + lead, b)
     return lead, comparisons, seeds, f"{np.mean((p <= LEVEL / comparisons) & leads):.0%}"

@@ -16,7 +16,7 @@ from autoresearch_bench.samplers.contract_check import check_sampler
 from autoresearch_bench.samplers.loading import build_sampler
 
 if TYPE_CHECKING:
-    from autoresearch_bench.analysis.compare import Comparison
+    from autoresearch_bench.reports.compare.comparison import Comparison
     from autoresearch_bench.store.discovery import Loaded
 
 logger = logging.getLogger(__name__)
@@ -83,9 +83,11 @@ def compare_runs(
     directions: Directions | None = None,
 ) -> Comparison:
     """As `autoresearch-bench compare`, whose flags the arguments are."""
-    from autoresearch_bench.analysis.compare import compare
+    from autoresearch_bench.analysis.compare.build import build_report
+    from autoresearch_bench.reports.compare.comparison import Comparison
 
-    return compare(_load(folders, directions), baseline=baseline, at=at, where=where, score=score)
+    loaded = _load(folders, directions)
+    return Comparison(build_report(loaded, baseline=baseline, at=at, where=where, score=score))
 
 
 def evaluate_program(

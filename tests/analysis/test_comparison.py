@@ -3,11 +3,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from autoresearch_bench.analysis.compare import compare
 from autoresearch_bench.core.errors import BenchError
 from autoresearch_bench.store.discovery import Loaded, load_runs
 from autoresearch_bench.store.journal.ledger import Step
 from autoresearch_bench.store.manifest import Manifest, PlannedRun, write_manifest
+from tests.support.comparisons import compare
 from tests.support.foreign_results import store_foreign
 from tests.support.stored_runs import store_run
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from autoresearch_bench import compare_runs
-from autoresearch_bench.analysis.compare.restarts import expected_of_chosen
+from autoresearch_bench.stats.estimates import expected_of_chosen
 from tests.support.stored_runs import store_run
 
 

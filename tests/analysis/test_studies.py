@@ -36,8 +36,10 @@ def store_study(folder, problems=("toy",), recheck=None, **scores):
         for place in places
         for name in scores.keys() - {"random"}
     )
-    levels = (f(LOOKS, 0.05 / len(comparisons)) for f in (sequential.decided_at, sequential.hopeless_above))
-    rule = StoppingRule("sampler=random", tuple(range(20)), LOOKS, *map(tuple, levels), comparisons)
+    levels = (
+        f(LOOKS, 0.05 / len(comparisons)) for f in (sequential.efficacy_bounds, sequential.futility_bounds)
+    )
+    rule = StoppingRule("sampler=random", tuple(range(20)), LOOKS, *levels, comparisons)
     for row in rule.rows:
         problem, sampler = row.split("-")
         for seed, score in enumerate(scores[sampler]):
@@ -82,10 +84,10 @@ def decided(tmp_path_factory):
 @pytest.mark.parametrize(("waves", "constant"), [(2, 1.977), (3, 2.004), (4, 2.024)])
 def test_the_bounds_are_obrien_and_flemings(waves, constant):
     looks = tuple(range(5, 5 * waves + 1, 5))
-    z = -special.ndtri(sequential.decided_at(looks, 0.05) / 2)
+    z = -special.ndtri(np.array(sequential.efficacy_bounds(looks, 0.05)) / 2)
 
     assert z == pytest.approx(constant * np.sqrt(waves / np.arange(1, waves + 1)), abs=2e-3)
-    p = sequential.decided_at(looks, 0.05 / 3)[1]
+    p = sequential.efficacy_bounds(looks, 0.05 / 3)[1]
     assert sequential.adjusted_p_value(p, 10, looks, comparisons=3) == pytest.approx(0.05)
 
 

@@ -7,7 +7,6 @@ import time
 
 import pytest
 
-from autoresearch_bench.analysis.compare import compare
 from autoresearch_bench.cli.main import main
 from autoresearch_bench.problems.granted import granted_hash
 from autoresearch_bench.problems.tree import IGNORE_FILE
@@ -15,6 +14,7 @@ from autoresearch_bench.runtime.cache import cache_folder
 from autoresearch_bench.store.discovery import load_runs
 from autoresearch_bench.trend import RunTrendAnalyzer
 from tests.problems.folders import write
+from tests.support.comparisons import compare
 from tests.support.one_run import Engine
 from tests.support.scripted_server import ScriptedServer
 from tests.support.stored_runs import store_run

@@ -9,9 +9,9 @@ from html.parser import HTMLParser
 
 import pytest
 
-from autoresearch_bench.analysis.compare import compare
 from autoresearch_bench.store.discovery import Loaded, load_runs
 from tests.support.browser import BROWSER
+from tests.support.comparisons import compare
 from tests.support.stored_runs import store_run
 
 HOSTILE = '</pre></title></svg><script>document.title="owned"</script><img src=x>"\x1b[2J\u202e\ud800'

@@ -1,7 +1,5 @@
-from autoresearch_bench.analysis.compare import compare
+from autoresearch_bench import compare_runs
 from autoresearch_bench.core.records import Evaluation
-from autoresearch_bench.reports.compare.text import render_text
-from autoresearch_bench.store.discovery import load_runs
 from tests.support.stored_runs import store_run
 
 
@@ -11,7 +9,7 @@ def test_refusals_are_counted_by_strategy(tmp_path):
         store_run(tmp_path / "sweep", [1, 2, 3, 4], seed=seed)
         store_run(tmp_path / "sweep", [1, refused, refused, too_long], sampler="islands", seed=seed)
 
-    text = render_text(compare(load_runs([tmp_path], lambda _: True)).document)
+    text = str(compare_runs(tmp_path))
 
     assert "islands: the server refused 6 of 8 trials, 2 as too long." in text
     assert text.count("the server refused") == 1

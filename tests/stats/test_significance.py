@@ -8,11 +8,11 @@ from scipy import stats
 from autoresearch_bench.stats.significance import (
     holm,
     improvement_interval,
+    minimum_seeds,
     p_value,
     probability_of_improvement,
-    seeds_needed,
 )
-from scripts.simulate_comparisons import SHAPES, coverage, finds_a_winner
+from scripts.simulate_comparisons import SHAPES, coverage, finds_a_winner, sentence_rates
 
 tied_runs = st.lists(st.sampled_from([-np.inf, 0, 1, 2, 2.5]), min_size=2, max_size=5).map(np.array)
 
@@ -73,8 +73,8 @@ def test_holm():
 
 
 @pytest.mark.parametrize(("problems", "comparisons", "seeds"), [(1, 1, 4), (1, 4, 5), (1, 12, 6), (3, 1, 2)])
-def test_seeds_needed(problems, comparisons, seeds):
-    assert seeds_needed(problems, comparisons) == seeds
+def test_minimum_seeds(problems, comparisons, seeds):
+    assert minimum_seeds(problems, comparisons) == seeds
 
 
 def test_three_seeds_never_rule_out_an_even_chance():
@@ -97,3 +97,12 @@ def test_a_lead_of_two_deviations_is_found():
 
 def test_intervals_hold_the_truth():
     assert min(coverage(np.random.default_rng(0), SHAPES["normal"], 6, 300).values()) > 0.92
+
+
+def test_the_opening_sentences_rarely_claim_a_false_lead_and_name_a_true_best():
+    rng = np.random.default_rng(0)
+    false_leads, _, misses = sentence_rates(rng, SHAPES["normal"], 8, (0, 0, 0), 200)
+    _, bests, _ = sentence_rates(rng, SHAPES["normal"], 8, (0, 0, 4), 20)
+
+    assert max(false_leads, misses) <= 0.08
+    assert bests == 1

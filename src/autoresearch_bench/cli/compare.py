@@ -1,4 +1,4 @@
-"""`compare`: strategies at equal spend, as a table, JSON, CSV, a page, LaTeX or a figure."""
+"""The `compare` command: compares runs at equal spend, as text, JSON, CSV, a page, LaTeX or a figure."""
 
 from __future__ import annotations
 
@@ -6,20 +6,21 @@ import argparse
 import logging
 from pathlib import Path
 
-from autoresearch_bench.analysis.compare import Comparison, compare
+from autoresearch_bench.analysis.compare.build import build_report
+from autoresearch_bench.analysis.compare.report import Report
 from autoresearch_bench.cli.flags import add_direction_argument
 from autoresearch_bench.cli.output import write_report
 from autoresearch_bench.core.errors import BenchError
 from autoresearch_bench.core.terminal import plain
 from autoresearch_bench.problems.directions import direction_lookup
-from autoresearch_bench.reports.compare.comparison import FIGURE_FORMATS
+from autoresearch_bench.reports.compare.comparison import FIGURE_FORMATS, Comparison
 from autoresearch_bench.store.discovery import load_runs
 
 logger = logging.getLogger(__name__)
 
 
 def add_comparison_arguments(parser: argparse.ArgumentParser) -> None:
-    """Those that choose what is compared, which `plan` takes too."""
+    """Adds the arguments that choose what is compared, which `plan` takes too."""
     add = parser.add_argument
     add("paths", nargs="+", type=Path, metavar="DIR", help="folders that hold runs, or result files")
     add(
@@ -46,10 +47,10 @@ def add_comparison_arguments(parser: argparse.ArgumentParser) -> None:
     add_direction_argument(parser)
 
 
-def compare_as_asked(args: argparse.Namespace) -> Comparison:
+def report_from_arguments(args: argparse.Namespace) -> Report:
     loaded = load_runs(args.paths, direction_lookup(args.direction))
     try:
-        return compare(loaded, at=args.at, baseline=args.baseline, where=args.where, score=args.score)
+        return build_report(loaded, at=args.at, baseline=args.baseline, where=args.where, score=args.score)
     except BenchError as error:
         raise BenchError(plain(error)) from error
 
@@ -77,15 +78,15 @@ def main(args: argparse.Namespace) -> int:
             raise BenchError(
                 f"Cannot tell which kind of figure {path} should be. End it in .pdf, .svg or .png."
             )
-    comparison = compare_as_asked(args)
+    report = report_from_arguments(args)
+    comparison = Comparison(report)
     texts = (args.csv, comparison.to_csv), (args.html, comparison.to_html), (args.latex, comparison.to_latex)
     for path, text in texts:
         if path is not None:
             write_report(path, [text().encode()])
-    for path in args.figure if comparison.document["runs_compared"] else ():
+    for path in args.figure if report.runs_compared else ():
         write_report(path, [comparison.to_figure(path.suffix[1:].lower())])
     print(comparison.to_json() if args.json else comparison, end="")
-    faults = comparison.document["unreadable"]
-    for fault in faults:
+    for fault in report.unreadable:
         logger.warning(f"skipped: {fault}")
-    return 1 if faults or not comparison.document["runs_compared"] else 0
+    return 1 if report.unreadable or not report.runs_compared else 0

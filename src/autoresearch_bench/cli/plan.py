@@ -1,13 +1,14 @@
-"""`plan`: from a pilot, the seeds and the spend that a study needs."""
+"""The `plan` command: estimates from a pilot the seeds and the spend that a study needs."""
 
 from __future__ import annotations
 
 import argparse
-import json
 import logging
 
-from autoresearch_bench.analysis.study.sample_size import plan_study, plan_text
-from autoresearch_bench.cli.compare import add_comparison_arguments, compare_as_asked
+from autoresearch_bench.analysis.study.sample_size import plan_study
+from autoresearch_bench.cli.compare import add_comparison_arguments, report_from_arguments
+from autoresearch_bench.reports.document import plan_json
+from autoresearch_bench.reports.plan import plan_text
 
 logger = logging.getLogger(__name__)
 
@@ -20,9 +21,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    report = compare_as_asked(args).document
-    for fault in report["unreadable"]:
+    report = report_from_arguments(args)
+    for fault in report.unreadable:
         logger.warning(f"skipped: {fault}")
     plan = plan_study(report, args.margin)
-    print(json.dumps(plan, indent=1) if args.json else plan_text(plan))
-    return 1 if report["unreadable"] or not all(problem["estimate"] for problem in plan["problems"]) else 0
+    print(plan_json(plan) if args.json else plan_text(plan))
+    return 1 if report.unreadable or not all(problem.estimate for problem in plan.problems) else 0

@@ -1,0 +1,4 @@
+"""Statistics as pure functions over arrays: tests, confidence intervals, stopping bounds and sample sizes.
+
+Nothing here knows of runs or files. Start with `significance.py`, the rank test behind every verdict.
+"""

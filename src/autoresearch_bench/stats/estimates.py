@@ -1,4 +1,4 @@
-"""Summaries of scores, as pure functions. An interval is None where the seeds cannot support one."""
+"""Estimates from scores. A confidence interval is None where the seeds cannot support one."""
 
 from __future__ import annotations
 
@@ -8,38 +8,35 @@ from collections.abc import Sequence
 import numpy as np
 import scipy
 
-from autoresearch_bench.stats.significance import LEVEL, Array, rounded
+from autoresearch_bench.stats.significance import LEVEL, Array, Interval, rounded
 
 RESAMPLES = 4000
 MIN_SEEDS_TO_RESAMPLE = 3
 
-Interval = tuple[float, float]
-
 
 def mean(values: Array) -> float:
-    """(n,), finite. Dividing first keeps the largest scores from overflowing."""
+    """Returns the mean of finite values. Dividing first keeps the largest scores from overflowing."""
     return float(np.clip(np.sum(values / len(values)), values.min(), values.max()))
 
 
 def mean_interval(values: Array) -> Interval | None:
-    """(n,), finite. Student's t. Equal values show no spread, which is not proof that there is none."""
+    """Returns Student's t interval of finite values. Equal values get none: their spread is unknown."""
     if rounded(values.min()) == rounded(values.max()):
         return None
     scale, n = float(abs(values).max()), len(values)
-    reach = (
-        float(scipy.special.stdtrit(n - 1, 1 - LEVEL / 2) * np.std(values / scale, ddof=1) / n**0.5) * scale
-    )
-    return mean(values) - reach, mean(values) + reach
+    t = scipy.special.stdtrit(n - 1, 1 - LEVEL / 2)
+    half_width = float(t * np.std(values / scale, ddof=1) / n**0.5) * scale
+    return mean(values) - half_width, mean(values) + half_width
 
 
 def median(values: Array) -> Array:
-    """(n, ...) -> (...). Minus infinity ranks last."""
+    """Returns the median along the first axis, without overflow. Minus infinity ranks last."""
     ranked = np.sort(values, axis=0)
     return np.asarray(ranked[(len(ranked) - 1) // 2] / 2 + ranked[len(ranked) // 2] / 2)
 
 
 def median_interval(values: Array) -> Interval | None:
-    """(n,). Two of the values, which hold the median of any distribution between them. It takes six."""
+    """Returns the distribution-free interval of the median, from order statistics. It takes six values."""
     n, ranked = len(values), np.sort(values)
     # How far in from each end they may lie: the count of values under the median is binomial.
     depth = int(np.sum(2 * scipy.special.bdtr(np.arange(n), n, 0.5) <= LEVEL))
@@ -47,7 +44,10 @@ def median_interval(values: Array) -> Interval | None:
 
 
 def interquartile_mean(problems: Sequence[Array]) -> Array:
-    """One (..., seeds) array a problem -> (...). Each problem weighs the same, whatever its seeds."""
+    """Returns the mean of the middle half of all values, with every problem weighing the same.
+
+    Takes one (..., seeds) array for each problem, and returns (...).
+    """
     values = np.concatenate(problems, axis=-1)
     weights = np.concatenate([np.full(p.shape[-1], 1 / p.shape[-1] / len(problems)) for p in problems])
     order = np.argsort(values, axis=-1, kind="stable")
@@ -60,9 +60,9 @@ def interquartile_mean(problems: Sequence[Array]) -> Array:
 def interquartile_mean_interval(
     problems: Sequence[Array], minus: Sequence[Array] = (), level: float = LEVEL
 ) -> Interval | None:
-    """One (seeds,) array a problem. With `minus`, it is for the lead over that strategy's scores.
+    """Returns a stratified bootstrap interval of the interquartile mean, or of its lead over `minus`.
 
-    A percentile bootstrap draws seeds anew within each problem. Few seeds make it too narrow, so the
+    Takes one (seeds,) array for each problem. Few seeds make a percentile bootstrap too narrow, so the
     percentiles move out as far as Student's t would.
     """
     every = [*problems, *minus]
@@ -82,7 +82,7 @@ def interquartile_mean_interval(
 
 
 def expected_best(samples: Array, k: int) -> float:
-    """(n,), finite, with 1 <= k <= n. The mean of the highest value over all subsets of size k."""
+    """Returns the mean of the highest value over all subsets of size k. Samples are finite, and k <= n."""
     ranked = np.sort(samples)[::-1]
     # The chance that the value at each place is in the subset, and that none above it is.
     remaining = np.arange(len(ranked), k - 1, -1)
@@ -91,7 +91,19 @@ def expected_best(samples: Array, k: int) -> float:
 
 
 def samples_to_match(samples: Array, target: float) -> int | None:
-    """The least k whose expected best reaches the target, or None if all the samples would not do."""
+    """Returns the least k whose expected best reaches the target, or None if all the samples would not do."""
     sizes = range(1, len(samples) + 1)
     place = bisect.bisect_left(sizes, rounded(target), key=lambda k: rounded(expected_best(samples, k)))
     return sizes[place] if place < len(sizes) else None
+
+
+def expected_of_chosen(chosen_by: Array, judged_by: Array, k: int) -> float:
+    """Returns the mean `judged_by` of the run with the highest `chosen_by`, over all sets of k runs.
+
+    Of equals, any is as likely to be chosen. It is minus infinity if a run without a score can be.
+    """
+    _, tie, counts = np.unique(list(map(rounded, chosen_by)), return_inverse=True, return_counts=True)
+    # The chance that all k runs are at or under each key, and from it that their highest is that key.
+    at_most = scipy.special.comb(np.cumsum(counts), k) / scipy.special.comb(len(chosen_by), k)
+    weights = (np.diff(at_most, prepend=0) / counts)[tie]
+    return float(np.sum(judged_by[weights > 0] * weights[weights > 0]))

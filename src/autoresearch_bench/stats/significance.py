@@ -1,4 +1,4 @@
-"""Is one set of runs better than another? Pure functions over fitness, in which higher is better.
+"""Tests whether one set of runs is better than another, by the ranks of their fitness. Higher is better.
 
 A stratum is one problem's pair of arrays, of shapes (n,) and (m,): the challenger's runs and the
 baseline's. Only ranks within a stratum count, so minus infinity may stand for a run without a score.
@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import lru_cache, reduce
 from typing import NamedTuple
 
@@ -22,35 +22,35 @@ PERMUTATIONS = 20_000
 
 Array = NDArray[np.float64]
 Stratum = tuple[Array, Array]
-Sizes = Sequence[tuple[int, int]]
+Interval = tuple[float, float]
 
 
 class Corrected(NamedTuple):
     p_value: float
     seeds_needed: int | None
-    """For each side, where even the clearest result could not have passed with the seeds that there are."""
+    """For each side, if there are too few for even the clearest result to pass."""
 
 
 def probability_of_improvement(strata: Sequence[Stratum]) -> float:
-    """The share of pairs of runs that the challenger wins. A tie is half a win."""
+    """Returns the share of pairs of runs that the challenger wins. A tie is half a win."""
     return sum(map(_half_wins, strata)) / (2 * _pairs(strata))
 
 
-def improvement_interval(strata: Sequence[Stratum]) -> tuple[float, float]:
-    """The probabilities that a score test, with Hanley and McNeil's variance, does not reject.
+def improvement_interval(strata: Sequence[Stratum]) -> Interval:
+    """Returns the score interval of the probability of improvement, with Hanley and McNeil's variance.
 
     A bootstrap would give [1, 1] for three wins out of three seeds; this stays wide.
     """
     candidates = np.linspace(0, 1, 1001)
     spread = (1 - candidates) / (2 - candidates) + candidates / (1 + candidates)
     weight = sum(len(a) * len(b) * (1 + ((len(a) + len(b)) / 2 - 1) * spread) for a, b in strata)
-    reach = scipy.special.ndtri(1 - LEVEL / 2) * np.sqrt(candidates * (1 - candidates) * weight) + 0.5
-    kept = candidates[abs(candidates - probability_of_improvement(strata)) <= reach / _pairs(strata)]
+    half_width = scipy.special.ndtri(1 - LEVEL / 2) * np.sqrt(candidates * (1 - candidates) * weight) + 0.5
+    kept = candidates[abs(candidates - probability_of_improvement(strata)) <= half_width / _pairs(strata)]
     return round(float(kept[0]), 3), round(float(kept[-1]), 3)
 
 
 def p_value(strata: Sequence[Stratum], seed: int = 0) -> float:
-    """The two-sided permutation test on Mann and Whitney's U, which shuffles runs within each stratum.
+    """Makes a two-sided permutation test of Mann and Whitney's U, shuffling runs within each stratum.
 
     It is exact, ties included, up to MAX_EXACT_PAIRS, and draws PERMUTATIONS shuffles beyond.
     """
@@ -67,8 +67,8 @@ def p_value(strata: Sequence[Stratum], seed: int = 0) -> float:
     return min(1.0, 2 * float(min(tails)))
 
 
-def shift_interval(stratum: Stratum, level: float) -> tuple[float, float] | None:
-    """Hodges and Lehmann's: every size of the challenger's lead that the rank test does not reject.
+def shift_interval(stratum: Stratum, level: float) -> Interval | None:
+    """Returns the Hodges-Lehmann interval: every size of lead that the rank test does not reject.
 
     None where too few seeds, runs without a score or ties leave it unbounded or without any width.
     """
@@ -87,40 +87,36 @@ def shift_interval(stratum: Stratum, level: float) -> tuple[float, float] | None
         leads = np.subtract.outer(list(map(rounded, a)), list(map(rounded, b)))
     # Two runs without a score are tied.
     leads = np.sort(np.where(np.isnan(leads), 0, leads), axis=None)
-    low, high = float(leads[depth - 1]), float(leads[-depth])
+    low, high = float(leads[depth - 1]) + 0.0, float(leads[-depth]) + 0.0  # Never minus zero.
     return (low, high) if -np.inf < low < high < np.inf else None
 
 
-def correct(tests: Sequence[tuple[float, Sizes]]) -> list[Corrected]:
-    """Holm's correction over the tests, each given as its p-value and the sizes of its strata."""
+def correct(p_values: Sequence[float], tests: Sequence[Sequence[Stratum]]) -> list[Corrected]:
+    """Applies Holm's correction to the p-values of several tests, each of which is given as its strata."""
     # A test with too few seeds to pass even alone cannot err, so it need not burden the others.
-    floors = np.array([smallest_p_value(sizes) for _, sizes in tests])
-    able = floors <= LEVEL
+    floors = np.array([_smallest_p_value((len(a), len(b)) for a, b in strata) for strata in tests])
+    can_pass = floors <= LEVEL
     adjusted = np.ones(len(tests))
-    adjusted[able] = holm(np.array([p for p, _ in tests])[able])
-    too_few = (adjusted > LEVEL) & (floors * max(1, able.sum()) > LEVEL)
+    adjusted[can_pass] = holm(np.array(p_values)[can_pass])
+    too_few = (adjusted > LEVEL) & (floors * max(1, can_pass.sum()) > LEVEL)
     return [
-        Corrected(float(p), seeds_needed(len(sizes), len(tests)) if lacks_seeds else None)
-        for (_, sizes), p, lacks_seeds in zip(tests, adjusted, too_few, strict=True)
+        Corrected(float(p), minimum_seeds(len(strata), len(tests)) if lacks_seeds else None)
+        for strata, p, lacks_seeds in zip(tests, adjusted, too_few, strict=True)
     ]
 
 
-def sizes(strata: Sequence[Stratum]) -> Sizes:
-    return [(len(a), len(b)) for a, b in strata]
-
-
-def smallest_p_value(sizes: Sizes) -> float:
-    """What `p_value` gives when the challenger wins every pair, in strata of these sizes."""
+def _smallest_p_value(sizes: Iterable[tuple[int, int]]) -> float:
+    """Returns what `p_value` gives when the challenger wins every pair, in strata of these sizes."""
     return 2 / math.prod(math.comb(n + m, n) for n, m in sizes)
 
 
-def seeds_needed(strata: int, comparisons: int) -> int:
-    """The fewest seeds a side with which the clearest possible result survives the correction."""
-    return next(n for n in itertools.count(1) if smallest_p_value([(n, n)] * strata) * comparisons <= LEVEL)
+def minimum_seeds(strata: int, comparisons: int) -> int:
+    """Returns the fewest seeds a side with which the clearest possible result survives the correction."""
+    return next(n for n in itertools.count(1) if _smallest_p_value([(n, n)] * strata) * comparisons <= LEVEL)
 
 
 def holm(p_values: Array) -> Array:
-    """(k,) -> (k,). Those at or under a level hold any false finding with at most that chance."""
+    """Returns Holm's adjusted p-values, which control the family-wise error rate. (k,) -> (k,)"""
     order = np.argsort(p_values, kind="stable")
     adjusted = np.empty(len(order))
     adjusted[order] = np.maximum.accumulate(p_values[order] * np.arange(len(order), 0, -1))
@@ -128,7 +124,7 @@ def holm(p_values: Array) -> Array:
 
 
 def rounded(fitness: float) -> float:
-    """Twelve digits, so that 0.49999999999999994 does not lose to 0.5."""
+    """Rounds to twelve digits, so that 0.49999999999999994 does not lose to 0.5."""
     return float(f"{fitness:.12g}")
 
 
@@ -137,20 +133,21 @@ def _pairs(strata: Sequence[Stratum]) -> int:
 
 
 def _ranks(stratum: Stratum) -> NDArray[np.int64]:
-    """Twice the midranks, which makes them whole numbers; the challenger's come first."""
+    """Returns twice the midranks, which makes them whole numbers; the challenger's come first."""
     values = [rounded(value) for value in np.concatenate(stratum)]
     _, tie, counts = np.unique(values, return_inverse=True, return_counts=True)
     return np.asarray(2 * np.cumsum(counts) - counts + 1)[tie]
 
 
 def _half_wins(stratum: Stratum) -> int:
+    """Returns twice Mann and Whitney's U: two for each pair that the challenger wins, and one for a tie."""
     n = len(stratum[0])
     return int(_ranks(stratum)[:n].sum()) - n * (n + 1)
 
 
 @lru_cache(maxsize=256)
 def null_distribution(ranks: tuple[int, ...], n: int) -> Array:
-    """The chance of each number of half wins when any `n` of the ranks may be the challenger's."""
+    """Returns the chance of each number of half wins when any `n` of the ranks may be the challenger's."""
     m = len(ranks) - n
     if n > m:
         return null_distribution(ranks, m)[::-1]
@@ -163,6 +160,7 @@ def null_distribution(ranks: tuple[int, ...], n: int) -> Array:
 
 
 def _shuffled(stratum: Stratum, rng: np.random.Generator) -> NDArray[np.int64]:
+    """Returns the half wins of PERMUTATIONS random shuffles."""
     n, ranks = len(stratum[0]), np.tile(np.sort(_ranks(stratum)), (1000, 1))
     sums = [rng.permuted(ranks, axis=1)[:, :n].sum(axis=1) for _ in range(PERMUTATIONS // 1000)]
     return np.asarray(np.concatenate(sums) - n * (n + 1))

@@ -1,5 +1,4 @@
-"""Compares stored runs at equal spend. docs/comparing.md explains every figure."""
+"""Compares stored runs at equal spend, and returns a typed `Report`. docs/comparing.md explains each figure.
 
-from autoresearch_bench.reports.compare.comparison import Comparison, compare
-
-__all__ = ["Comparison", "compare"]
+Start with `build.py`, which calls the rest in order, and `report.py`, which has the records of the result.
+"""

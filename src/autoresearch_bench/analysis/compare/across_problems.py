@@ -1,20 +1,18 @@
-"""The table that sums each strategy up across problems."""
+"""Sums each row up across a suite of problems, by the interquartile mean of its normalised scores."""
 
 from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
-from autoresearch_bench.analysis.compare import resources
-from autoresearch_bench.analysis.compare.grouping import Group, ProblemComparison
-from autoresearch_bench.analysis.compare.ranking import Row, Table
-from autoresearch_bench.analysis.compare.verdicts import Verdicts
+from autoresearch_bench.analysis.compare.grouping import Group, ProblemGroups, by_model
+from autoresearch_bench.analysis.compare.ranking import Contender, Pair, Ranking
+from autoresearch_bench.analysis.compare.report import Row, SuiteRow, SuiteTable, Table
 from autoresearch_bench.core.utils import grouped
 from autoresearch_bench.stats.estimates import interquartile_mean, interquartile_mean_interval
-from autoresearch_bench.stats.significance import Array, rounded
+from autoresearch_bench.stats.significance import Array, Interval, rounded
 
 NORMALISATION = (
     "On each problem, 0 is the worst of the initial program and the compared runs, and 1 is the best "
@@ -22,88 +20,86 @@ NORMALISATION = (
 )
 
 
-def across_problems(comparisons: list[ProblemComparison], verdicts: Verdicts) -> list[Table]:
-    scales = {title: _scale(alike) for title, alike in grouped(comparisons, lambda c: c.title).items()}
-    by_model = grouped(comparisons, lambda comparison: comparison.model_key).values()
-    return [table for of_model in by_model if (table := _table(of_model, scales, verdicts))]
+class Suite:
+    """The problems of one model that its rows are ranked on together.
 
+    Rows must be judged on the same problems, so the suite is the set of problems that most rows ran on.
+    `titles` is empty if no row ran on several.
+    """
 
-def _table(of_model: list[ProblemComparison], scales: dict[str, Array], verdicts: Verdicts) -> Table | None:
-    cells: dict[str, dict[str, Group]] = {}
-    for comparison in _without_repeats(of_model):
-        for group in comparison.groups:
-            cells.setdefault(group.label, {})[comparison.title] = group
-    # Strategies must be judged on the same problems: the set that is the most common among them.
-    coverage = Counter(tuple(row) for row in cells.values() if len(row) > 1)
-    if not coverage:
-        return None
-    titles = max(coverage, key=lambda titles: (coverage[titles], len(titles)))
-    rows = {
-        label: [row[title] for title in titles] for label, row in cells.items() if set(titles) <= row.keys()
-    }
-    baselines = [row[0] for row in rows.values() if row[0].is_baseline]
+    def __init__(self, problems: list[ProblemGroups], scales: dict[str, Array]) -> None:
+        self._problems, self._scales = problems, scales
+        self._groups: dict[str, dict[str, Group]] = {}
+        """By label, and then by the problem's title."""
+        for problem in _without_repeats(problems):
+            for group in problem.groups:
+                self._groups.setdefault(group.label, {})[problem.title] = group
+        coverage = Counter(tuple(row) for row in self._groups.values() if len(row) > 1)
+        self.titles = max(coverage, key=lambda titles: (coverage[titles], len(titles)), default=())
 
-    def normalised(row: Sequence[Group]) -> list[Array]:
-        return [_normalised(group.fitness, scales[title]) for title, group in zip(titles, row, strict=True)]
+    def ranking(self) -> Ranking:
+        complete = (row for row in self._groups.values() if set(self.titles) <= row.keys())
+        rows = [[row[title] for title in self.titles] for row in complete]
+        rows.sort(key=lambda row: (not row[0].is_baseline, row[0].label))
+        contenders = [Contender(row, float(interquartile_mean(self._scores(row)))) for row in rows]
+        return Ranking(contenders, self._lead_interval)
 
-    groups: list[dict[str, Any]] = []
-    for label, row in sorted(rows.items(), key=lambda item: (not item[1][0].is_baseline, item[0])):
-        scores = normalised(row)
-        starts = [group.start for group in row]
-        comparable = [base for base in baselines if [group.start for group in rows[base.label]] == starts]
-        counterparts = [] if row[0].is_baseline else row[0].nearest(comparable)
-        groups.append(
-            {
-                "label": label,
-                "sampler": row[0].runs[0].sampler_type,
-                "is_baseline": row[0].is_baseline,
-                "runs": sum(map(len, scores)),
-                "starved": sum(resources.starved(group.entries) for group in row),
-                "finished_early": sum(resources.early_ends(group.entries).total() for group in row),
-                "iqm": float(interquartile_mean(scores)),
-                "iqm_interval": interquartile_mean_interval(scores),
-                "versus": [verdicts.versus(row, rows[baseline.label]) for baseline in counterparts],
-            }
+    def summarise(self, table: Table[Row]) -> SuiteTable:
+        """Adds the suite's figures to its judged ranking."""
+        rows = []
+        for row, contender in zip(table.rows, self.ranking().rows, strict=True):
+            interval = interquartile_mean_interval(self._scores(contender.groups))
+            rows.append(
+                SuiteRow(**vars(row), runs=len(contender.runs), iqm=contender.score, iqm_interval=interval)
+            )
+        return SuiteTable(
+            rows=rows,
+            answer=table.answer,
+            model=self._problems[0].model,
+            problems=list(self.titles),
+            normalisation=NORMALISATION,
+            problems_left_out=[
+                problem.title for problem in self._problems if problem.title not in self.titles
+            ],
+            groups_left_out=sorted(self._groups.keys() - {row.label for row in rows}),
         )
-    figures = {
-        "model": of_model[0].model,
-        "problems": list(titles),
-        "normalisation": NORMALISATION,
-        "groups": groups,
-        "problems_left_out": [comparison.title for comparison in of_model if comparison.title not in titles],
-        "groups_left_out": sorted(cells.keys() - rows.keys()),
-    }
-    return Table(
-        figures,
-        [Row(entry, rows[entry["label"]], entry["iqm"]) for entry in groups],
-        lambda row, other, level: interquartile_mean_interval(
-            normalised(row.groups), minus=normalised(other.groups), level=level
-        ),
-    )
+
+    def _scores(self, groups: Sequence[Group]) -> list[Array]:
+        return [
+            _normalise(g.fitness, self._scales[title]) for title, g in zip(self.titles, groups, strict=True)
+        ]
+
+    def _lead_interval(self, pair: Pair, level: float) -> Interval | None:
+        ours, theirs = (self._scores(row.groups) for row in pair)
+        return interquartile_mean_interval(ours, minus=theirs, level=level)
 
 
-def _without_repeats(of_model: list[ProblemComparison]) -> list[ProblemComparison]:
-    """The same replies scored by two versions of an evaluator are evidence once. The newer version stays."""
+def find_suites(problems: list[ProblemGroups]) -> list[Suite]:
+    """Returns a suite for each model that has rows on several problems."""
+    scales = {title: _scale(alike) for title, alike in grouped(problems, lambda each: each.title).items()}
+    return [suite for of_model in by_model(problems) if (suite := Suite(of_model, scales)).titles]
+
+
+def _without_repeats(problems: list[ProblemGroups]) -> list[ProblemGroups]:
+    """Keeps only the newest where versions of an evaluator scored the same replies, which count once."""
     kept, seen = [], set[tuple[str, str]]()
-    for comparison in sorted(
-        of_model, key=lambda comparison: -max(entry.run.started_at for entry in comparison.entries)
-    ):
-        replies = {(entry.run.problem, entry.run.fingerprint) for entry in comparison.entries}
+    for problem in sorted(problems, key=lambda each: -max(run.result.started_at for run in each.runs)):
+        replies = {(run.result.problem, run.result.fingerprint) for run in problem.runs}
         if replies.isdisjoint(seen):
-            kept.append(comparison)
+            kept.append(problem)
             seen |= replies
-    return sorted(kept, key=of_model.index)
+    return sorted(kept, key=problems.index)
 
 
-def _scale(comparisons: list[ProblemComparison]) -> Array:
-    """The fitness that becomes 0, and the one that becomes 1. A problem's models share them."""
-    final = np.concatenate([group.fitness for comparison in comparisons for group in comparison.groups])
-    initial = np.array([entry.best_so_far[0] for comparison in comparisons for entry in comparison.entries])
+def _scale(of_problem: list[ProblemGroups]) -> Array:
+    """Returns the fitness that becomes 0, and the one that becomes 1. A problem's models share them."""
+    final = np.concatenate([group.fitness for each in of_problem for group in each.groups])
+    initial = np.array([run.best_so_far[0] for each in of_problem for run in each.runs])
     final, initial = final[np.isfinite(final)], initial[np.isfinite(initial)]
     return np.array([np.append(final, initial).min(), final.max()] if len(final) else [0.0, 0.0])
 
 
-def _normalised(fitness: Array, scale: Array) -> Array:
+def _normalise(fitness: Array, scale: Array) -> Array:
     low, high = scale / 2  # Halved, so that the difference of two huge scores does not overflow.
     if rounded(low) == rounded(high):
         return np.zeros(len(fitness))

@@ -1,52 +1,76 @@
-"""A run's best program, and how the search came to it."""
+"""Picks the trials that a report shows in full: a row's best program, and examples of its errors."""
 
 from __future__ import annotations
 
 import difflib
-from typing import Any
+from dataclasses import replace
 
-from autoresearch_bench.analysis.compare.truncation import Entry, run_name
+from autoresearch_bench.analysis.compare.report import Ancestor, ErrorCount, FailedTrial, Winner, finite
+from autoresearch_bench.analysis.compare.truncation import TruncatedRun
 from autoresearch_bench.core.records import INITIAL
+from autoresearch_bench.store.results.error_groups import Example, commonest_errors
+
+ERRORS_SHOWN = 3
+MAX_TEXT = 8000
+"""Characters of an example's error, prompt or reply."""
 
 
-def describe_winner(entry: Entry) -> dict[str, Any] | None:
-    if entry.best is None:
+def winner(runs: list[TruncatedRun]) -> Winner | None:
+    """Returns the best program of the runs. The test never picks it, or it would not be held out."""
+    by_search = runs[0].score_kind == "test"
+    run = max(runs, key=lambda run: run.fitness_of(run.best_score if by_search else run.score)[0])
+    if run.best_score is None:
         return None
-    run, line = entry.run, _lineage(entry)
-    code = run.programs.get(entry.winner, run.best_code if entry.winner == run.best_step else None)
-    return {
-        "run": run_name(run),
-        "seed": run.seed,
-        "step": entry.winner,
-        "score": entry.best,
-        "test_score": entry.test,
-        "metrics": {} if entry.winner == INITIAL else dict(entry.steps[entry.winner].metrics),
-        "code": code or None,
-        "ancestry": [
-            {
-                "step": index,
-                "score": entry.score_at(index),
-                "parents": [] if index == INITIAL else entry.steps[index].parents,
-                "change": _change(entry, line[place - 1], index) if place else None,
-            }
-            for place, index in enumerate(line)
-        ],
-    }
+    result, index = run.result, run.best_trial
+    return Winner(
+        run=run.name,
+        seed=result.seed,
+        trial=index,
+        score=finite(run.best_score),
+        test_score=finite(run.test_score),
+        metrics={} if index == INITIAL else dict(run.trials[index].metrics),
+        code=result.programs.get(index, result.best_code if index == result.best_step else None) or None,
+        ancestry=_ancestry(run),
+    )
 
 
-def _lineage(entry: Entry) -> list[int]:
-    """Oldest first, following the parent that each trial rewrote or edited."""
-    line = [entry.winner]
-    while line[-1] != INITIAL and (parents := entry.steps[line[-1]].parents):
-        if not INITIAL <= parents[-1] < line[-1]:
-            break
-        line.append(parents[-1])
-    return line[::-1]
+def common_errors(runs: list[TruncatedRun]) -> list[ErrorCount]:
+    """Returns the most common errors of the trials before the cutoff."""
+    results = [replace(run.result, name=run.name, steps=run.trials) for run in runs]
+    errors = commonest_errors(results, ERRORS_SHOWN)
+    return [
+        ErrorCount(each.outcome, each.message, each.count, _failed_trial(each.example)) for each in errors
+    ]
 
 
-def _change(entry: Entry, parent: int, child: int) -> str | None:
-    before, after = entry.run.programs.get(parent), entry.run.programs.get(child)
+def _ancestry(run: TruncatedRun) -> list[Ancestor]:
+    """Traces the winner back through the parent that each trial rewrote or edited. Oldest first."""
+    line: list[Ancestor] = []
+    index, programs = run.best_trial, run.result.programs
+    while index != INITIAL:
+        trial = run.trials[index]
+        if not (trial.parents and INITIAL <= (parent := trial.parents[-1]) < index):
+            return [Ancestor(index, finite(trial.score), trial.parents, None), *line[::-1]]
+        change = _diff(programs.get(parent), programs.get(index))
+        line.append(Ancestor(index, finite(trial.score), trial.parents, change))
+        index = parent
+    return [Ancestor(INITIAL, finite(run.result.initial_score), [], None), *line[::-1]]
+
+
+def _diff(before: str | None, after: str | None) -> str | None:
     if before is None or after is None:
         return None
     diff = difflib.unified_diff(before.splitlines(), after.splitlines(), n=2, lineterm="")
     return "\n".join(list(diff)[2:])
+
+
+def _failed_trial(example: Example) -> FailedTrial:
+    error, prompt, reply = map(_shortened, (example.error, example.prompt, example.reply))
+    return FailedTrial(example.run, example.index, example.call_index, error, prompt, reply)
+
+
+def _shortened(text: str) -> str:
+    if len(text) <= MAX_TEXT:
+        return text
+    gap = f"[{len(text) - MAX_TEXT:,} characters are left out here. `show` prints the trial whole.]"
+    return f"{text[: MAX_TEXT // 2]}\n{gap}\n{text[-MAX_TEXT // 2 :]}"

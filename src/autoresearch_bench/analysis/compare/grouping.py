@@ -1,93 +1,77 @@
-"""Sorts runs into a comparison for each problem and model, and within it into groups of seeds."""
+"""Groups runs by problem and model, and within those into groups that differ only in their seed."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from autoresearch_bench.analysis.compare.settings import (
-    DEFAULT_PROMPT,
-    Selection,
-    Settings,
-    as_text,
-    differences,
-    label,
-    prompt_name,
-    settings_of,
-    settings_to_label,
-    shaping_results,
-)
-from autoresearch_bench.analysis.compare.truncation import (
-    Cut,
-    Entry,
-    Score,
-    SetAside,
-    budget_of,
-    cut_run,
-    most_common,
-    run_name,
-)
+from autoresearch_bench.analysis.compare import settings, truncation
+from autoresearch_bench.analysis.compare.report import ExcludedRun, ScoreKind
+from autoresearch_bench.analysis.compare.selection import Selection
+from autoresearch_bench.analysis.compare.settings import Settings
+from autoresearch_bench.analysis.compare.truncation import Cutoff, TruncatedRun, budget_of
 from autoresearch_bench.config.settings import flatten
 from autoresearch_bench.core.hashing import digest
 from autoresearch_bench.core.records import fitness_of
-from autoresearch_bench.core.revisions import CURRENT
 from autoresearch_bench.core.utils import grouped
 from autoresearch_bench.stats.significance import Array
+from autoresearch_bench.store.migrations.data_hashes import with_inferred_data_hashes
 from autoresearch_bench.store.results.run_result import RunResult
-
-_UNHASHED = "Some runs have no record of their granted data. They are taken to have had the same as the rest."
 
 
 @dataclass(eq=False)
 class Group:
-    """Runs that differ in nothing but their seed."""
+    """The runs on one problem that differ only in their seed. It becomes a row of that problem's table."""
 
     settings: Settings
-    runs: list[RunResult]
-    is_baseline: bool
+    results: list[RunResult]
+    """All its runs, the excluded ones too."""
+    is_baseline: bool = False
     label_settings: Settings = field(default_factory=dict)
-    """Those that set it apart from the other groups."""
+    """The settings that set it apart from the other groups."""
     prompt: str | None = None
     """A name that its label gives in place of the prompt's hash."""
-    entries: list[Entry] = field(default_factory=list)
+    runs: list[TruncatedRun] = field(default_factory=list)
+    """The runs that count, in the order of their seeds."""
 
     @property
     def label(self) -> str:
-        shown = dict(self.label_settings)
+        shown = {key.removeprefix("sampler."): value for key, value in self.label_settings.items()}
         if self.prompt and shown.pop("hash.prompt", None):
             shown["prompt"] = self.prompt
-        return label(self.settings["sampler"], shown)
+        return " ".join([self.settings["sampler"], *(f"{key}={value}" for key, value in shown.items())])
 
     @property
     def fitness(self) -> Array:
         """(seeds,)"""
-        return np.array([fitness_of(entry.score, entry.run.maximize) for entry in self.entries], dtype=float)
+        return np.array([fitness_of(run.score, run.result.maximize) for run in self.runs], dtype=float)
 
     @property
     def start(self) -> str | None:
-        """The program and the spend that `problem.start_from` gave it. Only equal starts get a verdict."""
-        run = self.runs[0]
+        """A hash of the program and the spend that `problem.start_from` gave it."""
+        run = self.results[0]
         return digest(run.hashes["initial_program"], run.start["spend"]) if run.start else None
 
     @property
     def revisions(self) -> dict[str, list[int]]:
-        """Those that its runs were made under, of the metering, the prompts and the seeding."""
-        return {rule: sorted({e.run.revisions.get(rule, 1) for e in self.entries}) for rule in CURRENT}
+        """The revisions of the metering, the prompts and the seeding that its runs were made under."""
+        pairs = sorted({pair for run in self.runs for pair in run.result.revisions.items()})
+        return {rule: [n for _, n in alike] for rule, alike in grouped(pairs, lambda pair: pair[0]).items()}
 
     def nearest(self, others: Iterable[Group]) -> list[Group]:
-        """Those whose settings are most like this group's: its counterparts."""
+        """Returns the groups with the same start whose settings differ least from this one's."""
         alike = (other for other in others if other.start == self.start)
-        by_distance = grouped(alike, lambda other: len(differences(self.settings, other.settings)))
+        by_distance = grouped(alike, lambda other: len(settings.differences(self.settings, other.settings)))
         return by_distance[min(by_distance)] if by_distance else []
 
 
 @dataclass(eq=False)
-class ProblemComparison:
-    """The groups that meet on one problem."""
+class ProblemGroups:
+    """The groups that are compared on one problem, with one model."""
 
     title: str
     model: str | None
@@ -96,156 +80,123 @@ class ProblemComparison:
     """Any of its runs, for what they share."""
     groups: list[Group]
     """Those with a run that counts, baselines first."""
-    at: Cut
+    at: Cutoff
+    score_kind: ScoreKind
     missing: list[str] = field(default_factory=list)
-    """The labels of strategies that have no run here that counts."""
+    """The labels that have no run here that counts."""
 
     @property
-    def entries(self) -> list[Entry]:
-        return [entry for group in self.groups for entry in group.entries]
+    def runs(self) -> list[TruncatedRun]:
+        return [run for group in self.groups for run in group.runs]
 
     @property
-    def measure(self) -> Score:
-        return self.entries[0].measure
+    def sign(self) -> int:
+        """The factor that turns fitness into a score."""
+        return 1 if self.example.maximize else -1
 
     @property
     def test_parameters(self) -> dict[str, Any] | None:
-        """None unless all its runs had the same held-out test."""
-        first, *others = (entry.run.test_parameters for entry in self.entries)
+        """The held-out test's, if all the runs had the same."""
+        first, *others = (run.result.test_parameters for run in self.runs)
         return first if all(other == first for other in others) else None
 
-    @property
-    def model_key(self) -> tuple[str | None, bool]:
-        """Comparisons that agree in this are summed up together, across problems."""
-        return self.model, self.example.foreign
 
-    def baselines_of(self, group: Group) -> list[Group]:
-        return [] if group.is_baseline else group.nearest(other for other in self.groups if other.is_baseline)
-
-
-def arrange(
-    runs: Sequence[RunResult], at: Cut | None, baseline: Selection, score: Score | None
-) -> tuple[list[ProblemComparison], list[SetAside]]:
-    """Without a `score`, a problem is judged by its held-out test if it has one."""
-    runs = _with_granted_data(runs)
+def group_runs(
+    runs: Sequence[RunResult], at: Cutoff | None, baseline: Selection, score: ScoreKind | None
+) -> tuple[list[ProblemGroups], list[ExcludedRun]]:
+    """Groups, truncates and labels the runs. `at` and `score` default to each problem's own."""
+    runs = with_inferred_data_hashes(runs)
     problem_key = partial(_problem_key, by_test=score in (None, "test"))
-    titles, by_model = _titles(map(problem_key, runs)), "model" not in baseline.values
-    comparisons, aside = [], []
-    places = grouped(runs, lambda run: (titles[problem_key(run)], run.model if by_model else ""))
-    for (title, model), alike in sorted(places.items()):
-        groups = _groups(alike, baseline)
-        finished = [(group, run) for group in groups for run in group.runs if run.status == "finished"]
+    titles, split_models = _titles(map(problem_key, runs)), "model" not in baseline.values
+    problems, excluded = [], []
+    tables = grouped(runs, lambda run: (titles[problem_key(run)], run.model if split_models else None))
+    for (title, model), results in sorted(tables.items()):
+        groups = _groups(results, baseline)
+        finished = [(group, run) for group in groups for run in group.results if run.status == "finished"]
         # A seed that was launched twice at one budget has one vote.
         votes = {(group, run.seed, budget_of(run)) for group, run in finished}
-        budget = at or most_common([budget for _, _, budget in votes] or map(budget_of, alike))
-        measure = score or ("best" if alike[0].test_parameters is None else "test")
+        cutoff = at or truncation.most_common([budget for _, _, budget in votes] or map(budget_of, results))
+        score_kind = score or truncation.default_score_kind(results[0])
         for group in groups:
-            aside += _fill_entries(group, budget, measure)
-        comparisons.append(ProblemComparison(title, model if by_model else None, alike[0], groups, budget))
-    for of_model in grouped(comparisons, lambda comparison: comparison.model_key).values():
-        _name_groups(of_model)
-    return [comparison for comparison in comparisons if comparison.groups], aside
+            group.runs, unused = _one_run_per_seed(group.results, cutoff, score_kind)
+            excluded += unused
+        problems.append(ProblemGroups(title, model, results[0], groups, cutoff, score_kind))
+    for of_model in by_model(problems):
+        _label_groups(of_model)
+    return [problem for problem in problems if problem.groups], excluded
+
+
+def by_model(problems: Iterable[ProblemGroups]) -> Iterable[list[ProblemGroups]]:
+    """Splits the problems into those that can be summed up together. Imported runs stay apart."""
+    return grouped(problems, lambda problem: (problem.model, problem.example.foreign)).values()
 
 
 def _problem_key(run: RunResult, by_test: bool) -> tuple[str, ...]:
-    """Scores can be set side by side only if all of this agrees."""
+    """Returns all that must agree for two scores to be comparable, as the parts of a title."""
     evaluator = "(imported)" if run.foreign else f"(evaluator {run.hashes.get('evaluator', 'unknown')[:8]})"
     data = f"(granted data {run.hashes['data'][:8]})" if "data" in run.hashes else ""
     direction = "(maximised)" if run.maximize else "(minimised)"
-    test = f"(test {_pairs(run.test_parameters)})" if by_test and run.test_parameters is not None else ""
-    return run.problem, _pairs(run.parameters), evaluator, data, direction, test
+    test = f"(test {_listed(run.test_parameters)})" if by_test and run.test_parameters is not None else ""
+    return run.problem, _listed(run.parameters), evaluator, data, direction, test
 
 
-def _pairs(parameters: Mapping[str, Any]) -> str:
-    return " ".join(f"{key}={as_text(value)}" for key, value in sorted(flatten(parameters).items()))
-
-
-def _with_granted_data(runs: Sequence[RunResult]) -> list[RunResult]:
-    """Release 0.1.0 did not hash granted data. Its runs join the first later ones with the same grants."""
-
-    def grants(run: RunResult) -> str:
-        return digest(run.problem, run.hashes.get("evaluator"), run.config.get("problem", {}).get("readable"))
-
-    hashed = sorted((run for run in runs if "data" in run.hashes), key=lambda run: -run.started_at)
-    first = {grants(run): run.hashes["data"] for run in hashed}
-    return [
-        replace(run, hashes={**run.hashes, "data": first[grants(run)]}, cautions=[*run.cautions, _UNHASHED])
-        if "data" not in run.hashes and grants(run) in first
-        else run
-        for run in runs
-    ]
+def _listed(parameters: Mapping[str, Any]) -> str:
+    return " ".join(f"{key}={settings.as_text(value)}" for key, value in sorted(flatten(parameters).items()))
 
 
 def _titles(problem_keys: Iterable[tuple[str, ...]]) -> dict[tuple[str, ...], str]:
-    """A problem's id, with as much more as it takes to tell it from others of that id."""
+    """Titles each problem with its id, and as much more as it takes to tell it from others of that id."""
     keys = set(problem_keys)
 
-    def tells_apart(key: tuple[str, ...], place: int) -> bool:
-        """Whether keys that agree with this one so far differ in this part."""
-        return len({other[place] for other in keys if other[:place] == key[:place]}) > 1
+    def title(key: tuple[str, ...]) -> str:
+        # A part is needed if keys that agree with this one so far differ in it.
+        needed = (i for i in range(1, len(key)) if any(k[:i] == key[:i] and k[i] != key[i] for k in keys))
+        return " ".join(filter(None, [key[0], *(key[i] for i in needed)]))
 
-    titles = {}
-    for key in keys:
-        details = [key[place] for place in range(1, len(key)) if tells_apart(key, place)]
-        titles[key] = " ".join(filter(None, [key[0], *details]))
-    return titles
+    return {key: title(key) for key in keys}
 
 
-def _groups(runs: list[RunResult], baseline: Selection) -> list[Group]:
-    groups: dict[str, Group] = {}
-    for run in runs:
-        settings = shaping_results(settings_of(run), also=baseline.values)
-        group = groups.setdefault(digest(settings), Group(settings, [], is_baseline=False))
-        group.runs.append(run)
-        group.is_baseline |= baseline.matches(run)
-    return list(groups.values())
+def _groups(results: list[RunResult], baseline: Selection) -> list[Group]:
+    alike = grouped(results, lambda run: tuple(settings.grouping_settings(run, baseline.values).items()))
+    return [Group(dict(shared), runs, any(map(baseline.matches, runs))) for shared, runs in alike.items()]
 
 
-def _fill_entries(group: Group, at: Cut, measure: Score) -> list[SetAside]:
-    """Sets the group's entries, and returns the runs that do not count.
-
-    Of a seed's launches the newest that is usable counts. The best would reward relaunching.
-    """
-    aside = []
-    by_seed: dict[int, Entry] = {}
-    for run in sorted(group.runs, key=lambda run: (run.started_at, run.ended_at or 0, run.run_id))[::-1]:
-        if run.status != "finished":
-            detail = (
-                run.error
-                or f"It has made {run.ledger().spend.calls} calls. Resume its sweep, or let it finish."
-            )
-            aside.append(SetAside(run_name(run), run.status, detail))
-        elif isinstance(entry := cut_run(run, at, measure), SetAside):
-            aside.append(entry)
-        elif (kept := by_seed.setdefault(run.seed, entry)) is not entry:
-            aside.append(
-                SetAside(run_name(run), "relaunched", f"Its seed counts once, from {kept.run.sweep}.")
-            )
-    group.entries = [by_seed[seed] for seed in sorted(by_seed)]
-    return aside
+def _one_run_per_seed(
+    results: list[RunResult], at: Cutoff, score_kind: ScoreKind
+) -> tuple[list[TruncatedRun], list[ExcludedRun]]:
+    """Keeps the newest usable launch of each seed. Keeping the best would reward relaunching."""
+    excluded = []
+    by_seed: dict[int, TruncatedRun] = {}
+    for result in sorted(results, key=lambda run: (run.started_at, run.ended_at or 0, run.run_id))[::-1]:
+        if isinstance(run := truncation.truncate(result, at, score_kind), ExcludedRun):
+            excluded.append(run)
+        elif (kept := by_seed.setdefault(result.seed, run)) is not run:
+            detail = f"Its seed counts once, from {kept.result.sweep}."
+            excluded.append(ExcludedRun(run.name, "relaunched", detail))
+    return [by_seed[seed] for seed in sorted(by_seed)], excluded
 
 
-def _name_groups(of_model: list[ProblemComparison]) -> None:
-    """Labels the groups, then leaves out the empty ones and lists them as missing."""
-    anywhere = [group.settings for comparison in of_model for group in comparison.groups]
-    for comparison in of_model:
-        on_problem = [group.settings for group in comparison.groups]
-        for group in comparison.groups:
-            group.label_settings = settings_to_label(group.settings, on_problem, anywhere)
-        _name_prompts(comparison.groups)
-    labels = {group.label for comparison in of_model for group in comparison.groups}
-    for comparison in of_model:
-        counted = (group for group in comparison.groups if group.entries)
-        comparison.groups = sorted(counted, key=lambda group: (not group.is_baseline, group.label))
-        comparison.missing = sorted(labels - {group.label for group in comparison.groups})
+def _label_groups(problems: list[ProblemGroups]) -> None:
+    """Labels the groups, then drops the empty ones and lists them as missing."""
+    anywhere = [group.settings for problem in problems for group in problem.groups]
+    for problem in problems:
+        on_problem = [group.settings for group in problem.groups]
+        for group in problem.groups:
+            group.label_settings = settings.distinguishing_settings(group.settings, on_problem, anywhere)
+        _name_prompts(problem.groups)
+    labels = {group.label for problem in problems for group in problem.groups}
+    for problem in problems:
+        with_runs = (group for group in problem.groups if group.runs)
+        problem.groups = sorted(with_runs, key=lambda group: (not group.is_baseline, group.label))
+        problem.missing = sorted(labels - {group.label for group in problem.groups})
 
 
 def _name_prompts(groups: list[Group]) -> None:
-    """By their files. Where one name stands for several prompts, as after an edit, the hash stays too."""
-    for name, alike in grouped(groups, lambda group: min(map(prompt_name, group.runs))).items():
+    """Names prompts by their files. Where one name has several prompts, as after an edit, adds the hash."""
+    for name, alike in grouped(groups, lambda group: min(map(settings.prompt_name, group.results))).items():
         hashes = {group.settings.get("hash.prompt") for group in alike}
         for group in alike:
             if len(hashes) == 1:
                 group.prompt = name
-            elif name != DEFAULT_PROMPT:
+            elif name != settings.DEFAULT_PROMPT:
                 group.prompt = f"{name}~{group.settings.get('hash.prompt')}"

@@ -1,27 +1,24 @@
-"""Which row scored highest, by how much, and whether the data establish that it is the best."""
+"""The rows of a table as the tests see them, on one problem or across several."""
 
 from __future__ import annotations
 
 import itertools
-import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
-from autoresearch_bench.analysis.compare.grouping import Group
-from autoresearch_bench.analysis.compare.report import Node
-from autoresearch_bench.stats import significance
-from autoresearch_bench.stats.estimates import Interval
-from autoresearch_bench.stats.significance import LEVEL, Stratum
+from autoresearch_bench.analysis.compare.grouping import Group, ProblemGroups
+from autoresearch_bench.analysis.compare.truncation import TruncatedRun
+from autoresearch_bench.stats import estimates, significance
+from autoresearch_bench.stats.significance import Interval, Stratum
 
 
 @dataclass(frozen=True, eq=False)
-class Row:
-    """A row of one table in the report."""
+class Contender:
+    """A row of a table, before it is judged."""
 
-    figures: Node
-    """Its entry in the document, with `label`, `is_baseline` and `versus`."""
     groups: Sequence[Group]
-    """One for each problem of the table."""
+    """One for each problem of the table. They share their label."""
     score: float
     """What the rows are ranked by, as fitness."""
 
@@ -29,109 +26,72 @@ class Row:
     def label(self) -> str:
         return self.groups[0].label
 
-    def strata(self, other: Row) -> list[Stratum]:
-        """The two rows' runs, problem by problem, as the rank test takes them."""
-        return [(a.fitness, b.fitness) for a, b in zip(self.groups, other.groups, strict=True)]
+    @property
+    def is_baseline(self) -> bool:
+        return self.groups[0].is_baseline
 
-    def shares_start(self, other: Row) -> bool:
-        return [group.start for group in self.groups] == [group.start for group in other.groups]
+    @property
+    def runs(self) -> list[TruncatedRun]:
+        return [run for group in self.groups for run in group.runs]
 
-    def versus(self, baseline: Row) -> Node | None:
-        return next((test for test in self.figures["versus"] if test["baseline"] == baseline.label), None)
+
+class Pair(NamedTuple):
+    """Two rows to be tested. The second is the baseline, if either is."""
+
+    row: Contender
+    other: Contender
+
+    @property
+    def groups(self) -> list[tuple[Group, Group]]:
+        """The two rows' groups, problem by problem."""
+        return list(zip(self.row.groups, self.other.groups, strict=True))
+
+    @property
+    def strata(self) -> list[Stratum]:
+        return [(a.fitness, b.fitness) for a, b in self.groups]
+
+    @property
+    def probability(self) -> float:
+        """The chance that a run of `row` beats one of `other`."""
+        return significance.probability_of_improvement(self.strata)
+
+    @property
+    def is_comparable(self) -> bool:
+        """Whether both started from the same programs. Only such rows are tested."""
+        return all(a.start == b.start for a, b in self.groups)
 
 
 @dataclass(frozen=True)
-class Table:
-    """One problem's rows, or those across problems. Verdicts and answers are written into its `figures`."""
+class Ranking:
+    """The rows of one table, and the method for the interval of a lead between them."""
 
-    figures: Node
-    """Its entry in the document."""
-    rows: Sequence[Row]
-    interval: Callable[[Row, Row, float], Interval | None]
-    """For the first row's lead over the second, missing the truth with at most the given chance."""
+    rows: Sequence[Contender]
+    lead_interval: Callable[[Pair, float], Interval | None]
+    """Takes the level, which is the most chance that the interval may have of missing the truth."""
 
+    def ranked(self) -> list[Contender]:
+        """Sorts the rows, best first. Ties go to the row whose runs win more often, then to a baseline."""
 
-Pairs = Sequence[tuple[Row, Row]]
+        def key(row: Contender) -> tuple[float, float, bool]:
+            wins = sum(Pair(row, other).probability for other in self.rows)
+            return significance.rounded(row.score), round(wins, 9), row.is_baseline
 
+        return sorted(self.rows, key=key, reverse=True)
 
-def _with_holms_correction(pairs: Pairs) -> list[significance.Corrected]:
-    strata = [one.strata(other) for one, other in pairs]
-    return significance.correct([(significance.p_value(s), significance.sizes(s)) for s in strata])
+    def all_pairs(self) -> list[Pair]:
+        pairs = itertools.starmap(Pair, itertools.combinations(self.rows, 2))
+        return [pair for pair in pairs if pair.is_comparable]
 
-
-def add_answers(
-    tables: Sequence[Table], test: Callable[[Pairs], list[significance.Corrected]] = _with_holms_correction
-) -> None:
-    """Adds `rank`, the margins and `answer` to the tables' entries, once those have their verdicts.
-
-    The leader is picked after looking, so any pair of rows could have been the one that is reported. The
-    correction therefore covers every pair in the report. A pair that has a verdict keeps it.
-    """
-    pairs = [pair for table in tables for pair in _comparable_pairs(table)]
-    tests = {frozenset(pair): result for pair, result in zip(pairs, test(pairs), strict=True)}
-    for table in tables:
-        ranked = _ranked(table.rows)
-        for rank, row in enumerate(ranked, 1):
-            row.figures["rank"] = rank
-        _add_margins(table)
-        leader, *rest = ranked
-        leads = [_lead(table, leader, other, tests.get(frozenset((leader, other)))) for other in rest]
-        table.figures["answer"] = {
-            "leader": leader.label,
-            "is_best": bool(leads) and all(lead["established"] for lead in leads),
-            "leads": leads,
-        }
+    def baseline_pairs(self) -> list[Pair]:
+        """Pairs each challenger with the baselines whose settings are most like its own."""
+        pairs = []
+        for row in (row for row in self.rows if not row.is_baseline):
+            baselines = {b.groups[0]: b for b in self.rows if b.is_baseline and Pair(row, b).is_comparable}
+            pairs += [Pair(row, baselines[group]) for group in row.groups[0].nearest(baselines)]
+        return pairs
 
 
-def _comparable_pairs(table: Table) -> list[tuple[Row, Row]]:
-    return [(one, other) for one, other in itertools.combinations(table.rows, 2) if one.shares_start(other)]
-
-
-def _ranked(rows: Sequence[Row]) -> list[Row]:
-    """Of rows with one score, the one whose runs win more often comes first, and then a baseline."""
-
-    def rank_key(row: Row) -> tuple[float, float, bool]:
-        wins = sum(significance.probability_of_improvement(row.strata(other)) for other in rows)
-        return significance.rounded(row.score), round(wins, 9), row.figures["is_baseline"]
-
-    return sorted(rows, key=rank_key, reverse=True)
-
-
-def _add_margins(table: Table) -> None:
-    """The intervals share the level equally, so that all of a table's hold together."""
-    judged = [(row, base, test) for row in table.rows for base in table.rows if (test := row.versus(base))]
-    for row, baseline, test in judged:
-        test["margin"], test["margin_interval"] = _margin(table, row, baseline, LEVEL / len(judged))
-
-
-def _margin(table: Table, row: Row, other: Row, level: float) -> tuple[float, Interval | None]:
-    margin = significance.rounded(row.score) - significance.rounded(other.score)
-    interval = table.interval(row, other, level)
-    if interval is None or not all(map(math.isfinite, (margin, *interval))):
-        return margin, None
-    # The interval comes from ranks or resampling, so on rare data it passes the margin by.
-    return margin, (min(interval[0], margin), max(interval[1], margin))
-
-
-def _lead(table: Table, leader: Row, other: Row, test: significance.Corrected | None) -> Node:
-    """`established` is None between rows that started from different programs, which are never judged."""
-    if forward := leader.versus(other):
-        margin, interval = forward["margin"], forward["margin_interval"]
-        established, seeds = forward["verdict"] == "better", forward["seeds_needed"]
-    elif backward := other.versus(leader):
-        ends = backward["margin_interval"]
-        margin, interval = -backward["margin"], ends and (-ends[1], -ends[0])
-        established, seeds = backward["verdict"] == "worse", backward["seeds_needed"]
-    elif test:
-        margin, interval = _margin(table, leader, other, LEVEL / len(_comparable_pairs(table)))
-        wins = significance.probability_of_improvement(leader.strata(other)) > 0.5
-        established, seeds = wins and test.p_value <= LEVEL, test.seeds_needed
-    else:
-        margin, interval, established, seeds = leader.score - other.score, None, None, None
-    return {
-        "over": other.label,
-        "margin": margin,
-        "margin_interval": interval,
-        "established": established,
-        "seeds_needed": seeds,
-    }
+def problem_ranking(problem: ProblemGroups) -> Ranking:
+    """Ranks one problem's groups by their medians."""
+    rows = [Contender([group], float(estimates.median(group.fitness))) for group in problem.groups]
+    return Ranking(rows, lambda pair, level: significance.shift_interval(pair.strata[0], level))

@@ -1,38 +1,54 @@
-"""What equal budgets leave unequal: the other resources that runs used, and how they ended."""
+"""Measures what equal budgets leave unequal: the other resources that runs used, and how they ended."""
 
 from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
 from autoresearch_bench.analysis.compare.grouping import Group
-from autoresearch_bench.analysis.compare.truncation import Entry
-from autoresearch_bench.store.journal.ledger import UNITS, Budget
+from autoresearch_bench.analysis.compare.report import FrameworkSetup
+from autoresearch_bench.analysis.compare.truncation import TruncatedRun
+from autoresearch_bench.store.journal.ledger import UNITS, Budget, Spend
 
 NOTABLE_RATIO = 2
 _NOTABLE_CPU_S = 1
 """Below this for a run, CPU times differ by chance."""
 
-
-def mean_spend(entries: Sequence[Entry], unit: str) -> float | None:
-    totals = [spent[-1] for entry in entries if (spent := entry.spent(unit)) is not None]
-    return float(np.mean(totals)) if len(totals) == len(entries) else None
+Runs = Sequence[TruncatedRun]
 
 
-def budget_share(entries: Sequence[Entry], at: Budget) -> float:
-    """The mean share of the cut that was spent, each run by the unit that it came nearest to using up."""
-    shares = [max(getattr(e.ledger.spend, unit) / limit for unit, limit in at.items()) for e in entries]
+def mean_spend(runs: Runs, unit: str) -> float | None:
+    """Returns the mean spend of a run, or None if any did not record the unit."""
+    if any(unit in run.unmetered for run in runs):
+        return None
+    return float(np.mean([getattr(run.ledger.spend, unit) for run in runs]))
+
+
+def mean_spend_by_model(runs: Runs) -> dict[str, dict[str, float | None]]:
+    unmetered = {unit for run in runs for unit in run.unmetered}
+    by_model: dict[str, dict[str, float | None]] = {}
+    for name in sorted({name for run in runs for name in run.ledger.spend_by_model}):
+        means = np.mean([run.ledger.spend_by_model.get(name, Spend()) for run in runs], axis=0).tolist()
+        # A model without prices leaves the run's total unknown, and not another model's share.
+        by_model[name] = {
+            u: m if m or u not in unmetered else None for u, m in zip(UNITS, means, strict=True)
+        }
+    return by_model
+
+
+def budget_share(runs: Runs, at: Budget) -> float:
+    """Returns the mean share of the cutoff that was spent, each run by the unit that it used most of."""
+    shares = [max(getattr(run.ledger.spend, unit) / limit for unit, limit in at.items()) for run in runs]
     return float(np.mean(shares))
 
 
 def unequal_resources(pairs: Sequence[tuple[Group, Group]]) -> dict[str, float]:
-    """By unit, the groups' spend over their baselines', where one is more than twice the other."""
+    """Returns the groups' spend over their baselines', in each unit where one is over twice the other."""
     ratios = {}
     for unit in UNITS:
-        means = np.array([[mean_spend(group.entries, unit) for group in pair] for pair in pairs], dtype=float)
+        means = np.array([[mean_spend(group.runs, unit) for group in pair] for pair in pairs], dtype=float)
         ours, theirs = means.mean(axis=0)  # NaN if any run lacks the figure.
         is_slight = unit == "cpu_s" and abs(ours - theirs) < _NOTABLE_CPU_S
         if theirs > 0 and max(ours, theirs) > NOTABLE_RATIO * min(ours, theirs) and not is_slight:
@@ -40,33 +56,26 @@ def unequal_resources(pairs: Sequence[tuple[Group, Group]]) -> dict[str, float]:
     return ratios
 
 
-def early_ends(entries: Sequence[Entry]) -> Counter[str]:
-    """How many runs finished before the cut with budget left, by cause."""
-    return Counter(
-        entry.run.ended_by
-        for entry in entries
-        if entry.run.ended_by is not None
-        and entry.run.ended_by not in UNITS
-        and not (entry.ledger.ended_by or entry.ledger.spend.reaches(entry.ledger.budget))
-    )
+def early_ends(runs: Runs) -> Counter[str]:
+    """Counts the runs that finished before the cutoff with budget left, by cause."""
+    uncut = (run for run in runs if not (run.ledger.ended_by or run.ledger.spend.reaches(run.ledger.budget)))
+    return Counter(cause for run in uncut if (cause := run.result.ended_by) and cause not in UNITS)
 
 
-def from_checkpoint(entries: Sequence[Entry]) -> int:
-    return sum(bool(entry.run.framework and entry.run.framework["checkpoint_resumes"]) for entry in entries)
+def from_checkpoint(runs: Runs) -> int:
+    """Counts the runs that went on from a framework's own checkpoint."""
+    return sum(bool(run.result.framework and run.result.framework["checkpoint_resumes"]) for run in runs)
 
 
-def starved(entries: Sequence[Entry]) -> int:
-    """Evaluations that reached a time limit without their cores: trials up to the cut, and all others."""
-    return sum(entry.ledger.starved + entry.run.starved.get("other", 0) for entry in entries)
+def starved(runs: Runs) -> int:
+    """Counts the evaluations that timed out for lack of CPU: trials up to the cutoff, and all others."""
+    return sum(run.ledger.starved + run.result.starved.get("other", 0) for run in runs)
 
 
-def describe_framework(entries: Sequence[Entry]) -> dict[str, Any] | None:
-    if not (run := entries[0].run).framework:
+def framework_setup(runs: Runs) -> FrameworkSetup | None:
+    if not runs[0].result.framework:
         return None
-    sampler = run.config["sampler"]
-    requirements = sampler.get("requirements") or []
-    return {
-        "requirements": [requirements] if isinstance(requirements, str) else requirements,
-        "departures": sampler.get("departures"),
-        "from_checkpoint": from_checkpoint(entries),
-    }
+    sampler = runs[0].result.config["sampler"]
+    given = sampler.get("requirements") or []
+    requirements = [given] if isinstance(given, str) else given
+    return FrameworkSetup(requirements, sampler.get("departures"), from_checkpoint(runs))

@@ -1,82 +1,162 @@
-"""Every comparison of one report, judged together so that the report as a whole holds its level."""
+"""Judges all the tables of a report together, so that the report as a whole keeps its error rate."""
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Protocol
 
 from autoresearch_bench.analysis.compare import resources
-from autoresearch_bench.analysis.compare.grouping import Group
-from autoresearch_bench.analysis.compare.ranking import Table, add_answers
-from autoresearch_bench.analysis.compare.settings import Selection, differences
+from autoresearch_bench.analysis.compare.ranking import Pair, Ranking
+from autoresearch_bench.analysis.compare.report import (
+    Answer,
+    Lead,
+    RankTest,
+    Row,
+    Table,
+    Verdict,
+    Versus,
+    finite,
+)
+from autoresearch_bench.analysis.compare.selection import Selection
+from autoresearch_bench.analysis.compare.settings import differences
 from autoresearch_bench.stats import significance
-from autoresearch_bench.stats.significance import LEVEL
+from autoresearch_bench.stats.significance import LEVEL, Interval, rounded
 
 
-class Verdicts:
-    """Collects the tests first, since each verdict depends on how many there are."""
+class Design(Protocol):
+    """How a study chose its number of seeds, which decides its tests and intervals."""
 
-    def __init__(self, baseline: Selection) -> None:
-        self._baseline = baseline
-        self._tests: list[tuple[dict[str, Any], significance.Sizes]] = []
+    def test_baselines(self, pairs: Sequence[Pair]) -> list[RankTest]:
+        """Tests each challenger against its baseline, corrected for all of `pairs`."""
 
-    def __len__(self) -> int:
-        return len(self._tests)
+    def test_all_pairs(self, pairs: Sequence[Pair]) -> list[RankTest]:
+        """Tests any two rows, corrected for all of `pairs`."""
 
-    def versus(self, groups: Sequence[Group], baselines: Sequence[Group]) -> dict[str, Any]:
-        """One group and its baseline on each problem. `conclude` fills in the verdict."""
-        pairs = list(zip(groups, baselines, strict=True))
-        strata = [(group.fitness, baseline.fitness) for group, baseline in pairs]
-        differing = {
-            key for group, baseline in pairs for key in differences(group.settings, baseline.settings)
-        }
-        revised = {
-            rule
-            for group, baseline in pairs
-            for rule, numbers in group.revisions.items()
-            if numbers != baseline.revisions[rule]
-        }
-        entries = [entry for group in groups for entry in group.entries]
-        baseline_entries = [entry for baseline in baselines for entry in baseline.entries]
-        record = {
-            "baseline": baselines[0].label,
-            "also_differs": [
-                *sorted(key for key in differing if not self._is_intended(key, groups[0])),
-                *sorted(f"revision.{rule}" for rule in revised),
-            ],
-            "unequal_resources": resources.unequal_resources(pairs),
-            "finished_early": resources.early_ends(entries).total(),
-            "from_checkpoint": resources.from_checkpoint(entries),
-            "baseline_finished_early": resources.early_ends(baseline_entries).total(),
-            "baseline_from_checkpoint": resources.from_checkpoint(baseline_entries),
-            "starved": resources.starved([*entries, *baseline_entries]),
-            "probability": significance.probability_of_improvement(strata),
-            "interval": significance.improvement_interval(strata),
-            "p_value": significance.p_value(strata),
-            "stop": None,
-        }
-        self._tests.append((record, significance.sizes(strata)))
-        return record
+    def lead_interval(self, ranking: Ranking, pair: Pair, level: float) -> Interval | None:
+        """Returns the confidence interval of the first row's lead."""
 
-    def conclude(self, tables: Sequence[Table]) -> None:
-        """Fills in the verdicts, and then the answers that rest on them."""
-        self.decide()
-        add_answers(tables)
 
-    def decide(self) -> None:
-        """Corrects for all the tests so far, and writes each one's verdict into its record."""
-        tests = significance.correct([(record["p_value"], sizes) for record, sizes in self._tests])
-        for (record, _), test in zip(self._tests, tests, strict=True):
-            side = "better" if record["probability"] > 0.5 else "worse"
-            record["p_adjusted"] = test.p_value
-            record["verdict"] = side if test.p_value <= LEVEL else "not distinguishable"
-            record["seeds_needed"] = test.seeds_needed
+class FixedDesign:
+    """A number of seeds that was fixed beforehand: one test of each pair, with Holm's correction."""
 
-    def _is_intended(self, key: str, group: Group) -> bool:
-        """A choice such as `prompt=terse` is no setting itself, and stands for those under it."""
-        if key == "hash.prompt" and self._baseline.values.keys() & {"prompt", "prompt.template_file"}:
+    def test_baselines(self, pairs: Sequence[Pair]) -> list[RankTest]:
+        strata = [pair.strata for pair in pairs]
+        p_values = list(map(significance.p_value, strata))
+        corrected = significance.correct(p_values, strata)
+        return [
+            RankTest(p, adjusted, verdict_of(pair, adjusted), seeds_needed)
+            for pair, p, (adjusted, seeds_needed) in zip(pairs, p_values, corrected, strict=True)
+        ]
+
+    test_all_pairs = test_baselines
+
+    def lead_interval(self, ranking: Ranking, pair: Pair, level: float) -> Interval | None:
+        return ranking.lead_interval(pair, level)
+
+
+def verdict_of(pair: Pair, p_adjusted: float) -> Verdict:
+    if p_adjusted > LEVEL:
+        return "not distinguishable"
+    return "better" if pair.probability > 0.5 else "worse"
+
+
+def judge(rankings: Sequence[Ranking], design: Design, baseline: Selection) -> list[Table[Row]]:
+    """Gives each ranking its verdicts and its answer.
+
+    The leader is picked after looking, so any pair of rows could have been the one that is reported. Its
+    leads are therefore corrected for every pair in the report. A pair that has a verdict keeps it.
+    """
+    baseline_pairs = [pair for ranking in rankings for pair in ranking.baseline_pairs()]
+    all_pairs = [pair for ranking in rankings for pair in ranking.all_pairs()]
+    baseline_tests = dict(zip(baseline_pairs, design.test_baselines(baseline_pairs), strict=True))
+    pair_tests = dict(zip(all_pairs, design.test_all_pairs(all_pairs), strict=True))
+    tables = []
+    for ranking in rankings:
+        pairs, ranked = ranking.baseline_pairs(), ranking.ranked()
+        versus = {}
+        for pair in pairs:
+            # The intervals share the level equally, so that all of a table's hold together.
+            interval = design.lead_interval(ranking, pair, LEVEL / len(pairs))
+            versus[pair] = _versus(pair, baseline_tests[pair], interval, baseline)
+        rows = [
+            Row(
+                label=row.label,
+                sampler=row.groups[0].results[0].sampler_type,
+                is_baseline=row.is_baseline,
+                rank=ranked.index(row) + 1,
+                versus=[versus[pair] for pair in pairs if pair.row is row],
+                finished_early=resources.early_ends(row.runs).total(),
+                starved=resources.starved(row.runs),
+            )
+            for row in ranking.rows
+        ]
+        leader, *rest = ranked
+        leads = [_lead(Pair(leader, other), ranking, design, versus, pair_tests) for other in rest]
+        is_best = bool(leads) and all(lead.established for lead in leads)
+        tables.append(Table(rows, Answer(leader.label, is_best, leads)))
+    return tables
+
+
+def _versus(pair: Pair, test: RankTest, interval: Interval | None, baseline: Selection) -> Versus:
+    runs, baseline_runs = pair.row.runs, pair.other.runs
+    margin, interval = _margin(pair, interval)
+    return Versus(
+        **vars(test),
+        baseline=pair.other.label,
+        margin=margin,
+        margin_interval=interval,
+        probability=pair.probability,
+        probability_interval=significance.improvement_interval(pair.strata),
+        also_differs=_confounders(pair, baseline),
+        unequal_resources=resources.unequal_resources(pair.groups),
+        finished_early=resources.early_ends(runs).total(),
+        from_checkpoint=resources.from_checkpoint(runs),
+        baseline_finished_early=resources.early_ends(baseline_runs).total(),
+        baseline_from_checkpoint=resources.from_checkpoint(baseline_runs),
+        starved=resources.starved([*runs, *baseline_runs]),
+    )
+
+
+def _margin(pair: Pair, interval: Interval | None) -> tuple[float | None, Interval | None]:
+    """Returns the first row's lead, and the interval widened to hold it."""
+    margin = finite(rounded(pair.row.score) - rounded(pair.other.score))
+    if margin is None or interval is None or not all(map(math.isfinite, interval)):
+        return margin, None
+    # The interval comes from ranks or resampling, so on rare data it misses the margin.
+    return margin, (min(interval[0], margin), max(interval[1], margin))
+
+
+def _lead(
+    pair: Pair, ranking: Ranking, design: Design, versus: dict[Pair, Versus], tests: dict[Pair, RankTest]
+) -> Lead:
+    """Describes the leader, which is `pair.row`, against another row."""
+    over, reverse = pair.other.label, Pair(pair.other, pair.row)
+    if own := versus.get(pair):
+        return Lead(over, own.margin, own.margin_interval, own.verdict == "better", own.seeds_needed)
+    if theirs := versus.get(reverse):
+        ends = theirs.margin_interval
+        margin, interval = _margin(pair, ends and (0.0 - ends[1], 0.0 - ends[0]))  # Never minus zero.
+        return Lead(over, margin, interval, theirs.verdict == "worse", theirs.seeds_needed)
+    if test := tests.get(pair) or tests.get(reverse):
+        level = LEVEL / len(ranking.all_pairs())
+        margin, interval = _margin(pair, design.lead_interval(ranking, pair, level))
+        return Lead(over, margin, interval, verdict_of(pair, test.p_adjusted) == "better", test.seeds_needed)
+    return Lead(over, finite(pair.row.score - pair.other.score))
+
+
+def _confounders(pair: Pair, baseline: Selection) -> list[str]:
+    """Lists the settings and revisions in which the rows differ, besides those that `baseline` names."""
+
+    def is_intended(key: str) -> bool:
+        if key == "hash.prompt" and baseline.values.keys() & {"prompt", "prompt.template_file"}:
             return True
-        return any(
-            key == named or (named not in group.settings and key.startswith(f"{named}."))
-            for named in self._baseline.values
-        )
+        # A choice such as `prompt=terse` is no setting itself, and stands for those under it.
+        choices = baseline.values.keys() - pair.row.groups[0].settings.keys()
+        return key in baseline.values or any(key.startswith(f"{choice}.") for choice in choices)
+
+    keys = {key for a, b in pair.groups for key in differences(a.settings, b.settings)}
+    rules = {
+        rule for a, b in pair.groups for rule, own in a.revisions.items() if own != b.revisions.get(rule)
+    }
+    return sorted(key for key in keys if not is_intended(key)) + sorted(f"revision.{rule}" for rule in rules)

@@ -16,17 +16,18 @@ from autoresearch_bench.cli.sweep import advice
 from autoresearch_bench.cli.sweep.ceilings import describe_ceilings
 from autoresearch_bench.cli.sweep.progress import open_display
 from autoresearch_bench.config.settings import BudgetConfig, about_model
+from autoresearch_bench.core.amounts import cost_text
 from autoresearch_bench.core.errors import BenchError
 from autoresearch_bench.core.records import INITIAL
 from autoresearch_bench.core.terminal import counted, number, one_line, percent, plain, table
 from autoresearch_bench.engine.meter import MAX_IDLE
 from autoresearch_bench.engine.run import Run
 from autoresearch_bench.reports.overview import error_lines
-from autoresearch_bench.reports.wording.notes import about_refusals, cost_text
+from autoresearch_bench.reports.wording.notes import refusal_notes
+from autoresearch_bench.reports.wording.stopping import rule_text
 from autoresearch_bench.runtime.secrets import redact_url
 from autoresearch_bench.store.journal.records import EARLY_ENDS, Purpose, median_of
 from autoresearch_bench.sweep.execute.driver import SweepReport, drive
-from autoresearch_bench.sweep.execute.waves import describe_rule
 from autoresearch_bench.sweep.plan.planner import Plan
 
 logger = logging.getLogger(__name__)
@@ -73,7 +74,7 @@ def _describe_plan(plan: Plan) -> str:
         describe_ceilings([spec.config for spec in plan.runs]),
     ]
     if rule := plan.stopping_rule:
-        parts.append(describe_rule(rule))
+        parts.append(rule_text(rule))
     return "\n\n".join([*parts, f"{runs}, {total}. Nothing was started."])
 
 
@@ -123,7 +124,7 @@ def _about_errors(report: SweepReport) -> list[str]:
     strategies = errors_by_strategy(runs, _ERRORS_SHOWN)
     lines = error_lines(strategies)
     for each in strategies:
-        lines += map(one_line, about_refusals(each.strategy, each.outcomes))
+        lines += map(one_line, refusal_notes(each.strategy, each.outcomes))
     overspend = {unit: sum(run.overspend.get(unit, 0) for run in runs) for unit in ("calls", "tokens", "usd")}
     if overspend["calls"]:
         lines.append(f"Overspend, which was paid for and is in no trial: {cost_text(overspend)}.")

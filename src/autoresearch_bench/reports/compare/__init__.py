@@ -1,0 +1,1 @@
+"""Renders a comparison's `Report` as text, a page, LaTeX, CSV and charts. Start with `comparison.py`."""

@@ -1,14 +1,16 @@
-"""The comparison as LaTeX tables, for `\\input`. They need no package."""
+"""Renders a comparison as LaTeX tables, for `\\input`. They need no package."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Iterator
 
-from autoresearch_bench.analysis.compare.report import Node, is_across, ranked
+from autoresearch_bench.analysis.compare.report import AnyTable, ProblemTable, Report, SuiteTable
 from autoresearch_bench.core.terminal import one_line
-from autoresearch_bench.reports.compare.tables import EMPTY, MEANINGS, Cell, grid_of, heading
-from autoresearch_bench.reports.wording import notes as wording, stopping as rule_wording
+from autoresearch_bench.reports.compare.tables import EMPTY, MEANINGS, Cell, heading, layout
+from autoresearch_bench.reports.wording import notes
+from autoresearch_bench.reports.wording.numbers import SCORE_NAMES
+from autoresearch_bench.reports.wording.stopping import stop_text, stopping_cautions
 
 COLUMNS = (
     "strategy",
@@ -38,13 +40,13 @@ _ESCAPES = {
 _NOT_IN_THE_FONT = re.compile("[^ -~À-ÏÑ-ÖØ-Ýß-ïñ-öø-ýÿ]")
 
 
-def render_latex(document: Node) -> str:
-    tables = [*document["across_problems"], *document["problems"]]
-    return "".join(f"{line}\n" for table in tables for line in _table(table, document))
+def render_latex(report: Report) -> str:
+    tables: list[AnyTable] = [*report.across_problems, *report.problems]
+    return "".join(f"{line}\n" for table in tables for line in _table(table, report))
 
 
 def escape(text: str) -> str:
-    """A letter that pdfLaTeX's default font lacks would stop it, so it is written as its code point."""
+    """Escapes text for LaTeX. A letter that pdfLaTeX's default font lacks is written as its code point."""
     text = _NOT_IN_THE_FONT.sub(lambda match: f"(U+{ord(match[0]):04X})", one_line(text))
     text = "".join(_ESCAPES.get(char, char) for char in text)
     # A doubled hyphen or apostrophe would form a ligature.
@@ -53,10 +55,10 @@ def escape(text: str) -> str:
     return re.sub(r"^[\[*]", r"{}\g<0>", text)
 
 
-def _table(table: Node, document: Node) -> Iterator[str]:
-    grid = grid_of(table)
-    columns = [name for name in COLUMNS if name in grid.columns]
-    is_wide = any(len(row["strategy"].value) > _LONG_LABEL for row in grid.rows)
+def _table(table: AnyTable, report: Report) -> Iterator[str]:
+    lines = layout(table)
+    columns = [name for name in COLUMNS if name in lines[0]]
+    is_wide = any(len(line["strategy"].value) > _LONG_LABEL for line in lines)
     # A long label wraps in a column of fixed width.
     first, label_style = (r"p{0.24\linewidth}", r"\raggedright ") if is_wide else ("l", "")
     alignments = first + "".join("l" if name == "verdict" else "r" for name in columns[1:])
@@ -66,12 +68,12 @@ def _table(table: Node, document: Node) -> Iterator[str]:
     yield rf"\begin{{tabular}}{{{alignments}}}"
     yield r"\hline"
     yield " & ".join("$p$" if name == "p" else heading(name) for name in columns) + r" \\ \hline"
-    for row in grid.rows:
-        cells = [_cell(name, row[name]) for name in columns]
+    for line in lines:
+        cells = [_cell(name, line[name]) for name in columns]
         yield label_style + " & ".join(cells) + r" \\"
     yield r"\hline"
     yield r"\end{tabular}"
-    yield rf"\par\smallskip\parbox{{\linewidth}}{{\raggedright {escape(' '.join(_notes(table, document)))}}}"
+    yield rf"\par\smallskip\parbox{{\linewidth}}{{\raggedright {escape(' '.join(_notes(table, report)))}}}"
     yield r"\end{table}"
 
 
@@ -82,34 +84,36 @@ def _cell(column: str, cell: Cell) -> str:
         return "--"
     if column == "verdict":
         return "n.s." if cell.value == "not distinguishable" else cell.value
-    value, aside = (text.replace("-", "$-$").replace("<", "$<$") for text in (cell.value, cell.aside))
-    return rf"{value} {{\scriptsize {aside}}}" if aside else value
+    value, detail = (text.replace("-", "$-$").replace("<", "$<$") for text in (cell.value, cell.detail))
+    return rf"{value} {{\scriptsize {detail}}}" if detail else value
 
 
-def _caption(table: Node) -> str:
-    if is_across(table):
-        model = f", {table['model']}" if table["model"] else ""
-        return f"Across {', '.join(table['problems'])}{model}. {table['normalisation']}"
-    kind = wording.SCORE_NAMES[table["score"]].capitalize()
-    gap = f" The gap is {MEANINGS['gap']}." if "gap" in grid_of(table).columns else ""
-    return f"{kind}s on {table['title']}: {', '.join(wording.problem_facts(table))}.{gap}"
+def _caption(table: AnyTable) -> str:
+    if isinstance(table, SuiteTable):
+        model = f", {table.model}" if table.model else ""
+        return f"Across {', '.join(table.problems)}{model}. {table.normalisation}"
+    kind = SCORE_NAMES[table.score].capitalize()
+    gap = f" The gap is {MEANINGS['gap']}." if "gap" in layout(table)[0] else ""
+    return f"{kind}s on {table.title}: {', '.join(notes.problem_facts(table))}.{gap}"
 
 
-def _notes(table: Node, document: Node) -> Iterator[str]:
-    """What the cells have no room for. It grows with the rows, and LaTeX stops at a very long caption."""
-    tests = [(group["label"], versus) for group in ranked(table) for versus in group["versus"]]
+def _notes(table: AnyTable, report: Report) -> Iterator[str]:
+    """Yields what the cells have no room for. It is no caption, since LaTeX stops at a very long one."""
+    tests = [(row.label, versus) for row in table.ranked for versus in row.versus]
     yield "Brackets hold 95% intervals."
     if tests:
-        yield f"A positive lead is better. {wording.test_text(document)} n.s.: not distinguishable."
+        yield f"A positive lead is better. {notes.rank_test_text(report)} n.s.: not distinguishable."
     # With several baselines a row's own is not evident.
-    if len({versus["baseline"] for _, versus in tests}) > 1:
-        pairs = (f"{label} is set against {versus['baseline']}" for label, versus in tests)
+    if len({versus.baseline for _, versus in tests}) > 1:
+        pairs = (f"{label} is set against {versus.baseline}" for label, versus in tests)
         yield f"In order, {'; '.join(pairs)}."
     for label, versus in tests:
-        if caveats := ", ".join(wording.caveats(versus)):
-            yield f"{label} against {versus['baseline']}: {caveats}."
-    if not is_across(table):
-        for group in ranked(table):
-            yield from wording.about_departures(group)
-    if stops := rule_wording.stops_text(table, document):
-        yield stops
+        if caveats := ", ".join(notes.caveats(versus)):
+            yield f"{label} against {versus.baseline}: {caveats}."
+    if isinstance(table, ProblemTable):
+        yield from notes.discrepancy_notes(table)
+        for row in table.ranked:
+            yield from notes.departure_notes(row)
+    if stops := [f"{label}: {stop_text(versus.stop)}" for label, versus in tests if versus.stop]:
+        yield f"Stops: {'; '.join(stops)}."
+    yield from stopping_cautions(table, report)

@@ -1,13 +1,12 @@
-"""The report as CSV: a row for each group and baseline, then one for whatever was left out."""
+"""Renders a comparison as CSV: a line for each row and baseline, then the notes and what was left out."""
 
 from __future__ import annotations
 
 import csv
 import io
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterator, Mapping
 
-from autoresearch_bench.analysis.compare.report import Node
+from autoresearch_bench.analysis.compare.report import AnyTable, ProblemRow, Report, Row, Versus
 from autoresearch_bench.core.terminal import one_line
 from autoresearch_bench.reports.wording.notes import problem_notes
 from autoresearch_bench.reports.wording.stopping import void_text
@@ -21,48 +20,59 @@ COLUMNS = (
     *("rank", "margin", "margin_low", "margin_high", "score", "search_median", "test_median", "gap"),
     *("budget_share", "finished_early", "stop", "stop_seeds"),
 )
+"""A field of a row or of its `Versus` fills the column of the same name."""
+
+Cells = Mapping[str, object]
 
 
-def render_csv(document: Node) -> str:
+def render_csv(report: Report) -> str:
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
     writer.writerow(COLUMNS)
-    writer.writerows([_inert(row.get(column)) for column in COLUMNS] for row in _rows(document))
+    writer.writerows([_escape_formula(line.get(column)) for column in COLUMNS] for line in _lines(report))
     return text.getvalue()
 
 
-def _rows(document: Node) -> Iterator[Node]:
-    for problem in document["problems"]:
-        place = {"problem": problem["title"], "model": problem["model"]}
-        at = {f"at_{unit}": limit for unit, limit in problem["at"].items()}
-        judged = {"maximize": problem["maximize"], "score": problem["score"]}
-        yield from _group_rows(problem, {"kind": "group", **place, **at, **judged})
-        yield from ({"kind": "note", **place, "note": note} for note in problem_notes(problem))
-    for across in document["across_problems"]:
-        place = {"problem": ", ".join(across["problems"]), "model": across["model"]}
-        yield from _group_rows(across, {"kind": "across problems", **place})
-    if document["study"] and document["study"]["voided_by"]:
-        yield {"kind": "note", "note": void_text(document["study"])}
-    for run in document["set_aside"]:
-        yield {"kind": "set aside", "label": run["run"], "note": f"{run['reason']}: {run['detail']}"}
-    yield from ({"kind": "unreadable", "note": fault} for fault in document["unreadable"])
+def _lines(report: Report) -> Iterator[Cells]:
+    for table in report.problems:
+        place = {"problem": table.title, "model": table.model}
+        at = {f"at_{unit}": limit for unit, limit in table.at.items()}
+        shared = {"kind": "group", **place, **at, "maximize": table.maximize, "score": table.score}
+        yield from _table_lines(table, shared)
+        yield from ({"kind": "note", **place, "note": note} for note in problem_notes(table))
+    for suite in report.across_problems:
+        shared = {"kind": "across problems", "problem": ", ".join(suite.problems), "model": suite.model}
+        yield from _table_lines(suite, shared)
+    if report.study and report.study.voided_by:
+        yield {"kind": "note", "note": void_text(report.study)}
+    for run in report.excluded:
+        yield {"kind": "set aside", "label": run.run, "note": f"{run.reason}: {run.detail}"}
+    yield from ({"kind": "unreadable", "note": fault} for fault in report.unreadable)
 
 
-def _group_rows(section: Node, shared: Node) -> Iterator[Node]:
-    for group in section["groups"]:
-        for versus in group["versus"] or [{}]:
-            row = {**shared, **group, **versus, "probability_interval": versus.get("interval")}
-            for name in ("mean", "median", "iqm", "probability", "margin"):
-                row[f"{name}_low"], row[f"{name}_high"] = row.get(f"{name}_interval") or (None, None)
-            if stop := versus.get("stop"):
-                row["stop"], row["stop_seeds"] = stop["state"], stop["seeds"]
-            if match := group.get("matching_samples"):
-                row["matching_samples"] = match["samples"] or f">{match['drawn']}"
-            yield row
+def _table_lines(table: AnyTable, shared: Cells) -> Iterator[Cells]:
+    for row in table.rows:
+        cells = {**shared, **_fields(row)}
+        if isinstance(row, ProblemRow) and (match := row.matching_samples):
+            cells["matching_samples"] = match.samples or f">{match.drawn}"
+        if not row.versus:
+            yield cells
+        for versus in row.versus:
+            stop = {"stop": versus.stop.state, "stop_seeds": versus.stop.seeds} if versus.stop else {}
+            yield {**cells, **_fields(versus), **stop}
 
 
-def _inert(cell: Any) -> Any:
-    """A spreadsheet runs text that begins like a formula, also after a separator of its own locale."""
+def _fields(record: Row | Versus) -> Cells:
+    """Returns a record's fields, with each `NAME_interval` also as `NAME_low` and `NAME_high`."""
+    cells = dict(vars(record))
+    for field, value in vars(record).items():
+        if value and (name := field.removesuffix("_interval")) != field:
+            cells[f"{name}_low"], cells[f"{name}_high"] = value
+    return cells
+
+
+def _escape_formula(cell: object) -> object:
+    """Quotes text that a spreadsheet would run as a formula, also after the separator of some locales."""
     if not isinstance(cell, str):
         return cell
     parts = one_line(cell).split(";")

@@ -1,14 +1,23 @@
-"""The tables that the terminal, the page and LaTeX share: their ranked rows, and a text for each cell."""
+"""Lays out the tables that the terminal, the page and LaTeX share: ranked rows, and a text for each cell."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from autoresearch_bench.analysis.compare.report import Node, is_across, ranked
+from autoresearch_bench.analysis.compare.report import (
+    AnyTable,
+    ProblemRow,
+    ProblemTable,
+    Row,
+    SuiteTable,
+    Versus,
+)
+from autoresearch_bench.core.amounts import budget_text, dollars, seconds, whole
 from autoresearch_bench.core.terminal import percent
-from autoresearch_bench.reports.wording import notes as wording
-from autoresearch_bench.reports.wording.notes import Format
+from autoresearch_bench.reports.wording.notes import caveats
+from autoresearch_bench.reports.wording.numbers import Format, interval_text, score_format, signed, two_places
+from autoresearch_bench.reports.wording.stopping import stop_text
 
 EMPTY = "-"
 
@@ -29,95 +38,108 @@ MEANINGS = {
 
 @dataclass(frozen=True)
 class Cell:
-    value: str
-    aside: str = ""
+    value: str = EMPTY
+    detail: str = ""
     """An interval or a remark, which a page sets smaller."""
 
     def __str__(self) -> str:
-        return f"{self.value} {self.aside}".strip()
+        return f"{self.value} {self.detail}".strip()
 
 
-@dataclass(frozen=True)
-class Grid:
-    columns: list[str]
-    rows: list[dict[str, Cell]]
-    """The highest first. A group has a row for each of its baselines."""
+Line = dict[str, Cell]
+"""A line of a table, by column."""
 
 
-def grid_of(table: Node) -> Grid:
-    """Of a problem, or across problems. A column that is empty in every row is left out."""
-    rows = list(_rows(table))
-    return Grid([name for name in rows[0] if any(row[name].value != EMPTY for row in rows)], rows)
+def layout(table: AnyTable) -> list[Line]:
+    """Returns a line for each row and baseline, best first, less the columns that are empty in all."""
+    lines = list(_suite_lines(table) if isinstance(table, SuiteTable) else _problem_lines(table))
+    columns = [name for name in lines[0] if any(line[name].value != EMPTY for line in lines)]
+    return [{name: line[name] for name in columns} for line in lines]
 
 
 def heading(column: str) -> str:
     return column if column == "p" else column[0].upper() + column[1:]
 
 
-def _rows(table: Node) -> Iterator[dict[str, Cell]]:
-    show = wording.two_places if is_across(table) else wording.score_format(table)
-    for group in ranked(table):
-        for versus in group["versus"] or [{}]:
-            name, judged = {"strategy": Cell(group["label"])}, _judged(group, versus, table, show)
-            if is_across(table):
-                score = {"interquartile mean": _estimate(group["iqm"], group["iqm_interval"], show)}
-                yield name | score | judged | {"runs": Cell(str(group["runs"]))}
-            else:
-                score = {"median": _estimate(group["median"], group["median_interval"], show)}
-                score |= _other_score(group, table, show)
-                yield name | score | judged | _scores(group, show) | _spend(group, table)
+def restarts_table(table: ProblemTable) -> tuple[list[str], list[list[str]]]:
+    """Returns the headings and the lines of the table of depth against restarts."""
+    show, splits = score_format(table), table.restarts
+    lines = [[row.label, *(show(s.expected_best.get(row.label)) for s in splits)] for row in table.ranked]
+    return ["strategy", *(f"{split.runs} x {budget_text(split.at)}" for split in splits)], lines
 
 
-def _other_score(group: Node, problem: Node, show: Format) -> dict[str, Cell]:
-    """With a held-out test: the score that the rows are not judged by, and the gap between the two."""
-    return {
-        "search": Cell(EMPTY if problem["score"] == "best" else show(group["search_median"])),
-        "test": Cell(EMPTY if problem["score"] == "test" else show(group["test_median"])),
-        "gap": Cell(wording.signed(group["gap"], show)),
-    }
+def _suite_lines(table: SuiteTable) -> Iterator[Line]:
+    for row in table.ranked:
+        mean = Cell(two_places(row.iqm), interval_text(row.iqm_interval, two_places))
+        for verdict in _verdict_cells(row, table, two_places):
+            yield {
+                "strategy": Cell(row.label),
+                "interquartile mean": mean,
+                **verdict,
+                "runs": Cell(str(row.runs)),
+            }
 
 
-def _judged(group: Node, versus: Node, table: Node, show: Format) -> dict[str, Cell]:
-    if not versus:
-        verdict = Cell("baseline" if group["is_baseline"] else EMPTY)
-        return {
-            "lead over baseline": Cell(EMPTY),
-            "verdict": verdict,
-            "P(improve)": Cell(EMPTY),
-            "p": Cell(EMPTY),
+def _problem_lines(table: ProblemTable) -> Iterator[Line]:
+    show = score_format(table)
+    counts_evaluations = table.at.keys() & {"evaluations", "cpu_s"} or any(map(_evaluates_freely, table.rows))
+    for row in table.ranked:
+        match = row.matching_samples
+        for verdict in _verdict_cells(row, table, show):
+            yield {
+                "strategy": Cell(row.label),
+                "median": Cell(show(row.median), interval_text(row.median_interval, show)),
+                # With a held-out test: the score that the rows are not judged by, and the gap.
+                "search": Cell(EMPTY if table.score == "best" else show(row.search_median)),
+                "test": Cell(EMPTY if table.score == "test" else show(row.test_median)),
+                "gap": Cell(signed(row.gap, show)),
+                **verdict,
+                "seeds": Cell(str(row.seeds)),
+                "mean": Cell(show(row.mean), interval_text(row.mean_interval, show)),
+                "best": Cell(show(row.best)),
+                "over initial": Cell(signed(row.gain, show)),
+                "valid": Cell(percent(row.valid_rate)),
+                "tokens": Cell(whole(row.tokens)),
+                "cost": Cell(dollars(row.usd)),
+                "evaluations": Cell(whole(row.evaluations) if counts_evaluations else EMPTY),
+                "CPU": Cell(seconds(row.cpu_s) if counts_evaluations else EMPTY),
+                "budget spent": Cell(percent(row.budget_share) if counts_evaluations else EMPTY),
+                "samples to match": Cell(
+                    (whole(match.samples) if match.samples else f">{match.drawn:,}") if match else EMPTY
+                ),
+            }
+
+
+def _evaluates_freely(row: ProblemRow) -> bool:
+    """Tells whether some trial is not one call with at most one evaluation, so that counts can differ."""
+    has_extra_trials = sum(row.outcomes.values()) > round((row.calls or 0) * row.seeds)
+    return bool(row.framework) or "answered" in row.outcomes or has_extra_trials
+
+
+def _verdict_cells(row: Row, table: AnyTable, show: Format) -> Iterator[Line]:
+    """Yields the cells for each of the row's baselines, or empty ones if it has none."""
+    if not row.versus:
+        verdict = Cell("baseline" if row.is_baseline else EMPTY)
+        yield {"lead over baseline": Cell(), "verdict": verdict, "P(improve)": Cell(), "p": Cell()}
+    for versus in row.versus:
+        detail = ", ".join(_verdict_details(versus, table))
+        yield {
+            "lead over baseline": Cell(
+                signed(versus.margin, show), interval_text(versus.margin_interval, show)
+            ),
+            "verdict": Cell(versus.verdict, detail and f"({detail})"),
+            "P(improve)": Cell(
+                two_places(versus.probability), interval_text(versus.probability_interval, two_places)
+            ),
+            "p": Cell("<0.001" if versus.p_adjusted < 0.001 else f"{versus.p_adjusted:.3f}"),
         }
-    detail = wording.verdict_detail(versus, table)
-    return {
-        "lead over baseline": Cell(
-            wording.signed(versus["margin"], show), wording.interval_text(versus["margin_interval"], show)
-        ),
-        "verdict": Cell(versus["verdict"], detail and f"({detail})"),
-        "P(improve)": _estimate(versus["probability"], versus["interval"], wording.two_places),
-        "p": Cell("<0.001" if versus["p_adjusted"] < 0.001 else f"{versus['p_adjusted']:.3f}"),
-    }
 
 
-def _scores(group: Node, show: Format) -> dict[str, Cell]:
-    return {
-        "seeds": Cell(str(group["seeds"])),
-        "mean": _estimate(group["mean"], group["mean_interval"], show),
-        "best": Cell(show(group["best"])),
-        "over initial": Cell(wording.signed(group["gain"], show)),
-        "valid": Cell(percent(group["valid_rate"])),
-    }
-
-
-def _spend(group: Node, problem: Node) -> dict[str, Cell]:
-    evaluations = wording.shows_evaluations(problem)
-    return {
-        "tokens": Cell(wording.whole(group["tokens"])),
-        "cost": Cell(wording.dollars(group["usd"])),
-        "evaluations": Cell(wording.whole(group["evaluations"] if evaluations else None)),
-        "CPU": Cell(wording.seconds(group["cpu_s"] if evaluations else None)),
-        "budget spent": Cell(percent(group["budget_share"] if evaluations else None)),
-        "samples to match": Cell(wording.match_text(group)),
-    }
-
-
-def _estimate(value: float | None, interval: list[float] | None, show: Format) -> Cell:
-    return Cell(show(value), wording.interval_text(interval, show))
+def _verdict_details(versus: Versus, table: AnyTable) -> Iterator[str]:
+    if sum(row.is_baseline for row in table.rows) > 1:
+        yield f"against {versus.baseline}"
+    if versus.stop:
+        yield stop_text(versus.stop)
+    if versus.seeds_needed:
+        yield f"too few seeds: {versus.seeds_needed} each could tell"
+    yield from caveats(versus)

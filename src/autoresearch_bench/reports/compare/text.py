@@ -1,78 +1,73 @@
-"""The comparison for a terminal: the answer, and then the tables."""
+"""Renders a comparison for a terminal: the answer, and then the tables."""
 
 from __future__ import annotations
 
-import itertools
 import textwrap
 from collections.abc import Iterator
 
-from autoresearch_bench.analysis.compare import restarts
-from autoresearch_bench.analysis.compare.report import Node, ranked
-from autoresearch_bench.core.terminal import counted, one_line, table
-from autoresearch_bench.reports.compare.tables import grid_of
-from autoresearch_bench.reports.wording import answer as sentences, notes as wording
+from autoresearch_bench.analysis.compare.report import AnyTable, ExcludedRun, ProblemTable, Report, SuiteTable
+from autoresearch_bench.core import terminal
+from autoresearch_bench.core.terminal import counted, one_line
+from autoresearch_bench.core.utils import grouped
+from autoresearch_bench.reports.compare.tables import layout, restarts_table
+from autoresearch_bench.reports.wording import notes
+from autoresearch_bench.reports.wording.answer import answer_text, opening_tables
+from autoresearch_bench.reports.wording.numbers import score_format
 
 RUNS_LISTED = 10
 WIDTH = 110
 
 
-def render_text(document: Node) -> str:
-    opening = sentences.opening(document)
+def render_text(report: Report) -> str:
+    opening = opening_tables(report)
 
-    def answer(section: Node) -> list[str]:
-        text = one_line(sentences.answer_text(section, document))
+    def answer(table: AnyTable) -> list[str]:
+        text = one_line(answer_text(table, report))
         return textwrap.wrap(text, WIDTH, break_long_words=False, break_on_hyphens=False)
 
     sections = [
         *map(answer, opening),
-        *map(_across, document["across_problems"]),
-        *(
-            _problem(problem, [] if problem in opening else answer(problem))
-            for problem in document["problems"]
-        ),
-        _set_aside(document["set_aside"]),
-        [wording.method_text(document) if document["runs_compared"] else "No run could be compared."],
+        *map(_suite, report.across_problems),
+        *(_problem(table, [] if table in opening else answer(table)) for table in report.problems),
+        _excluded(report.excluded),
+        [notes.method_text(report) if report.runs_compared else "No run could be compared."],
     ]
     return "\n\n".join(filter(None, map("\n".join, sections))) + "\n"
 
 
-def _problem(problem: Node, answer: list[str]) -> Iterator[str]:
-    show = wording.score_format(problem)
-    yield one_line(f"{problem['title']}: {', '.join(wording.problem_facts(problem))}")
+def _problem(table: ProblemTable, answer: list[str]) -> Iterator[str]:
+    yield one_line(f"{table.title}: {', '.join(notes.problem_facts(table))}")
     yield from answer
-    yield _table(problem)
-    for group in problem["groups"]:
-        if group["expected_best"]:
-            yield one_line(
-                f"Expected best of k from {group['label']}: {wording.expected_best_text(group, show)}"
-            )
-    for group in ranked(problem):
-        for error in group["errors"][:1]:
-            yield one_line(f"Commonest error of {group['label']}: {wording.error_text(error, group)}")
-    yield from (f"! {one_line(text)}" for text in wording.problem_notes(problem))
-    if problem["restarts"]:
+    yield _table(table)
+    for row in table.rows:
+        if expected := notes.expected_best_text(row, score_format(table)):
+            yield one_line(f"Expected best of k from {row.label}: {expected}")
+    for row in table.ranked:
+        if row.errors:
+            yield one_line(f"Commonest error of {row.label}: {notes.error_text(row.errors[0], row)}")
+    yield from (f"! {one_line(text)}" for text in notes.problem_notes(table))
+    if table.restarts:
         yield ""
-        yield from textwrap.wrap(f"Depth against restarts. {restarts.restarts_text(problem)}", WIDTH)
-        yield table(*restarts.restarts_table(problem))
+        yield from textwrap.wrap(f"Depth against restarts. {notes.restarts_text(table)}", WIDTH)
+        yield terminal.table(*restarts_table(table))
 
 
-def _across(across: Node) -> Iterator[str]:
-    model = f" ({across['model']})" if across["model"] else ""
-    yield one_line(f"Across {len(across['problems'])} problems{model}")
-    yield _table(across)
-    yield across["normalisation"]
-    yield from (f"! {one_line(text)}" for text in wording.across_notes(across))
+def _suite(table: SuiteTable) -> Iterator[str]:
+    model = f" ({table.model})" if table.model else ""
+    yield one_line(f"Across {len(table.problems)} problems{model}")
+    yield _table(table)
+    yield table.normalisation
+    yield from (f"! {one_line(text)}" for text in notes.suite_notes(table))
 
 
-def _table(section: Node) -> str:
-    grid = grid_of(section)
-    return table(grid.columns, ([row[name] for name in grid.columns] for row in grid.rows))
+def _table(table: AnyTable) -> str:
+    lines = layout(table)
+    return terminal.table(list(lines[0]), (list(line.values()) for line in lines))
 
 
-def _set_aside(runs: list[Node]) -> Iterator[str]:
-    for reason, found in itertools.groupby(runs, lambda run: run["reason"]):
-        alike = list(found)
+def _excluded(runs: list[ExcludedRun]) -> Iterator[str]:
+    for reason, alike in grouped(runs, lambda run: run.reason).items():
         yield f"Set aside, {reason}: {counted(len(alike), 'run')}"
-        yield from (f"  {one_line(run['run'])}: {one_line(run['detail'])}" for run in alike[:RUNS_LISTED])
+        yield from (f"  {one_line(run.run)}: {one_line(run.detail)}" for run in alike[:RUNS_LISTED])
         if len(alike) > RUNS_LISTED:
             yield f"  and {len(alike) - RUNS_LISTED} more, which --json, --csv and --html list"

@@ -1,0 +1,5 @@
+"""The words and numbers that a comparison's text, page, LaTeX and CSV share.
+
+`answer.py` has the opening sentences, `notes.py` what stands around a table, `stopping.py` what is said of a
+stopping rule, and `numbers.py` the formats of scores.
+"""

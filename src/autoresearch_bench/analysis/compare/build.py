@@ -1,0 +1,93 @@
+"""Builds the report of a comparison from loaded runs and the command's options."""
+
+from __future__ import annotations
+
+from typing import get_args
+
+from autoresearch_bench.analysis.compare.across_problems import Suite, find_suites
+from autoresearch_bench.analysis.compare.grouping import group_runs
+from autoresearch_bench.analysis.compare.ranking import problem_ranking
+from autoresearch_bench.analysis.compare.report import ExcludedRun, Report, ScoreKind, SweepSummary
+from autoresearch_bench.analysis.compare.selection import KeyValues, Selection, parse_baseline
+from autoresearch_bench.analysis.compare.summary import summarise_problem
+from autoresearch_bench.analysis.compare.truncation import parse_cutoff
+from autoresearch_bench.analysis.compare.verdicts import Design, FixedDesign, judge
+from autoresearch_bench.analysis.study.interim import skipped_by_early_stop, studies_in
+from autoresearch_bench.analysis.study.verdicts import SequentialDesign, check_study, drop_unfinished_waves
+from autoresearch_bench.config.validation import suggest
+from autoresearch_bench.core.errors import BenchError
+from autoresearch_bench.core.utils import grouped, timestamp
+from autoresearch_bench.stats.significance import LEVEL
+from autoresearch_bench.store.discovery import Loaded
+from autoresearch_bench.store.results.run_result import RunResult
+
+
+def build_report(
+    loaded: Loaded,
+    *,
+    at: KeyValues = None,
+    baseline: KeyValues = None,
+    where: KeyValues = None,
+    score: ScoreKind | None = None,
+) -> Report:
+    """Compares the runs. The options are the command's flags, such as `at="calls=200"`."""
+    if score not in (None, *get_args(ScoreKind)):
+        raise BenchError(f"`{score}` is not a kind of score. {suggest(str(score), get_args(ScoreKind))}")
+    cutoff = parse_cutoff(at)
+    reference = parse_baseline(baseline or _recorded_baseline(loaded.runs), loaded.runs)
+    wanted = Selection.parse("--where", where, "mode=edit")
+    if not loaded.runs and not loaded.unstarted:
+        advice = "Name a folder that `run` wrote, such as `outputs`."
+        raise BenchError("\n".join(loaded.faults) or f"No runs were found. {advice}")
+    wanted.require_match([*loaded.runs, *loaded.unstarted])
+    runs = list(filter(wanted.matches, loaded.runs))
+    unstarted = list(filter(wanted.matches, loaded.unstarted))
+    if baseline:
+        reference.require_match([*runs, *unstarted])
+
+    problems, excluded = group_runs(runs, cutoff, reference, score)
+    studies = studies_in(loaded)
+    excluded += [
+        ExcludedRun(f"{run.sweep}/{run.path.name}", "not started", "Resume its sweep.")
+        for run in unstarted
+        if not skipped_by_early_stop(run, studies)
+    ]
+    study_summary, study = check_study(loaded, studies, problems, reference, wanted)
+    design: Design = SequentialDesign(study) if study else FixedDesign()
+    if study:
+        excluded += drop_unfinished_waves(study, problems)
+        problems = [problem for problem in problems if problem.groups]
+
+    suites = find_suites(problems)
+    rankings = [*map(problem_ranking, problems), *map(Suite.ranking, suites)]
+    tables = judge(rankings, design, reference)
+    compared = [run.result for problem in problems for run in problem.runs]
+    return Report(
+        score=score or ("test" if any(problem.score_kind == "test" for problem in problems) else "best"),
+        baseline=str(reference),
+        where=str(wanted) or None,
+        level=LEVEL,
+        comparisons=sum(len(row.versus) for table in tables for row in table.rows),
+        study=study_summary,
+        runs_compared=len(compared),
+        sweeps=_sweeps(compared),
+        problems=list(map(summarise_problem, problems, tables)),
+        across_problems=list(map(Suite.summarise, suites, tables[len(problems) :])),
+        excluded=sorted(excluded, key=lambda run: (run.reason, run.detail, run.run)),
+        unreadable=loaded.faults,
+    )
+
+
+def _sweeps(runs: list[RunResult]) -> list[SweepSummary]:
+    by_sweep = grouped(runs, lambda run: (run.started_at, run.sweep))
+    return [
+        # Runs that were added to a sweep later may be of another commit.
+        SweepSummary(name, timestamp(started), sorted({run.git_commit for run in own if run.git_commit}))
+        for (started, name), own in sorted(by_sweep.items())
+    ]
+
+
+def _recorded_baseline(runs: list[RunResult]) -> str | None:
+    """Returns `study.baseline`, if all the runs that have one agree."""
+    named: set[str] = {name for run in runs if (name := run.config.get("study", {}).get("baseline"))}
+    return named.pop() if len(named) == 1 else None
