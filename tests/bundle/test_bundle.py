@@ -181,11 +181,10 @@ def test_every_built_in_problem_comes_back_from_an_index_as_it_was():
 def test_the_index_keeps_the_names_that_it_stores(study, tmp_path):
     """They follow from attributes, so renaming one would make older bundles score under its default."""
     [packed] = json.loads((unpack(study.one, tmp_path) / "bundle.json").read_text())["problems"]
-    stored = """maximize test_parameters evaluator.takes evaluator.entrypoint evaluator.function_name
-        evaluator.harness evaluator.parameters.bonus evaluator.dependencies evaluator.side_files
-        evaluator.instances evaluator.candidate_files evaluator.suffix evaluator.build evaluator.run
-        evaluator.anytime evaluator.convention.style evaluator.convention.metric
-        evaluator.convention.thresholds evaluator.convention.config evaluator.convention.corrections
+    stored = """maximize test_parameters evaluator.entrypoint evaluator.function_name
+        evaluator.parameters.bonus evaluator.dependencies evaluator.candidate_files evaluator.suffix
+        evaluator.build evaluator.format.kind evaluator.format.instances evaluator.format.anytime
+        evaluator.format.program.kind evaluator.format.program.harness
         limits.timeout_s limits.evaluator_timeout_s limits.memory_mb limits.cpus limits.gpus limits.readable
         limits.env"""
     assert {*flatten(packed["definition"]), *packed["definition"]} >= set(stored.split())

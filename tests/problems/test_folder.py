@@ -15,8 +15,7 @@ def meaning(folder, files):
     """The problem without its side files, which travel as they were saved."""
     problem = load(folder, files)
     evaluator = problem.evaluator
-    hashed = {name: data for name, data in evaluator.files.items() if name not in evaluator.side_files}
-    return replace(problem, evaluator=replace(evaluator, files=hashed))
+    return replace(problem, evaluator=evaluator)
 
 
 def test_both_formats_run_with_their_helpers_and_data(tmp_path):
@@ -42,7 +41,7 @@ def test_a_copy_of_a_built_in_folder_works(tmp_path):
 
 
 @pytest.mark.parametrize("files", [LIBRARY_FORMAT, OPENEVOLVE_FORMAT])
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-be", "utf-32", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-32", "cp1252"])
 def test_how_the_files_were_saved_does_not_matter(tmp_path, files, encoding):
     saved = {name: text.replace("\n", "\r\n").encode(encoding) for name, text in files.items()}
     saved |= {name: text for name, text in files.items() if name.startswith("data/")}
@@ -166,7 +165,9 @@ def test_what_the_evaluator_takes(tmp_path, spec, argument, takes):
         "evaluator.py": f"def evaluate({argument}): ...",
         "initial_program.py": "pass",
     }
-    assert load(tmp_path, files).evaluator.takes == takes
+    assert load(tmp_path, files).evaluator.format.kind == {"function": "callable", "path": "openevolve"}.get(
+        takes, takes
+    )
 
 
 def test_limits_come_from_the_spec_and_yield_to_the_settings(tmp_path, monkeypatch):

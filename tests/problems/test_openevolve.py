@@ -29,7 +29,7 @@ def test_the_system_message_may_be_a_template(tmp_path):
         tmp_path, OPENEVOLVE_FORMAT | {"config.yaml": config, "templates/task.txt": "From a file."}
     )
     assert problem.description == "From a file."
-    assert problem.evaluator.files.keys() - problem.evaluator.side_files == {"evaluator.py"}
+    assert problem.evaluator.files.keys() == {"evaluator.py"}
 
 
 @pytest.mark.parametrize("config", [None, "", "prompt:\nevaluator:\n"])

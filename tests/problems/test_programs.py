@@ -77,7 +77,7 @@ def test_an_initial_program_that_serves_as_the_baseline_is_hashed(tmp_path, use)
 def test_candidate_files_travel_though_the_evaluator_never_names_them(tmp_path):
     evaluator = load(tmp_path, with_keys(PYTHON, "candidate_files: [./helper.py, lib/]")).evaluator
     assert evaluator.candidate_files == ("helper.py", "lib/util.h")
-    assert "helper.py" in evaluator.files.keys() - evaluator.side_files
+    assert "helper.py" in evaluator.files
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 
 from autoresearch_bench.core.errors import BenchError
-from autoresearch_bench.core.evaluators import Evaluator, Limits
+from autoresearch_bench.core.evaluators import Evaluator, Limits, OutputFormat, ShellCommand
 from autoresearch_bench.core.problem import Problem
 from autoresearch_bench.core.records import Reply
 from autoresearch_bench.core.trials import Program, Proposal
@@ -39,7 +39,9 @@ def test_a_proposal_may_hide_the_scores():
 
 
 def test_it_follows_the_language_the_limits_and_the_form_of_answers():
-    evaluator = Evaluator({}, suffix=".cpp", run="./candidate", instances="inputs", anytime=True)
+    evaluator = Evaluator(
+        {}, suffix=".cpp", format=OutputFormat(ShellCommand("./candidate"), "inputs", anytime=True)
+    )
     problem = replace(PROBLEM, evaluator=evaluator, limits=Limits(timeout_s=2.5, cpus=4))
     proposal = Proposal([program(1, "int main() {}")])
     text = prompt(proposal, problem=problem)
@@ -56,7 +58,7 @@ def test_it_follows_the_language_the_limits_and_the_form_of_answers():
 
 
 def test_only_an_anytime_function_is_told_to_yield():
-    problem = replace(PROBLEM, evaluator=Evaluator({}, anytime=True))
+    problem = replace(PROBLEM, evaluator=Evaluator({}, OutputFormat(anytime=True)))
     assert "`solve` may `yield`" in prompt(Proposal([program(1)]), problem=problem)
     assert "yield" not in prompt(Proposal([program(1)]))
 

@@ -2,15 +2,26 @@ import fcntl
 import textwrap
 import time
 
-from autoresearch_bench.core.evaluators import Evaluator
+from autoresearch_bench.core.evaluators import (
+    CallableFormat,
+    Evaluator,
+    FunctionCall,
+    OpenEvolveFormat,
+    OutputFormat,
+    ShellCommand,
+)
 
 ECHO = """
 def evaluate(output, **parameters):
     return {"score": 1, "valid": True, "metrics": {"output": output}}
 """
+CALLABLE, OPENEVOLVE = CallableFormat(), OpenEvolveFormat()
 
 
-def problem(evaluator=ECHO, files=None, **fields):
+def problem(evaluator=ECHO, files=None, *, harness=None, run=None, instances=None, anytime=False, **fields):
+    """The named keywords make an `OutputFormat`, unless `format` gives another."""
+    how = ShellCommand(run) if run else FunctionCall(harness)
+    fields.setdefault("format", OutputFormat(how, instances, anytime))
     sources = {"evaluator.py": evaluator, **(files or {})}
     return Evaluator({name: textwrap.dedent(text).encode() for name, text in sources.items()}, **fields)
 

@@ -7,7 +7,7 @@ import pytest
 from autoresearch_bench.core.errors import BenchError
 from autoresearch_bench.core.evaluators import Limits
 from autoresearch_bench.core.languages import language_of
-from tests.sandbox.support import ECHO, problem
+from tests.sandbox.support import ECHO, OPENEVOLVE, problem
 
 EACH = """
 import numpy as np
@@ -112,7 +112,7 @@ def test_an_evaluator_that_takes_a_path_can_compile_the_program_and_run_it(evalu
             subprocess.run(["gcc", program_path, "-o", "a program"], check=True)
             return {"combined_score": subprocess.run(["./a program"]).returncode}
     """
-    result = evaluate("int main() { return 7; }", problem(source, takes="path", suffix=".c"))
+    result = evaluate("int main() { return 7; }", problem(source, format=OPENEVOLVE, suffix=".c"))
     assert result.score == 7, result.error
 
 

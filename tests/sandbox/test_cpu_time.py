@@ -4,6 +4,7 @@ import textwrap
 
 import pytest
 
+from autoresearch_bench.core.evaluators import CallableFormat, OutputFormat
 from tests.sandbox.support import problem
 
 WORK_S = 0.3
@@ -96,8 +97,9 @@ def test_a_child_counts_though_the_program_ignores_its_end(run, needs):
 @pytest.mark.parametrize("takes", ["output", "function"])
 def test_the_evaluator_counts_too(run, takes):
     program = solving("work()" if takes == "output" else "pass")
+    form = OutputFormat() if takes == "output" else CallableFormat()
 
-    assert_worked(run(program, problem(WORKING_EVALUATOR, takes=takes)), 2 if takes == "output" else 1)
+    assert_worked(run(program, problem(WORKING_EVALUATOR, format=form)), 2 if takes == "output" else 1)
 
 
 def test_a_program_that_replaces_its_clocks_changes_nothing(run):

@@ -6,7 +6,7 @@ import pytest
 from autoresearch_bench.core.errors import BenchError
 from autoresearch_bench.core.evaluators import Evaluator, Limits
 from autoresearch_bench.sandbox import dependency_versions
-from tests.sandbox.support import ECHO, problem
+from tests.sandbox.support import ECHO, OPENEVOLVE, problem
 
 
 def returning(result):
@@ -104,10 +104,10 @@ def test_check_passes_a_sound_problem(sandbox):
         (problem("def evaluate(:"), "evaluator.py cannot be imported: SyntaxError"),
         (problem("x = 1\n1 / 0"), r"ZeroDivisionError: division by zero \(evaluator.py, line 2\)"),
         (problem("import absent_module"), "-m pip install absent_module"),
-        (problem("import absent_module", takes="path"), "-m pip install absent_module"),
+        (problem("import absent_module", format=OPENEVOLVE), "-m pip install absent_module"),
         (problem(entrypoint="score"), "evaluator.py defines no function `score`"),
         (problem("import time; time.sleep(30)"), "The evaluator did not finish within 1 s"),
-        (problem("import os; os._exit(3)", takes="path"), "The evaluator exited with code 3"),
+        (problem("import os; os._exit(3)", format=OPENEVOLVE), "The evaluator exited with code 3"),
         (problem(harness="harness.py"), "no harness.py"),
         (problem(ECHO, {"h.py": ""}, harness="h.py"), "h.py defines no function `run`"),
         (problem(ECHO, {"../escape.py": ""}), "relative path inside its folder"),

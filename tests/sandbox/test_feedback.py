@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.sandbox.support import problem
+from tests.sandbox.support import OPENEVOLVE, problem
 
 RETURNS = "def evaluate(output): return output"
 
@@ -28,7 +28,7 @@ def test_artifacts_become_feedback_and_a_long_one_crowds_out_no_other(run):
             artifacts = {"before": "a" * 9000, "hint": b"Try \\xff less.", "path": program_path, "none": ""}
             return EvaluationResult({"combined_score": 1}, artifacts | {"after": "z" * 9000})
     """
-    feedback = run("pass", problem(source, takes="path")).feedback
+    feedback = run("pass", problem(source, format=OPENEVOLVE)).feedback
     assert len(feedback) <= 2000
     assert feedback.split("\n")[1:3] == ["hint: Try \ufffd less.", "path: candidate.py"]
     assert [line[:9] for line in feedback.split("\n")[::3]] == ["before: a", "after: zz"]

@@ -10,10 +10,10 @@ import autoresearch_bench
 from autoresearch_bench.core.evaluators import Limits
 from autoresearch_bench.sandbox import Sandbox
 from autoresearch_bench.sandbox.inside.linux import landlock
-from tests.sandbox.support import ECHO, problem, program
+from tests.sandbox.support import CALLABLE, ECHO, problem, program
 
 SHARED = problem(
-    "def evaluate(f): return {'score': 1, 'valid': True, 'metrics': {'output': f()}}", takes="function"
+    "def evaluate(f): return {'score': 1, 'valid': True, 'metrics': {'output': f()}}", format=CALLABLE
 )
 both_kinds = pytest.mark.parametrize("evaluator", [problem(), SHARED], ids=["apart", "shared"])
 

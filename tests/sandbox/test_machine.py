@@ -13,10 +13,10 @@ from contextlib import contextmanager
 import psutil
 import pytest
 
-from autoresearch_bench.core.evaluators import Convention, Limits
+from autoresearch_bench.core.evaluators import Limits, OpenEvolveFormat
 from autoresearch_bench.sandbox import Sandbox
 from autoresearch_bench.sandbox.inside.linux.wait_time import WaitMeter
-from tests.sandbox.support import is_locked, problem, program, wait_until
+from tests.sandbox.support import OPENEVOLVE, is_locked, problem, program, wait_until
 from tests.support.machine import crowded, suspended
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")
@@ -154,7 +154,7 @@ def test_an_evaluator_whose_own_limit_passed_in_a_suspension_is_run_again(gated)
     evaluator = problem(
         f"import subprocess\ndef evaluate(path):\n    subprocess.run({command!r}, timeout=2)\n"
         "    return {'combined_score': 1}",
-        takes="path",
+        format=OPENEVOLVE,
     )
     with gated.running("pass", evaluator) as result:
         (job,) = gated.server.children()
@@ -186,7 +186,7 @@ def test_partial_credit_after_a_starved_stage_is_in_doubt(gated, failure):
         evaluate = evaluate_stage2
     """
     with crowded([gated.server], by=3):
-        result = gated.evaluate("pass", problem(source, takes="path", convention=Convention(thresholds=(0,))))
+        result = gated.evaluate("pass", problem(source, format=OpenEvolveFormat(thresholds=(0,))))
 
     assert (result.score, result.starved) == (0.5, True)
 

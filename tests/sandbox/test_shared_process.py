@@ -1,9 +1,9 @@
 import pytest
 
-from tests.sandbox.support import problem
+from tests.sandbox.support import CALLABLE, OPENEVOLVE, problem
 
 _CALLS_IT = problem(
-    "def evaluate(f, n): return {'score': f(n) + 1, 'valid': True}", takes="function", parameters={"n": 3}
+    "def evaluate(f, n): return {'score': f(n) + 1, 'valid': True}", format=CALLABLE, parameters={"n": 3}
 )
 
 
@@ -50,13 +50,13 @@ def test_an_openevolve_evaluator_runs_in_a_fresh_copy_of_its_folder_and_may_star
     """
     files = {"helper.py": "K = 2", "data/log.txt": "-", "config.yaml": "api_key: secret"}
     for _ in range(2):
-        result = run("import numpy\nsolve = print(numpy.int8(4))", problem(source, files, takes="path"))
+        result = run("import numpy\nsolve = print(numpy.int8(4))", problem(source, files, format=OPENEVOLVE))
         assert (result.score, result.metrics) == (8, {"log": "-x", "config": False}), result.error
 
 
 def returning(result):
     imports = "from openevolve.evaluation_result import EvaluationResult"
-    return problem(f"{imports}\ndef evaluate(path): return {result}", takes="path")
+    return problem(f"{imports}\ndef evaluate(path): return {result}", format=OPENEVOLVE)
 
 
 @pytest.mark.parametrize(

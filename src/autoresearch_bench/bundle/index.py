@@ -33,6 +33,8 @@ class PackedProblem(BaseModel):
     data_hash: str | None
     runs: list[str]
     """Their `run_id`s."""
+    unhashed_files: list[str] = []
+    """Files of `folder` that are no part of the evaluator."""
 
 
 class Index(BaseModel):
@@ -62,7 +64,7 @@ class Index(BaseModel):
             files = {
                 name.removeprefix(prefix): path.read_bytes()
                 for name, path in present.items()
-                if name.startswith(prefix)
+                if name.startswith(prefix) and name.removeprefix(prefix) not in packed.unhashed_files
             }
             problem = replace(problem, evaluator=replace(problem.evaluator, files=files))
             scorers |= dict.fromkeys(packed.runs, Scorer(problem, packed.data_hash))

@@ -23,7 +23,6 @@ from autoresearch_bench.core.hashing import digest
 from autoresearch_bench.core.problem import Problem
 from autoresearch_bench.core.utils import grouped
 from autoresearch_bench.problems.granted import granted_hash
-from autoresearch_bench.problems.tree import matches
 from autoresearch_bench.store.archive import INDEX, PROBLEMS, SWEEPS
 from autoresearch_bench.store.files import to_json
 from autoresearch_bench.store.journal.journal import JOURNAL
@@ -34,8 +33,6 @@ logger = logging.getLogger(__name__)
 
 _TOP = "study"
 """The one folder in the archive, so that unpacking it scatters nothing."""
-_LEFTOVERS = "*.log *.out *.bak *.ipynb outputs"
-"""What work in a problem's folder leaves there. It is full of hosts and paths, and is no evidence."""
 
 
 class Packer:
@@ -67,8 +64,6 @@ class Packer:
             by_problem = grouped(self.runs, self._scoring_key)
             problems = [self._add_problem(archive, runs) for runs in by_problem.values()]
             index = Index(problems=problems, files=self._hashes).model_dump(mode="json")
-            for problem in index["problems"]:
-                problem["definition"]["evaluator"]["side_files"].sort()  # A set has no lasting order.
             self._add(archive, INDEX, [self._redactor.without_keys(json.dumps(index, indent=1)).encode()])
         for private, name in self._remaining.items():
             logger.warning(
@@ -141,21 +136,14 @@ class Packer:
         )
 
     def _files_to_pack(self, problem: Problem) -> dict[str, bytes]:
-        """Only a side file can be left out: without any other, the problem would not have its hash."""
-        files, side_files = problem.evaluator.files, problem.evaluator.side_files
-        with_keys = {name for name, data in files.items() if self._redactor.holds_key(name, data)}
-        if needed := sorted(with_keys - side_files):
+        """Refuses a file that holds a key: without it, the problem would not have its hash."""
+        files = dict(problem.evaluator.files)
+        if with_keys := sorted(name for name, data in files.items() if self._redactor.holds_key(name, data)):
             raise BenchError(
-                f"The file {needed[0]} of {problem.id} holds a key, and the evaluator's hash covers it, so "
-                "the study cannot be packed. Pass keys to an evaluator with `env`."
+                f"The file {with_keys[0]} of {problem.id} holds a key, and the evaluator's hash covers it, "
+                "so the study cannot be packed. Pass keys to an evaluator with `env`."
             )
-        leftovers = {name for name in side_files if matches(Path(name.partition("/")[0]), _LEFTOVERS)}
-        if left_out := sorted((with_keys | leftovers) & files.keys()):
-            logger.warning(
-                f"Left out of {problem.id}, as logs, drafts or files with a key that its evaluator does not "
-                f"refer to: {', '.join(left_out)}."
-            )
-        return {name: data for name, data in files.items() if name not in left_out}
+        return files
 
     def _granted_hash(self, scorer: Scorer) -> str | None:
         """It also tells the user that this data is left out."""

@@ -31,6 +31,7 @@ from ray.exceptions import RayError
 from autoresearch_bench.cluster import on_node
 from autoresearch_bench.cluster.nodes import Node, NodeCheck, live_nodes, task_options
 from autoresearch_bench.core.errors import InfrastructureError
+from autoresearch_bench.core.evaluators import OutputFormat
 from autoresearch_bench.core.languages import PYTHON
 from autoresearch_bench.core.problem import Problem
 from autoresearch_bench.core.records import Evaluation
@@ -246,7 +247,7 @@ class EvaluationQueue:
             return
         options = _evaluate_batch.options(max_retries=MAX_ATTEMPTS, num_cpus=0, label_selector=_on(allowed))
         # The probe is Python. As a program of another language, it would fail its build at once.
-        evaluator = replace(self.problem.evaluator, suffix=PYTHON.suffix, build=None, run=None)
+        evaluator = replace(self.problem.evaluator, suffix=PYTHON.suffix, build=None, format=OutputFormat())
         probe = options.remote(
             on_node.ship(evaluator), self.problem.limits, self.node_check.allow_unconfined, _PROBE_JOBS, 0
         )

@@ -1,4 +1,8 @@
-"""A problem's evaluator, and the limits of an evaluation."""
+"""A problem's evaluator, the formats that evaluators come in, and the limits of an evaluation.
+
+A format says how an evaluator is called and how its result is read. Each has a reader in `problems` and a
+runner in `sandbox`. Bundles store these records, and tell the variants apart by their `kind`.
+"""
 
 from __future__ import annotations
 
@@ -11,88 +15,153 @@ from typing import Any, Literal
 from autoresearch_bench.core.hashing import digest
 from autoresearch_bench.core.languages import PROGRAM_STEM, PYTHON
 
-Style = Literal["function", "shinka", "printing"]
-"""An evaluator is a function, a script that writes ShinkaEvolve's files, or one that prints its result."""
+
+@dataclass(frozen=True)
+class FunctionCall:
+    """The program is imported, and its function returns the output."""
+
+    harness: str | None = None
+    """A file whose `run(function, **parameters)` calls the function, and returns the output in its place."""
+    kind: Literal["function"] = "function"
 
 
 @dataclass(frozen=True)
-class Convention:
-    """How an evaluator that takes a program's path is called and read. The defaults are release 0.1.0's."""
+class ShellCommand:
+    """The program is run by a shell command. It reads standard input, and prints its output."""
 
-    style: Style = "function"
+    run: str
+    kind: Literal["command"] = "command"
+
+
+@dataclass(frozen=True)
+class OutputFormat:
+    """The evaluator takes the program's output, in another process."""
+
+    program: FunctionCall | ShellCommand = FunctionCall()
+    instances: str | None = None
+    """A function of the evaluator that makes inputs. The program is then run on each, and timed."""
+    anytime: bool = False
+    """The program may give many outputs, and its last one within the time limit counts."""
+    kind: Literal["output"] = "output"
+
+
+@dataclass(frozen=True)
+class CallableFormat:
+    """The evaluator takes the program's function, and calls it."""
+
+    kind: Literal["callable"] = "callable"
+
+
+@dataclass(frozen=True)
+class PathFormat:
+    """The base of other frameworks' formats, whose evaluators take the program's path and give metrics."""
+
     metric: str = "combined_score"
-    """The key of the score in its result."""
-    thresholds: tuple[float, ...] = ()
-    """Of a cascade: what a program must reach to meet the second stage, and the third."""
+    """The metric that is the score."""
     config: str = ""
-    """The sections of config.yaml that it reads. The whole file may hold a key, and does not travel."""
-    corrections: tuple[str, ...] = ()
-    """Fixes since that release that can change its scores. They serve only to change its hash."""
+    """The sections of config.yaml that the evaluator reads. The whole file may hold an API key."""
 
-    @property
-    def file(self) -> str:
-        return "evaluate.py" if self.style == "shinka" else "evaluator.py"
+
+@dataclass(frozen=True)
+class OpenEvolveFormat(PathFormat):
+    """The evaluator is a function that returns its metrics, or a cascade of such functions."""
+
+    thresholds: tuple[float, ...] = ()
+    """The scores that admit a program to the cascade's second stage, and to its third."""
+    kind: Literal["openevolve"] = "openevolve"
+
+
+@dataclass(frozen=True)
+class ShinkaFormat(PathFormat):
+    """The evaluator is a script that writes its metrics to ShinkaEvolve's result files."""
+
+    kind: Literal["shinka"] = "shinka"
+
+
+@dataclass(frozen=True)
+class SkyDiscoverFormat(PathFormat):
+    """The evaluator is a script that prints its metrics as a line of JSON."""
+
+    kind: Literal["skydiscover"] = "skydiscover"
+
+
+EvaluatorFormat = OutputFormat | CallableFormat | OpenEvolveFormat | ShinkaFormat | SkyDiscoverFormat
 
 
 @dataclass(frozen=True)
 class Evaluator:
-    """All that a node needs to score a program. It travels by value, so nodes need no shared disk."""
+    """All that a node needs to score a program. It is sent by value, so nodes need no shared disk."""
 
     files: Mapping[str, bytes]
-    """The problem's folder by relative POSIX path: `evaluator.py`, its helpers and its data."""
-    takes: Literal["output", "function", "path"] = "output"
-    """What the entry point is given. With `function` and `path` it shares the candidate's process."""
-    entrypoint: str = "evaluate"
-    function_name: str = "solve"
-    harness: str | None = None
-    """A file whose `run(function, **parameters)` runs beside the candidate and returns its output."""
+    """By relative POSIX path: the evaluator's source, its helpers and its data."""
+    format: EvaluatorFormat = OutputFormat()
     parameters: Mapping[str, Any] = field(default_factory=dict)
     dependencies: tuple[str, ...] = ()
-    side_files: frozenset[str] = frozenset()
-    """Those of `files` that nothing refers to, such as a README. They stay out of the hash."""
-    instances: str | None = None
-    """A function of the evaluator that makes inputs. The program is then run on each, and timed."""
-    candidate_files: tuple[str, ...] = ()
-    """Those of `files` that lie beside the program."""
+    entrypoint: str = "evaluate"
+    function_name: str = "solve"
+    """The names of the evaluator's function and of the program's, where the format calls them."""
     suffix: str = PYTHON.suffix
     build: str | None = None
-    run: str | None = None
-    """Shell commands. With `run`, the program reads standard input and answers on standard output."""
-    anytime: bool = False
-    """The program may give many answers, and its last one within the time limit counts."""
-    convention: Convention = field(default_factory=Convention)
-    quotes_prints: bool = True
-    """What the evaluator printed may explain a failure. Errors reach prompts, so older sweeps go without."""
+    """A shell command that builds the program."""
+    candidate_files: tuple[str, ...] = ()
+    """Those of `files` that are copied beside the program."""
+
+    @property
+    def file(self) -> str:
+        return "evaluate.py" if isinstance(self.format, ShinkaFormat) else "evaluator.py"
 
     @property
     def program_file(self) -> str:
         return PROGRAM_STEM + self.suffix
 
     @property
+    def harness(self) -> str | None:
+        match self.format:
+            case OutputFormat(FunctionCall(harness)):
+                return harness
+        return None
+
+    @property
+    def run(self) -> str | None:
+        match self.format:
+            case OutputFormat(ShellCommand(run)):
+                return run
+        return None
+
+    @property
+    def instances(self) -> str | None:
+        return self.format.instances if isinstance(self.format, OutputFormat) else None
+
+    @property
+    def anytime(self) -> bool:
+        return isinstance(self.format, OutputFormat) and self.format.anytime
+
+    @property
     def called_function(self) -> str | None:
-        """The function that a program must define. None if it is run, or handed over, as a file."""
-        return None if self.takes == "path" or self.run else self.function_name
+        """The function that a program must define. None if the program is used as a file."""
+        return None if self.run or isinstance(self.format, PathFormat) else self.function_name
 
     @cached_property
     def hash(self) -> str:
-        """Identifies the scoring code. Parameters are left out: they name the instance.
+        """Identifies the scoring code. Runs store it, so the words and the order that go into it are fixed.
 
-        So is `anytime`, which changes how an answer is handed in and not what it scores.
+        It leaves out the parameters, which have a hash of their own, and `anytime`, which changes no score.
         """
-        names = self.files.keys() - self.side_files
-        files = {name: hashlib.sha256(self.files[name]).hexdigest() for name in names}
-        parts: list[object] = [files, self.takes, self.entrypoint, self.function_name, self.harness]
-        # Added only where they are used, so that other problems keep their stored hashes.
+        files = {name: hashlib.sha256(data).hexdigest() for name, data in self.files.items()}
+        takes = {"output": "output", "callable": "function"}.get(self.format.kind, "path")
+        parts: list[object] = [files, takes, self.entrypoint, self.function_name, self.harness]
         if self.instances or self.candidate_files or self.build or self.run or self.suffix != PYTHON.suffix:
             parts.append([self.instances, self.candidate_files, self.suffix, self.build, self.run])
-        if self.convention != Convention():
-            parts.append({name: value for name, value in vars(self.convention).items() if value})
+        if isinstance(self.format, PathFormat) and self.format != OpenEvolveFormat():
+            style = {"openevolve": "function", "shinka": "shinka", "skydiscover": "printing"}
+            settings = {name: value for name, value in vars(self.format).items() if value and name != "kind"}
+            parts.append({"style": style[self.format.kind], **settings})
         return digest(*parts)
 
 
 @dataclass(frozen=True)
 class Limits:
-    """What one evaluation may use, and what it is granted."""
+    """The time, memory and hardware that one evaluation may use, and the paths and variables it may read."""
 
     timeout_s: float = 30.0
     evaluator_timeout_s: float = 60.0

@@ -10,7 +10,18 @@ from typing import Any, Literal
 from autoresearch_bench.config.settings import EvaluationConfig, ProblemConfig
 from autoresearch_bench.config.validation import normal_name, suggest
 from autoresearch_bench.core.errors import BenchError
-from autoresearch_bench.core.evaluators import Convention, Evaluator, Limits
+from autoresearch_bench.core.evaluators import (
+    CallableFormat,
+    Evaluator,
+    EvaluatorFormat,
+    FunctionCall,
+    Limits,
+    OpenEvolveFormat,
+    OutputFormat,
+    ShellCommand,
+    ShinkaFormat,
+    SkyDiscoverFormat,
+)
 from autoresearch_bench.core.languages import PYTHON
 from autoresearch_bench.core.problem import Problem
 from autoresearch_bench.problems.parameters import describe, held_out, merge
@@ -39,7 +50,7 @@ class Definition:
     side_files: frozenset[str] = frozenset()
     suffix: str = PYTHON.suffix
     candidate_files: tuple[str, ...] = ()
-    convention: Convention = field(default_factory=Convention)
+    path_format: OpenEvolveFormat | ShinkaFormat | SkyDiscoverFormat = field(default_factory=OpenEvolveFormat)
 
     def configured(self, config: ProblemConfig, evaluation: EvaluationConfig) -> Problem:
         """Raises BenchError for a setting that does not suit this problem."""
@@ -66,21 +77,15 @@ class Definition:
             description=describe(prompt, spec.parameters, parameters),
             initial_program=program or self._empty_program(),
             evaluator=Evaluator(
-                files=self.files,
-                takes=self.takes,
+                files={name: data for name, data in self.files.items() if name not in self.side_files},
+                format=self._format(config),
                 entrypoint=spec.evaluator_entrypoint,
                 function_name=spec.function_name,
-                harness=spec.harness,
                 parameters=parameters,
                 dependencies=spec.evaluator_dependencies,
-                side_files=self.side_files,
-                instances=spec.instances,
                 candidate_files=self.candidate_files,
                 suffix=self.suffix,
                 build=spec.build,
-                run=spec.run,
-                anytime=self._anytime(config),
-                convention=self._convention(config),
             ),
             maximize=spec.maximize,
             limits=limits,
@@ -112,13 +117,19 @@ class Definition:
             )
         return anytime
 
-    def _convention(self, config: ProblemConfig) -> Convention:
+    def _format(self, config: ProblemConfig) -> EvaluatorFormat:
+        spec, anytime = self.spec, self._anytime(config)
         if config.metric and self.takes != "path":
             raise BenchError(
                 f"The evaluator of {self.id} returns a `score`, so there is no metric to choose. "
                 "problem.metric is for the folders of other frameworks."
             )
-        return replace(self.convention, metric=config.metric or self.convention.metric)
+        if self.takes == "path":
+            return replace(self.path_format, metric=config.metric or self.path_format.metric)
+        if self.takes == "function":
+            return CallableFormat()
+        program = ShellCommand(spec.run) if spec.run else FunctionCall(spec.harness)
+        return OutputFormat(program, spec.instances, anytime)
 
     def _variant(self, setting: str, name: str | None, variants: Mapping[str, str]) -> str:
         if name is None:

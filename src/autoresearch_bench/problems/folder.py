@@ -9,7 +9,7 @@ from pathlib import Path
 from autoresearch_bench.config.text import read_text
 from autoresearch_bench.config.yaml_file import YamlFile, read_yaml
 from autoresearch_bench.core.errors import BenchError
-from autoresearch_bench.core.evaluators import Convention
+from autoresearch_bench.core.evaluators import OpenEvolveFormat, ShinkaFormat, SkyDiscoverFormat
 from autoresearch_bench.problems import shinka
 from autoresearch_bench.problems.definition import DEFAULT, Definition, Takes, takes_of
 from autoresearch_bench.problems.files import EvaluatorFiles, evaluator_files
@@ -69,7 +69,11 @@ def read_folder(
         side_files=files.side_files | unhashed,
         suffix=suffix,
         candidate_files=beside,
-        convention=Convention(layout.style),
+        path_format=ShinkaFormat()
+        if layout.style == "shinka"
+        else SkyDiscoverFormat()
+        if layout.style == "printing"
+        else OpenEvolveFormat(),
     )
     if layout.style == "shinka":
         return shinka.with_launch_settings(definition, folder)

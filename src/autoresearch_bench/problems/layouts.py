@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 from autoresearch_bench.core.errors import BenchError
-from autoresearch_bench.core.evaluators import Style
 from autoresearch_bench.problems.names import find_spec
 from autoresearch_bench.problems.source import identifiers, mentions, parse, read_program
 
@@ -18,7 +18,7 @@ class Layout:
     evaluator: Path
     """The folder that holds this file travels with it."""
     source: str
-    style: Style = "function"
+    style: Literal["function", "shinka", "printing"] = "function"
     programs: tuple[Path, ...] = ()
     """Initial programs that have another name than `initial_program.EXT`."""
 

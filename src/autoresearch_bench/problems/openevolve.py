@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,7 +14,7 @@ from autoresearch_bench.config.text import read_text
 from autoresearch_bench.config.validation import Float, Settings, validate
 from autoresearch_bench.config.yaml_file import YamlFile, read_yaml
 from autoresearch_bench.core.errors import BenchError
-from autoresearch_bench.problems.corrections import corrections_for, evaluator_sources
+from autoresearch_bench.core.evaluators import OpenEvolveFormat
 from autoresearch_bench.problems.definition import Definition
 from autoresearch_bench.problems.files import holds_key
 from autoresearch_bench.problems.layouts import Layout
@@ -73,14 +74,24 @@ def with_configuration(
     if len(paths) > 1 and wanted not in prompts:
         cautions += (f"The settings of {paths[0].name} are used. problem.initial_prompt can name another.",)
     sources = evaluator_sources(definition.files, definition.side_files)
-    convention = replace(
-        definition.convention,
-        thresholds=_thresholds(file) if _has_cascade(definition, layout, sources) else (),
-        config=_sections_read_by(sources, layout.evaluator.with_name("config.yaml")),
-        corrections=corrections_for(sources),
-    )
+    config = _sections_read_by(sources, layout.evaluator.with_name("config.yaml"))
+    path_format = replace(definition.path_format, config=config)
+    if isinstance(path_format, OpenEvolveFormat) and _has_cascade(definition, layout, sources):
+        path_format = replace(path_format, thresholds=_thresholds(file))
     spec = definition.spec.with_default_timeout(configuration.evaluator.timeout)
-    return replace(definition, spec=spec, prompts=prompts, cautions=cautions, convention=convention)
+    return replace(definition, spec=spec, prompts=prompts, cautions=cautions, path_format=path_format)
+
+
+def evaluator_sources(files: Mapping[str, bytes], side_files: Collection[str]) -> list[str]:
+    """That of evaluator.py and of the modules that it names, directly or through others."""
+    code = {name: data for name, data in files.items() if name.endswith(".py") and name not in side_files}
+    sources, wanted = [], [name for name in code if name == "evaluator.py"]
+    while wanted:
+        found = [code.pop(name).decode(errors="replace") for name in wanted]
+        named = set[str]().union(*map(mentions, found))
+        wanted = [name for name in code if {name, *Path(name).with_suffix("").parts} & named]
+        sources += found
+    return sources
 
 
 def _has_cascade(definition: Definition, layout: Layout, sources: list[str]) -> bool:

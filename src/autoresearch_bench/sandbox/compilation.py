@@ -40,11 +40,11 @@ def compile_sources(evaluator: Evaluator) -> Sources:
         if not stays_inside(name):
             raise BenchError(f"The problem's file {name!r} must have a relative path inside its folder.")
     harness = evaluator.harness
-    used = sorted(evaluator.files.keys() - evaluator.side_files)
+    used = sorted(evaluator.files)
     code = [evaluator.files[name] for name in used if name.endswith(".py") and "initial_" not in name]
     beside = (name for name in (harness, *evaluator.candidate_files) if name and name.endswith(".py"))
     return Sources(
-        evaluator=_compile(evaluator, evaluator.convention.file),
+        evaluator=_compile(evaluator, evaluator.file),
         harness=_compile(evaluator, harness) if harness else None,
         evaluator_preload=preload_for(b"\n".join(code).decode("latin-1")),
         harness_preload=preload_for(b"\n".join(evaluator.files[name] for name in beside).decode("latin-1")),

@@ -91,7 +91,7 @@ class Sandbox:
             for tool in toolchain.tools_of(command):
                 if not isinstance(run("candidate", 0, {}, build=toolchain.probe_for(tool)).value, bytes):
                     raise toolchain.missing(tool, command)
-        roles: list[Role] = ["evaluator" if evaluator.takes == "output" else "shared"]
+        roles: list[Role] = ["evaluator" if evaluator.format.kind == "output" else "shared"]
         if evaluator.harness:
             roles.append("candidate")
         for role in roles:
@@ -120,7 +120,7 @@ class Sandbox:
         if evaluator.hash not in self._sources:
             self._sources[evaluator.hash] = compile_sources(evaluator)
         sources = self._sources[evaluator.hash]
-        code, convention = fields.get("code"), evaluator.convention
+        code, convention = fields.get("code"), evaluator.format
         of_problem = sources.harness_preload if role == "candidate" else sources.evaluator_preload
         preload = max(of_problem, preload_for(code or ""), key=len)  # The longer holds the shorter.
         timeout_s = limits.evaluator_timeout_s if code is None else limits.timeout_s
@@ -131,7 +131,7 @@ class Sandbox:
             self._require_guards(server)
             job = Job(
                 role=role,
-                takes=evaluator.takes,
+                takes={"output": "output", "callable": "function"}.get(convention.kind, "path"),
                 function_name=evaluator.function_name,
                 entrypoint=evaluator.entrypoint,
                 parameters=dict(evaluator.parameters),
@@ -145,7 +145,7 @@ class Sandbox:
                 run=evaluator.run,
                 instances=evaluator.instances,
                 path_call=PathCall(
-                    convention.style, convention.metric, convention.thresholds, evaluator.quotes_prints
+                    convention.kind, getattr(convention, "metric", ""), getattr(convention, "thresholds", ())
                 ),
                 **fields,
             )

@@ -63,7 +63,7 @@ class Stages:
     def _run_all(self) -> None:
         if self._evaluator.build:
             self._build()
-        if self._evaluator.takes != "output":
+        if self._evaluator.format.kind != "output":
             self._run_program("shared", self._seed)
         elif self._evaluator.instances:
             self._run_evaluator("evaluator", answers=self._answers())
@@ -137,9 +137,9 @@ class Stages:
 
 def program_files(evaluator: Evaluator) -> dict[str, bytes]:
     """The problem's files that lie beside the program."""
-    if evaluator.takes == "output":
+    if evaluator.format.kind == "output":
         return {name: evaluator.files[name] for name in evaluator.candidate_files}
     # OpenEvolve's settings may hold a key.
     files = {name: data for name, data in evaluator.files.items() if name != "config.yaml"}
-    config = evaluator.convention.config
+    config = getattr(evaluator.format, "config", "")
     return {**files, "config.yaml": config.encode()} if config else files

@@ -144,8 +144,6 @@ class _Planner:
         if start := self._start(config.problem, problem):
             problem = replace(problem, initial_program=start.program)
         in_force = revisions.in_force(self.revisions)
-        if in_force["prompts"] == 1:
-            problem = replace(problem, evaluator=replace(problem.evaluator, quotes_prints=False))
         if prompt.template is not None and prompt.template_file is not None:
             raise BenchError("Set prompt.template or prompt.template_file, not both.")
         template = self.default_template if prompt.template is None else prompt.template

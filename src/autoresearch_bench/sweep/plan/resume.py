@@ -19,7 +19,6 @@ from autoresearch_bench.core.errors import BenchError
 from autoresearch_bench.core.terminal import counted
 from autoresearch_bench.engine.spec import RunSpec
 from autoresearch_bench.frameworks import command_of
-from autoresearch_bench.problems.corrections import changes_since_first_release
 from autoresearch_bench.runtime.secrets import HIDDEN, redact_url
 from autoresearch_bench.store.manifest import MANIFEST, Manifest, PlannedRun, read_manifest
 from autoresearch_bench.sweep.compose.overrides import apply_overrides, read_overrides
@@ -132,8 +131,6 @@ def _changed_sources(spec: RunSpec, run: PlannedRun) -> list[str]:
     sampler = spec.config.sampler
     may_run_users_code = command_of(sampler) or "inner" in sampler.arguments
     exempt = "sampler" if _is_built_in(spec.config) and not may_run_users_code else None
-    if changes := changes_since_first_release(spec.problem.evaluator, run.hashes.get("evaluator")):
-        return [f"the evaluator is now run as OpenEvolve would, in that {' and '.join(changes)}"]
     # Release 0.1.0 stored no hash of the granted data.
     stored = {"data": spec.hashes.get("data"), **run.hashes}
     return [

@@ -15,7 +15,7 @@ from autoresearch_bench.sandbox.inside.runners.output_capture import Printed
 
 Call = Callable[[str], object]
 
-_SCRIPTS = {"shinka": scripts.run_shinka, "printing": scripts.run_printing}
+_SCRIPTS = {"shinka": scripts.run_shinka, "skydiscover": scripts.run_printing}
 
 
 def load(
