@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import PurePath
 from typing import Any
 
-from autoresearch_bench.analysis.study.interim import studies_in, was_spared
+from autoresearch_bench.analysis.study.interim import skipped_by_early_stop, studies_in
 from autoresearch_bench.core.records import Outcome
 from autoresearch_bench.core.utils import grouped
 from autoresearch_bench.store.discovery import Loaded, UnstartedRun
@@ -83,7 +83,7 @@ def sweep_overviews(loaded: Loaded) -> list[SweepOverview]:
     studies = studies_in(loaded)
 
     def unstarted_state(run: UnstartedRun) -> RunState:
-        status = "not needed" if was_spared(run, studies) else "not started"
+        status = "not needed" if skipped_by_early_stop(run, studies) else "not started"
         return RunState(run.path.name, str(run.path), status, _budget(run.config))
 
     return [

@@ -17,6 +17,7 @@ from autoresearch_bench.stats.significance import Interval
 ScoreKind = Literal["best", "recheck", "test"]
 Verdict = Literal["better", "worse", "not distinguishable"]
 StopState = Literal["open", "decided", "hopeless", "out of seeds"]
+DiscrepancyKind = Literal["package", "weights", "sampler"]
 Unfinished = Literal["failed", "interrupted", "running", "not started", "unfinished wave"]
 Unusable = Literal["short", "unmetered", "no recheck", "no test", "relaunched"]
 
@@ -203,7 +204,7 @@ class FrameworkSetup:
 class Discrepancy:
     """Something outside the settings that differs between the runs of one table."""
 
-    kind: Literal["package", "weights", "sampler"]
+    kind: DiscrepancyKind
     name: str
     """The package, the model or the sampler."""
     sweeps: dict[str, list[str]]
@@ -393,6 +394,3 @@ class Report:
     def rule(self) -> RuleSummary | None:
         """The stopping rule that the verdicts follow, if there is one."""
         return self.study.rule if self.study else None
-
-
-Node = dict[str, Any]

@@ -13,6 +13,7 @@ from pydantic import ValidationError
 from autoresearch_bench.config.settings import RunConfig, flatten, is_overridable
 from autoresearch_bench.core.hashing import digest
 from autoresearch_bench.store.discovery import UnstartedRun
+from autoresearch_bench.store.migrations.sampler_hashes import migrate_sampler_hash
 from autoresearch_bench.store.results.run_result import RunResult
 
 Settings = dict[str, str]
@@ -45,7 +46,8 @@ def settings_of(run: AnyRun) -> Settings:
     with suppress(ValidationError):
         # A run stored before a setting existed had its default.
         config = RunConfig.model_validate(config).stored()
-    values = flatten(config) | {f"hash.{name}": value[:8] for name, value in run.hashes.items()}
+    hashes = {key: migrate_sampler_hash(h) if key == "sampler" else h for key, h in run.hashes.items()}
+    values = flatten(config) | {f"hash.{name}": value[:8] for name, value in hashes.items()}
     if isinstance(run, RunResult):
         values |= flatten(run.parameters, "problem.parameters.")
         values |= {"sampler.name": run.sampler_type, "model.name": run.model, "problem.id": run.problem}

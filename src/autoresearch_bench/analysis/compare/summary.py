@@ -7,11 +7,10 @@ from typing import get_args
 
 import numpy as np
 
-from autoresearch_bench.analysis.compare import best_of_k, examples, resources
+from autoresearch_bench.analysis.compare import best_of_k, examples, provenance, resources
 from autoresearch_bench.analysis.compare.grouping import Group, ProblemGroups
 from autoresearch_bench.analysis.compare.report import (
     Curve,
-    Discrepancy,
     ProblemRow,
     ProblemTable,
     Row,
@@ -48,7 +47,7 @@ def summarise_problem(problem: ProblemGroups, table: Table[Row]) -> ProblemTable
         score=problem.score_kind,
         test_parameters=problem.test_parameters,
         cautions=sorted({caution for run in problem.runs for caution in run.result.cautions}),
-        discrepancies=_discrepancies(problem.runs),
+        discrepancies=provenance.discrepancies(problem.groups),
         missing=problem.missing,
         restarts=best_of_k.restarts(problem),
     )
@@ -141,7 +140,3 @@ def _curve(runs: list[TruncatedRun], unit: str, sign: int) -> Curve | None:
     scores, quarter = np.sort([sign * on_grid(run) for run in runs], axis=0), len(runs) // 4
     lines = estimates.median(scores), scores[quarter], scores[-1 - quarter]
     return Curve(grid.tolist(), *(list(map(finite, line.tolist())) for line in lines))
-
-
-def _discrepancies(runs: list[TruncatedRun]) -> list[Discrepancy]:
-    return []

@@ -125,6 +125,3 @@ def _final_fitness(run: RunResult) -> float:
     if run.status == "failed":
         return np.nan
     return fitness_of(run.best_score if run.test_parameters is None else run.test_score, run.maximize)
-
-
-was_spared = skipped_by_early_stop
