@@ -7,13 +7,14 @@ import ssl
 import subprocess
 from contextlib import asynccontextmanager, suppress
 
+import httpx2
 import pytest
 from aiohttp import web
 from hypothesis import given, settings, strategies as st
 
 from autoresearch_bench.core.errors import BenchError
 from autoresearch_bench.core.records import Reply
-from autoresearch_bench.llm.apis.chat_stream import StreamedReply
+from autoresearch_bench.llm.http import read_response
 from tests.support.model_pool import complete, pool_for
 from tests.support.scripted_server import MODEL, Answer, ScriptedServer, refusal
 
@@ -52,15 +53,20 @@ def test_a_stream_is_joined_wherever_it_is_cut(data):
         ]
     )
     cuts = sorted(data.draw(st.lists(st.integers(0, len(whole)), max_size=60)))
-    stream = StreamedReply()
-    for start, end in zip([0, *cuts], [*cuts, None], strict=True):
-        stream.feed(whole[start:end])
+
+    async def pieces():
+        for start, end in zip([0, *cuts], [*cuts, None], strict=True):
+            yield whole[start:end]
+
+    request = httpx2.Request("POST", "http://127.0.0.1/v1")
+    response = httpx2.Response(200, headers=streamed().headers, content=pieces(), request=request)
 
     calls = (
         {"id": "a", "type": "function", "function": {"name": "run", "arguments": '{"x": 1}'}},
         {"id": "b", "function": {"name": "end", "arguments": "{}"}},
     )
-    assert stream.result() == Reply("caf\u00e9\u2028 \U0001f600", "so", "stop", 100, 20, tool_calls=calls)
+    reply = asyncio.run(read_response(response))
+    assert reply == Reply("caf\u00e9\u2028 \U0001f600", "so", "stop", 100, 20, tool_calls=calls)
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,6 @@ import gc
 import pickle
 
 from autoresearch_bench.core.records import Reply
-from autoresearch_bench.llm.client import Client
 from autoresearch_bench.llm.failures import Failure
 
 
@@ -17,6 +16,8 @@ class RequestsLost(Exception):
 
 class ClientActor:
     def __init__(self) -> None:
+        from autoresearch_bench.llm.client import Client  # Here, so that the driver never imports `openai`.
+
         self._client = Client()
         self._requests: dict[int, asyncio.Task[Reply | Failure]] = {}
         gc.freeze()

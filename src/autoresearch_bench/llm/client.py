@@ -1,129 +1,117 @@
-"""One attempt at a request, on pooled connections. Retries belong to the pool."""
+"""Sends requests through the `openai` package, on pooled aiohttp connections.
+
+Importing that package takes half a second, so only the client actor imports this module.
+"""
 
 from __future__ import annotations
 
-import asyncio
 import json
 import socket
-import ssl
-from collections.abc import AsyncIterator, Coroutine
-from dataclasses import replace
-from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
 import aiohttp
+import httpx2
+import openai
+
+# The transport of `DefaultAioHttpClient`, which has no public way to set socket options.
+from openai._vendor.httpx_aiohttp import AiohttpTransport
 
 from autoresearch_bench.core.records import Reply
-from autoresearch_bench.llm.apis.chat import MAX_REPLY_MB, oversized, read_reply, usage_in
-from autoresearch_bench.llm.apis.chat_stream import StreamedReply
+from autoresearch_bench.llm import http
+from autoresearch_bench.llm.apis import chat
 from autoresearch_bench.llm.endpoint import Endpoint
-from autoresearch_bench.llm.failures import Failure, read_http_error
+from autoresearch_bench.llm.failures import Failure
 
-T = TypeVar("T")
-
-_CONNECT_TIMEOUT_S = 10
-_LISTING_TIMEOUT_S = 10
 # Under uvicorn's five seconds, so that no request goes out on a connection that vLLM is closing.
-_KEEP_ALIVE_S = 4
+_IDLE_CONNECTION_S = 4
 # NATs and firewalls forget a connection that has been silent for two minutes or more.
 _TCP_KEEPALIVE_S = 30
-_LARGEST_REPLY = MAX_REPLY_MB * 2**20
-# A reply over the limit is read on for its usage, which comes last, but not for ever.
-_LARGEST_TRANSFER = 16 * _LARGEST_REPLY
-_ROOM_FOR_USAGE = 2**16
 
 
 class Client:
+    """Makes one attempt at each request. Retries belong to the pool."""
+
     def __init__(self) -> None:
-        self._session: aiohttp.ClientSession | None = None
+        self._clients: dict[tuple[object, ...], _OpenAI] = {}
 
     async def send(self, endpoint: Endpoint, body: dict[str, Any], timeout_s: float) -> Reply | Failure:
-        result = await _attempt(self._post(endpoint, body), timeout_s, f"model.timeout_s={timeout_s:g}")
-        if isinstance(result, Failure):
-            return replace(result, cause=endpoint.without_key(result.cause))
-        return replace(result, error=endpoint.without_key(result.error)) if result.error else result
-
-    async def list_models(self, endpoint: Endpoint) -> tuple[int, bytes] | Failure:
-        """The status and the body of the answer to `GET /models`, if one came."""
-
-        async def get() -> tuple[int, bytes]:
-            async with self._request("GET", endpoint, "models") as response:
-                return response.status, (await _read(response))[0]
-
-        return await _attempt(get(), _LISTING_TIMEOUT_S, f"{_LISTING_TIMEOUT_S} s")
+        limit = f"model.timeout_s={timeout_s:g}"
+        return await http.attempt(endpoint, self._post(endpoint, body), timeout_s, limit)
 
     async def close(self) -> None:
-        if self._session:
-            await self._session.close()
+        for client in self._clients.values():
+            await client.close()
 
     async def _post(self, endpoint: Endpoint, body: dict[str, Any]) -> Reply | Failure:
-        async with self._request("POST", endpoint, "chat/completions", json.dumps(body).encode()) as response:
-            if response.ok and response.content_type == "text/event-stream":
-                return await _read_stream(response)
-            payload, is_whole = await _read(response)
-        if not response.ok:
-            return read_http_error(response.status, payload, response.headers)
-        return read_reply(payload) if is_whole else oversized(usage_in(payload))
+        if (key := (endpoint.url, endpoint.proxy, endpoint.certificates)) not in self._clients:
+            self._clients[key] = _OpenAI(endpoint)
+        try:
+            # The raw response, since the package's types have neither a size limit nor other dialects.
+            response = await self._clients[key].post(
+                endpoint.url_of(chat.PATH),
+                content=json.dumps(body).encode(),
+                options={"headers": endpoint.headers},
+                cast_to=httpx2.Response,
+                stream=True,
+                stream_cls=openai.AsyncStream[object],
+            )
+        except _ErrorResponse as error:
+            return error.result
+        except (openai.APIConnectionError, aiohttp.ClientError) as error:
+            return _connection_failure(error)
+        assert isinstance(response, httpx2.Response)
+        return await http.read_response(response)
 
-    def _request(self, method: str, endpoint: Endpoint, path: str, data: bytes | None = None) -> Any:
-        # A session belongs to an event loop, which the constructor may not have.
-        self._session = self._session or aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(
-                limit=0, keepalive_timeout=_KEEP_ALIVE_S, socket_factory=_socket_with_keepalive
-            ),
-            timeout=aiohttp.ClientTimeout(sock_connect=_CONNECT_TIMEOUT_S),
-            headers={"User-Agent": "autoresearch-bench", "Content-Type": "application/json"},
+
+class _OpenAI(openai.AsyncOpenAI):
+    """The package's client for one server, without its retries and without settings from the environment."""
+
+    def __init__(self, endpoint: Endpoint) -> None:
+        connector = aiohttp.TCPConnector(
+            limit=0,
+            keepalive_timeout=_IDLE_CONNECTION_S,
+            socket_factory=_socket_with_keepalive,
+            ssl=http.tls_context(endpoint),
         )
-        return self._session.request(
-            method,
-            endpoint.route(path),
-            data=data,
-            headers=endpoint.headers,
-            proxy=endpoint.proxy,
-            ssl=_trusting(*endpoint.certificates) if endpoint.url.startswith("https") else True,
+        transport = AiohttpTransport(
+            client=aiohttp.ClientSession(connector=connector),
+            proxy=httpx2.Proxy(endpoint.proxy) if endpoint.proxy else None,
+        )
+        connections = openai.DefaultAioHttpClient(
+            transport=transport, trust_env=False, event_hooks={"response": [_raise_error_response]}
+        )
+        super().__init__(
+            api_key="none",
+            base_url=endpoint.url,
+            max_retries=0,
+            timeout=http.TIMEOUT,
+            http_client=connections,
         )
 
+    @property
+    def default_headers(self) -> dict[str, str | openai.Omit]:
+        """None, for the package would send those of the `OPENAI_*` variables to any server."""
+        return {}
 
-async def _attempt(exchange: Coroutine[None, None, T], timeout_s: float, limit: str) -> T | Failure:
-    try:
-        return await asyncio.wait_for(exchange, timeout_s)
-    except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError, ssl.SSLError) as error:
+
+class _ErrorResponse(openai.OpenAIError):
+    def __init__(self, result: Reply | Failure) -> None:
+        self.result = result
+
+
+async def _raise_error_response(response: httpx2.Response) -> None:
+    """Reads an error's body before the package does, which would read it with no size limit."""
+    if not response.is_success and not response.has_redirect_location:
+        raise _ErrorResponse(await http.read_response(response))
+
+
+def _connection_failure(error: BaseException) -> Failure:
+    """Goes by aiohttp's own error, since the package reports a dropped connection as a failure to connect."""
+    while error.__cause__ and not isinstance(error, aiohttp.ClientError):
+        error = error.__cause__
+    if isinstance(error, (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError)):
         return Failure(f"the connection failed ({error.__cause__ or error})", "busy")
-    except aiohttp.ClientError as error:
-        cause = f"the connection failed ({str(error) or type(error).__name__})"
-        return Failure(cause, "unavailable", was_cut=True)
-    except asyncio.TimeoutError:
-        return Failure(f"no reply within {limit}", "unavailable")
-
-
-async def _chunks(response: aiohttp.ClientResponse) -> AsyncIterator[bytes]:
-    size = 0
-    while size < _LARGEST_TRANSFER and (chunk := await response.content.readany()):
-        size += len(chunk)
-        yield chunk
-
-
-async def _read_stream(response: aiohttp.ClientResponse) -> Reply | Failure:
-    stream = StreamedReply()
-    try:
-        async for chunk in _chunks(response):
-            stream.feed(chunk)
-    except aiohttp.ClientError:
-        # What it has reported is billed, and the reply may be whole although the connection broke.
-        if not stream.has_usage:
-            raise
-    return stream.result()
-
-
-async def _read(response: aiohttp.ClientResponse) -> tuple[bytes, bool]:
-    """The body, and whether that is all of it. Of one over the limit, only the two ends are kept."""
-    payload, is_whole = bytearray(), True
-    async for chunk in _chunks(response):
-        payload += chunk
-        if len(payload) > _LARGEST_REPLY:
-            del payload[_ROOM_FOR_USAGE:-_ROOM_FOR_USAGE]
-            is_whole = False
-    return bytes(payload), is_whole
+    return http.connection_failure(error)
 
 
 def _socket_with_keepalive(address: aiohttp.AddrInfoType) -> socket.socket:
@@ -134,8 +122,3 @@ def _socket_with_keepalive(address: aiohttp.AddrInfoType) -> socket.socket:
         if hasattr(socket, option):
             connection.setsockopt(socket.IPPROTO_TCP, getattr(socket, option), _TCP_KEEPALIVE_S)
     return connection
-
-
-@cache
-def _trusting(file: str | None, folder: str | None) -> ssl.SSLContext:
-    return ssl.create_default_context(cafile=file, capath=folder)

@@ -1,4 +1,4 @@
-"""How a server is reached: its address, the credentials, the proxy and the certificates to trust."""
+"""How a model server is reached: its URL, credentials, proxy and trusted certificates."""
 
 from __future__ import annotations
 
@@ -14,32 +14,33 @@ from urllib.parse import unquote, urlsplit
 from autoresearch_bench.config.settings import ModelConfig
 from autoresearch_bench.runtime.secrets import redact, redact_url, url_secrets
 
+_HEADERS = {"User-Agent": "autoresearch-bench", "Content-Type": "application/json"}
 _OPENAI_HEADERS = {"OpenAI-Organization": "OPENAI_ORG_ID", "OpenAI-Project": "OPENAI_PROJECT_ID"}
 
 
 @dataclass(frozen=True)
 class Endpoint:
-    """It is made in the launching process and travels with each request.
+    """Everything that a request needs to reach one server. As a string, it is the URL without secrets.
 
-    So an actor on a joined cluster, which has the environment of Ray's own start, reaches the server exactly
-    as the check before the sweep did.
+    It is made in the driver and travels with each request. So an actor on a joined cluster, which has the
+    environment of Ray's own start, reaches the server exactly as the preflight check did.
     """
 
     url: str = field(repr=False)
     """Without a login, which is in the headers."""
-    shown: str
+    redacted_url: str
     key: str | None = field(repr=False)
     secrets: tuple[str, ...] = field(repr=False)
     headers: dict[str, str] = field(repr=False)
     proxy: str | None = field(repr=False)
     certificates: tuple[str | None, str | None]
-    """The file and the folder of those that are trusted."""
+    """The file and the folder that hold the trusted certificates."""
 
     @classmethod
     def from_environment(cls, url: str, key: str | None, model: ModelConfig) -> Endpoint:
         parts = urlsplit(url)
         address = parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
-        headers = {"Authorization": f"Bearer {key or 'none'}"}
+        headers = {**_HEADERS, "Authorization": f"Bearer {key or 'none'}"}
         if parts.username:
             login = unquote(f"{parts.username}:{parts.password or ''}")
             headers["Authorization"] = f"Basic {base64.b64encode(login.encode()).decode()}"
@@ -60,18 +61,21 @@ class Endpoint:
             (file, folder),
         )
 
-    def route(self, path: str) -> str:
-        """The path goes before a query, such as Azure's `?api-version=`."""
+    def __str__(self) -> str:
+        return self.redacted_url
+
+    def url_of(self, path: str) -> str:
+        """Appends a path to the base URL. It goes before a query, such as Azure's `?api-version=`."""
         base, mark, query = self.url.partition("?")
         return f"{base.rstrip('/')}/{path}{mark}{query}"
 
-    def without_key(self, text: str) -> str:
-        """Some servers quote the key that they refuse, and their words are shown and written down."""
+    def redact(self, text: str) -> str:
+        """Removes its secrets from an error message. Some servers quote the key that they refuse."""
         return redact(text, self.secrets)
 
 
 def _proxy_for(url: str) -> str | None:
-    """Not aiohttp's `trust_env`, which looks again for each request and also sends what .netrc holds."""
+    """Finds the proxy in the environment. A client's `trust_env` would look in the actor's instead."""
     parts = urlsplit(url)
     if _is_loopback(parts.hostname or "") or urllib.request.proxy_bypass(parts.netloc):
         return None
@@ -81,5 +85,5 @@ def _proxy_for(url: str) -> str | None:
 
 
 def _is_loopback(host: str) -> bool:
-    """Such a server is never behind `http_proxy`, which must then see neither the prompts nor the key."""
+    """Whether the host is this machine. A proxy must then see neither the prompts nor the key."""
     return host in ("localhost", "::1", "0.0.0.0") or bool(re.fullmatch(r"127(\.\d+){3}", host))

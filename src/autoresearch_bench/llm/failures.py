@@ -1,4 +1,4 @@
-"""What a server's errors mean. Whose fault one is, the request's or the server's, is for the pool to find."""
+"""Classifies a server's errors. Whether the request or the server is at fault is for the pool to find."""
 
 from __future__ import annotations
 
@@ -22,6 +22,8 @@ FailureKind = Literal["fatal", "rejected", "error", "unavailable", "busy"]
 - busy: the server has no connection or no quota for us, which is never one request's fault.
 """
 
+_TIMEOUT_STATUSES = (408, 502, 504, 524)
+_LONGEST_MESSAGE = 400
 # These only choose the outcome's name. An overflow in other words is found to be `refused`.
 _CONTEXT_OVERFLOW = re.compile(
     r"exceed_context_size|context_length_exceeded|maximum (context|prompt) length|context length is only"
@@ -40,8 +42,8 @@ class Failure:
     kind: FailureKind
     retry_after_s: float | None = None
     status: int | None = None
-    was_cut: bool = False
-    """It ended as it would if a proxy had lost patience with a silent connection."""
+    connection_dropped: bool = False
+    """It ended as it would if a proxy had timed out an idle connection."""
     billed: Reply | None = None
     """What the server sent before it gave up, if it reported tokens for that."""
 
@@ -51,16 +53,18 @@ class Failure:
 
 
 def read_http_error(status: int, payload: bytes, headers: Mapping[str, str]) -> Reply | Failure:
-    """A prompt that is too long gets a reply that says so. Any other error is a failure."""
+    """Reads an error response as a Failure, or as a `context_overflow` reply if the prompt was too long."""
     text, wait_s = error_text(payload), _retry_after(headers)
     if status in (400, 413, 422, 500) and _CONTEXT_OVERFLOW.search(payload.decode(errors="replace")):
         return Reply(None, finish_reason="context_overflow", prompt_tokens=0, completion_tokens=0, error=text)
     kind = _kind(status, text, asks_to_wait=wait_s is not None)
-    return Failure(f"HTTP {status}: {text}", kind, wait_s, status, was_cut=status in (408, 502, 504, 524))
+    return Failure(
+        f"HTTP {status}: {text}", kind, wait_s, status, connection_dropped=status in _TIMEOUT_STATUSES
+    )
 
 
 def error_text(payload: bytes) -> str:
-    """Servers put the message under `error.message`, `error`, `message` or `detail`, or send a page."""
+    """Extracts a short message from an error's body, which is JSON in one of several shapes, or a page."""
     found: Any = payload.decode(errors="replace")
     with suppress(ValueError, RecursionError):
         found = json.loads(found)
@@ -68,11 +72,14 @@ def error_text(payload: bytes) -> str:
             found = found[0]
         for key in ("error", "detail", "message"):
             found = (found.get(key) or found) if isinstance(found, dict) else found
-    return " ".join(str(found).encode(errors="replace").decode().split())[:400] or "no message"
+    text = " ".join(str(found).encode(errors="replace").decode().split())
+    if len(text) > _LONGEST_MESSAGE:  # Cut between words, since half of a key would not be redacted.
+        text = re.sub(r"\S{1,200}$", "", text[:_LONGEST_MESSAGE])
+    return text or "no message"
 
 
 def advice_on_settings(cause: str, body: Mapping[str, Any]) -> str:
-    """Names the setting that leaves out each field of the request that the server's words mention."""
+    """Returns a sentence that names the setting behind each request field that the error mentions."""
     named = [name for name in body if re.search(rf"\b{re.escape(name)}\b", cause, re.IGNORECASE)]
     fixes = []
     for name in named:

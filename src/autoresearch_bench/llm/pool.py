@@ -17,7 +17,7 @@ from typing import Any
 from autoresearch_bench.config.settings import ModelConfig
 from autoresearch_bench.core.errors import BenchError, InfrastructureError
 from autoresearch_bench.core.records import Reply
-from autoresearch_bench.llm.apis.chat import refusal
+from autoresearch_bench.llm.apis.chat import refused_reply
 from autoresearch_bench.llm.apis.chat_stream import STREAM_FIELDS
 from autoresearch_bench.llm.failures import Failure, advice_on_settings
 from autoresearch_bench.llm.health import HealthCheck
@@ -56,7 +56,13 @@ class ModelPool:
         for server in servers:
             server.on_free.append(self._queue.serve)
 
+    @property
+    def weights(self) -> str | None:
+        """What the servers report of the model's weights, once `connect` has returned."""
+        return self._replicas.weights
+
     async def connect(self) -> None:
+        """Runs the preflight check, and waits until one replica is ready."""
         self._unrecorded_probes += await self._replicas.connect()
 
     async def complete(self, request: ChatRequest) -> Exchange | None:
@@ -86,7 +92,7 @@ class ModelPool:
             if is_trying_a_stream and not result.transient:
                 should_try_a_stream = False  # The server takes no streams, which is not the request's fault.
                 continue
-            should_try_a_stream |= result.was_cut and self._model.stream is None
+            should_try_a_stream |= result.connection_dropped and self._model.stream is None
             if failed_over and failovers < len(self._endpoints) - 1:
                 failovers += 1
                 continue
@@ -94,7 +100,7 @@ class ModelPool:
             if not request.wanted():
                 return None
             if await self._is_refused(server, result, request, retries):
-                return Exchange(body, refusal(result.cause))
+                return Exchange(body, refused_reply(result.cause))
 
     def close(self) -> None:
         self._replicas.close()
@@ -120,7 +126,7 @@ class ModelPool:
                 return True
             # A probe that meets an outage settles nothing, so the request waits that out.
             failure = replace(fault, kind="busy") if fault.transient else fault
-        cause = f"{self._endpoints[server].shown}: {failure.cause.rstrip('.')}"
+        cause = f"{self._endpoints[server]}: {failure.cause.rstrip('.')}"
         if not failure.transient:
             advice = advice_on_settings(failure.cause, probe) if failure.kind == "rejected" else ""
             raise BenchError(f"The server refused a request. {cause}.{advice}")
@@ -154,6 +160,6 @@ class ModelPool:
     def _stream_from_now_on(self, server: Server) -> None:
         self._streams = True
         logger.warning(
-            f"A connection to {self._endpoints[server].shown} was cut while it waited, so replies are now "
+            f"A connection to {self._endpoints[server]} was cut while it waited, so replies are now "
             "streamed. model.stream=true does that from the start."
         )

@@ -1,4 +1,4 @@
-"""The servers of one model: which of them are ready, and which takes the next request."""
+"""The replicas of one model: which of them are ready, and which takes the next request."""
 
 from __future__ import annotations
 
@@ -6,20 +6,13 @@ import asyncio
 import itertools
 import logging
 import time
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
-from typing import TYPE_CHECKING
 
 from autoresearch_bench.config.settings import ModelConfig
 from autoresearch_bench.core.errors import BenchError, InfrastructureError
 from autoresearch_bench.core.records import Reply
 from autoresearch_bench.llm.endpoint import Endpoint
 from autoresearch_bench.llm.failures import Failure
-from autoresearch_bench.llm.preflight import Unavailable, check_server, list_models
 from autoresearch_bench.llm.server import Server
-
-if TYPE_CHECKING:
-    from autoresearch_bench.llm.client import Client
 
 logger = logging.getLogger(__name__)
 
@@ -27,88 +20,78 @@ _CHECK_EVERY_S = 1.0
 
 
 class Replicas:
+    """Balances requests over a model's servers, and leaves out those that are down until they recover."""
+
     def __init__(self, model: ModelConfig, key: str | None, servers: list[Server]) -> None:
         self.endpoints = {server: Endpoint.from_environment(server.url, key, model) for server in servers}
+        self.weights: str | None = None
+        """What the servers reported of the model's weights in `connect`."""
         self._servers = servers
         self._model = model
         self._is_listed = False
         """Whether some replica's list of models names this one."""
-        self._watchers: set[asyncio.Task[None]] = set()
+        self._watchers: dict[Server, asyncio.Task[None]] = {}
 
     async def connect(self) -> list[Reply]:
-        """Returns once one is ready, with the probes that were paid for. The others join when they answer."""
+        """Waits until one replica is ready, and returns the probes that were paid for. Others join later."""
+        # Imported here, so that a dry run does not load an HTTP library.
+        from autoresearch_bench.llm.preflight import Ready, Unavailable, check_server
+
         started = time.monotonic()
         for attempt in itertools.count():
-            async with _client() as client:
-                checks = (check_server(client, end, self._model) for end in self.endpoints.values())
-                found = dict(zip(self._servers, await asyncio.gather(*checks), strict=True))
-            down = {server: fault for server, fault in found.items() if isinstance(fault, Unavailable)}
-            if len(down) < len(found):
+            checks = (check_server(endpoint, self._model) for endpoint in self.endpoints.values())
+            states = dict(zip(self._servers, await asyncio.gather(*checks), strict=True))
+            down = {server: state for server, state in states.items() if isinstance(state, Unavailable)}
+            if ready := [state for state in states.values() if isinstance(state, Ready)]:
                 break
-            causes = "; ".join(fault.cause for fault in down.values())
-            answered = any(fault.answered for fault in down.values())
-            patience = max(self._model.startup_s, self._model.outage_s if answered else 0)
-            if time.monotonic() - started >= patience:
-                if answered:
-                    raise InfrastructureError(f"{causes}. Gave up after {patience:g} s (model.outage_s).")
+            causes = "; ".join(state.cause for state in down.values())
+            responded = any(state.responded for state in down.values())
+            timeout_s = max(self._model.startup_s, self._model.outage_s if responded else 0)
+            if time.monotonic() - started >= timeout_s:
+                if responded:
+                    raise InfrastructureError(f"{causes}. Gave up after {timeout_s:g} s (model.outage_s).")
                 raise BenchError(
                     f"{causes}. Start the server or correct model.base_url; "
                     "model.startup_s waits for one that is still loading."
                 )
             if attempt == 0:
-                logger.warning(f"{causes}. Waiting up to {patience:g} s.")
-            await asyncio.sleep(min(_CHECK_EVERY_S, patience))
-        for server, fault in down.items():
-            self._set_aside(server, fault.cause)
-        self._is_listed = None in found.values()
-        return [reply for reply in found.values() if isinstance(reply, Reply)]
+                logger.warning(f"{causes}. Waiting up to {timeout_s:g} s.")
+            await asyncio.sleep(min(_CHECK_EVERY_S, timeout_s))
+        for server, state in down.items():
+            self._mark_down(server, state.cause)
+        self._is_listed = any(state.probe is None for state in ready)
+        self.weights = " and ".join(sorted({state.weights for state in ready if state.weights})) or None
+        return [state.probe for state in ready if state.probe]
 
     def take_slot(self) -> Server | None:
-        healthy = [server for server in self._servers if not server.set_aside] or self._servers
+        """Takes a slot on the least busy replica that is up, or returns None if that one is full."""
+        healthy = [server for server in self._servers if not server.is_down] or self._servers
         return min(healthy, key=lambda server: server.in_flight / server.slots).take_slot()
 
     def fail_over(self, server: Server, failure: Failure) -> bool:
-        """Sets the server aside, if another can take its requests."""
-        if not failure.transient or all(other.set_aside for other in self._servers if other is not server):
+        """Marks the server as down if another can take its requests, and returns whether one can."""
+        if not failure.transient or all(other.is_down for other in self._servers if other is not server):
             return False
-        self._set_aside(server, f"{self.endpoints[server].shown}: {failure.cause}", failure.retry_after_s)
+        self._mark_down(server, f"{self.endpoints[server]}: {failure.cause}", failure.retry_after_s or 0)
         return True
 
     def close(self) -> None:
-        for watcher in self._watchers:
+        for watcher in self._watchers.values():
             watcher.cancel()
 
-    def _set_aside(self, server: Server, cause: str, pause_s: float | None = None) -> None:
-        if not server.set_aside:
-            server.set_aside = True
+    def _mark_down(self, server: Server, cause: str, pause_s: float = 0) -> None:
+        if not server.is_down:
+            server.is_down = True
             logger.warning(f"{cause}. That replica is set aside until it answers again.")
-            watcher = asyncio.create_task(self._bring_back(server, pause_s or 0))
-            self._watchers.add(watcher)
-            watcher.add_done_callback(self._watchers.discard)
+            self._watchers[server] = asyncio.create_task(self._watch_for_recovery(server, pause_s))
 
-    async def _bring_back(self, server: Server, pause_s: float) -> None:
+    async def _watch_for_recovery(self, server: Server, pause_s: float) -> None:
+        from autoresearch_bench.llm.preflight import list_models
+
         await asyncio.sleep(pause_s)
-        async with _client() as client:
-            while server.set_aside:
-                await asyncio.sleep(_CHECK_EVERY_S)
-                server.set_aside = not await self._is_back(client, server)
+        while server.is_down:
+            await asyncio.sleep(_CHECK_EVERY_S)
+            if isinstance(listing := await list_models(self.endpoints[server]), dict):
+                # It may have come back with another model. That shows only where the lists name ours.
+                server.is_down = self._is_listed and self._model.name not in listing
         server.wake_queues()
-
-    async def _is_back(self, client: Client, server: Server) -> bool:
-        listing = await list_models(client, self.endpoints[server])
-        if isinstance(listing, Unavailable):
-            return False
-        # It may have come back with another model. That shows only where the lists name ours.
-        return self._model.name in listing or not self._is_listed
-
-
-@asynccontextmanager
-async def _client() -> AsyncIterator[Client]:
-    # Here, so that a dry run does not pay for importing aiohttp.
-    from autoresearch_bench.llm.client import Client
-
-    client = Client()
-    try:
-        yield client
-    finally:
-        await client.close()

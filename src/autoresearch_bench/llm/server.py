@@ -19,7 +19,7 @@ class Server:
         self.url = url
         self.slots = slots
         self.in_flight = 0
-        self.set_aside = False
+        self.is_down = False
         """It has failed, and gets no request while another replica works."""
         self.on_free: list[Callable[[], None]] = []
         """The queues that wait for its slots."""

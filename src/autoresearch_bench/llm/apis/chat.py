@@ -1,4 +1,4 @@
-"""The chat completions protocol: a request's body, and a reply and its usage in any server's dialect."""
+"""The chat completions API: builds a request's body, and reads a reply in any server's dialect."""
 
 from __future__ import annotations
 
@@ -13,6 +13,7 @@ from autoresearch_bench.config.settings import ModelConfig
 from autoresearch_bench.core.records import Message, Reply
 from autoresearch_bench.llm.failures import Failure, error_text, read_http_error
 
+PATH = "chat/completions"
 MAX_REPLY_MB = 16
 TOKEN_LIMITS = ("max_tokens", "max_completion_tokens")
 """The two names that servers have for the limit on a reply's tokens."""
@@ -28,6 +29,7 @@ _DECODER = json.JSONDecoder(parse_constant=lambda _: None, strict=False)
 def request_body(
     model: ModelConfig, messages: list[Message], seed: int, sampling: Mapping[str, Any]
 ) -> dict[str, Any]:
+    """Builds a request from the model's settings, then `extra_body`, then the trial's own `sampling`."""
     body: dict[str, Any] = {
         "model": model.name,
         "messages": messages,
@@ -46,7 +48,7 @@ def request_body(
 
 
 def probe_body(model: ModelConfig, like: list[Message]) -> dict[str, Any]:
-    """The run's settings with a prompt that no server objects to, and that takes few tokens to answer.
+    """Builds a probe: the run's settings with a harmless prompt that takes few tokens to answer.
 
     It keeps the token limit and the role of a system message, since a server may refuse either.
     """
@@ -56,23 +58,22 @@ def probe_body(model: ModelConfig, like: list[Message]) -> dict[str, Any]:
     return request_body(model, messages, 1, {})
 
 
-def parse(payload: bytes) -> Any:
-    """A byte that is not UTF-8 spoils one character, and not a reply that was paid for."""
-    return _DECODER.decode(payload.decode(errors="replace").removeprefix("\ufeff"))
+def parse_json(payload: bytes | str) -> Any:
+    """Parses JSON leniently, so that one bad byte spoils one character and not a reply that was paid for."""
+    return _DECODER.decode(payload if isinstance(payload, str) else payload.decode("utf-8-sig", "replace"))
 
 
 def read_reply(payload: bytes) -> Reply | Failure:
+    """Reads the body of a successful response that is not streamed."""
     try:
-        response = parse(payload)
+        response = parse_json(payload)
     except MALFORMED:
         response = None
-    if not isinstance(response, dict):
-        return Failure(f"its answer is no chat completion: {error_text(payload)}", "error")
-    return read_completion(response)
+    return read_completion(response) if isinstance(response, dict) else _no_completion(payload)
 
 
 def read_completion(response: Mapping[str, Any]) -> Reply | Failure:
-    """What the server bills is either in the reply, or in the failure's `billed`."""
+    """Reads a parsed completion. The usage that it reports is in the reply, or in the failure's `billed`."""
     usage = read_usage(response.get("usage"))
     try:
         reply = _read_choice(response["choices"][0], usage)
@@ -93,12 +94,14 @@ def read_completion(response: Mapping[str, Any]) -> Reply | Failure:
             return replace(result, billed=billed)
         return replace(billed, finish_reason=result.finish_reason, error=result.error) if billed else result
     if billed:
-        return refusal(f"the server billed the request and sent no message: {error_text(payload)}", billed)
-    return Failure(f"its answer is no chat completion: {error_text(payload)}", "error")
+        return refused_reply(
+            f"the server billed the request and sent no message: {error_text(payload)}", billed
+        )
+    return _no_completion(payload)
 
 
 def read_usage(usage: Any) -> Reply:
-    """A reply that holds only the counts. Its output tokens are all that were billed beyond the prompt."""
+    """Reads token counts into a reply without text. All that is billed beyond the prompt is output."""
 
     def count(*paths: str) -> int | None:
         for path in paths:
@@ -133,23 +136,27 @@ def read_usage(usage: Any) -> Reply:
     )
 
 
-def refusal(words: str, usage: Reply | None = None) -> Reply:
-    """The reply of a `refused` trial. It costs what the server reported for it, or else nothing."""
+def refused_reply(cause: str, usage: Reply | None = None) -> Reply:
+    """Makes the reply of a `refused` trial. It costs what the server reported for it, or else nothing."""
     if usage is None or usage.total_tokens is None:
         usage = replace(usage or Reply(None), prompt_tokens=0, completion_tokens=0)
-    return replace(usage, finish_reason="refused", error=words)
+    return replace(usage, finish_reason="refused", error=cause)
 
 
-def oversized(usage: Reply) -> Reply:
-    return refusal(f"the reply is over the limit of {MAX_REPLY_MB} MB; lower model.max_tokens", usage)
+def oversized_reply(usage: Reply) -> Reply:
+    return refused_reply(f"the reply is over the limit of {MAX_REPLY_MB} MB; lower model.max_tokens", usage)
 
 
-def usage_in(fragment: bytes) -> Reply:
-    """The usage in a piece of a reply that is too large to parse."""
+def find_usage(fragment: bytes) -> Reply:
+    """Finds the usage in a piece of a reply that is too large to parse."""
     _, found, rest = fragment.decode(errors="replace").rpartition('"usage"')
     with suppress(*MALFORMED):
         return read_usage(found and _DECODER.raw_decode(rest.lstrip(": \t\r\n"))[0])
     return read_usage(None)
+
+
+def _no_completion(payload: bytes) -> Failure:
+    return Failure(f"its answer is no chat completion: {error_text(payload)}", "error")
 
 
 def _read_choice(choice: Mapping[str, Any], usage: Reply) -> Reply:
@@ -165,7 +172,9 @@ def _read_choice(choice: Mapping[str, Any], usage: Reply) -> Reply:
     )
     declined = None if reply.content else _text(message.get("refusal"))
     if declined or (finish_reason or "").startswith(_FILTERED):
-        return refusal(declined or f"the server stopped the reply (finish reason `{finish_reason}`)", reply)
+        return refused_reply(
+            declined or f"the server stopped the reply (finish reason `{finish_reason}`)", reply
+        )
     return reply
 
 

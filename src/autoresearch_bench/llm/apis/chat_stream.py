@@ -1,4 +1,4 @@
-"""Joins a streamed reply, which comes as server-sent events, into the completion that it stands for."""
+"""Joins the events of a streamed chat completion into one reply."""
 
 from __future__ import annotations
 
@@ -6,14 +6,7 @@ from collections import defaultdict
 from typing import Any
 
 from autoresearch_bench.core.records import Reply
-from autoresearch_bench.llm.apis.chat import (
-    MALFORMED,
-    MAX_REPLY_MB,
-    oversized,
-    parse,
-    read_completion,
-    read_usage,
-)
+from autoresearch_bench.llm.apis import chat
 from autoresearch_bench.llm.failures import Failure, error_text
 
 STREAM_FIELDS = {"stream": True, "stream_options": {"include_usage": True}}
@@ -23,74 +16,67 @@ _TEXTS = ("content", "reasoning", "reasoning_content", "refusal")
 
 
 class StreamedReply:
-    """`feed` it the bytes as they come, cut anywhere, and then take the `result`."""
+    """`add` the data of each server-sent event, and then take the `result`."""
 
     def __init__(self) -> None:
-        self._unended_line = bytearray()
         self._texts: defaultdict[str, list[str]] = defaultdict(list)
         self._tool_calls: list[dict[str, Any]] = []
         self._tool_call_by_index: dict[int, dict[str, Any]] = {}
         self._finish_reason: str | None = None
         self._usage: Any = None
         self._error: Any = None
-        self._damaged: bytes | None = None
+        self._damaged: str | None = None
         self._done = False
         self._size = 0
         """Of the text alone. The events around it are fifty times as large."""
 
-    def feed(self, data: bytes) -> None:
-        self._unended_line += data
-        if b"\n" in data:
-            *lines, self._unended_line = self._unended_line.split(b"\n")
-            for line in lines:
-                # Other lines are blank, or comments that keep the connection busy.
-                if line.startswith(b"data:") and (event := bytes(line[5:].strip())):
-                    self._take(event)
-
     @property
-    def has_usage(self) -> bool:
-        return bool(read_usage(self._usage).total_tokens)
+    def usage(self) -> Reply:
+        """The token counts that the stream has reported so far."""
+        return chat.read_usage(self._usage)
+
+    def add(self, event: str) -> None:
+        if (event := event.strip()) == "[DONE]":
+            self._done = True
+        elif event:
+            try:
+                self._add_chunk(chat.parse_json(event))
+            except chat.MALFORMED:
+                self._damaged = event
 
     def result(self) -> Reply | Failure:
-        self.feed(b"\n")
-        usage = read_usage(self._usage)
+        usage = self.usage
         billed = usage if usage.total_tokens else None
         if self._is_oversized:
-            return oversized(usage)
+            return chat.oversized_reply(usage)
         if self._error:
-            return read_completion({"error": self._error, "usage": self._usage})
+            return chat.read_completion({"error": self._error, "usage": self._usage})
         if not self._done and not (self._finish_reason and self._usage):
             return Failure("its stream ended before the reply did", "unavailable", billed=billed)
         if self._damaged:
-            return Failure(f"its stream is damaged: {error_text(self._damaged)}", "error", billed=billed)
+            cause = error_text(self._damaged.encode())
+            return Failure(f"its stream is damaged: {cause}", "error", billed=billed)
         message = {name: "".join(parts) for name, parts in self._texts.items()}
         choice = {
             "message": {**message, "tool_calls": self._tool_calls},
             "finish_reason": self._finish_reason,
         }
         has_choice = message or self._tool_calls or self._finish_reason
-        return read_completion({"choices": [choice] if has_choice else [], "usage": self._usage})
+        return chat.read_completion({"choices": [choice] if has_choice else [], "usage": self._usage})
 
     @property
     def _is_oversized(self) -> bool:
-        return self._size + len(self._unended_line) > MAX_REPLY_MB * 2**20
+        return self._size > chat.MAX_REPLY_MB * 2**20
 
-    def _take(self, event: bytes) -> None:
-        if event == b"[DONE]":
-            self._done = True
-            return
-        try:
-            chunk = parse(event)
-            self._usage = chunk.get("usage") or self._usage
-            self._error = chunk.get("error") or self._error
-            for choice in chunk.get("choices") or ():
-                self._finish_reason = choice.get("finish_reason") or self._finish_reason
-                if self._size <= MAX_REPLY_MB * 2**20:
-                    self._add(choice.get("delta") or {})
-        except MALFORMED:
-            self._damaged = event
+    def _add_chunk(self, chunk: dict[str, Any]) -> None:
+        self._usage = chunk.get("usage") or self._usage
+        self._error = chunk.get("error") or self._error
+        for choice in chunk.get("choices") or ():
+            self._finish_reason = choice.get("finish_reason") or self._finish_reason
+            if not self._is_oversized:
+                self._add_delta(choice.get("delta") or {})
 
-    def _add(self, delta: dict[str, Any]) -> None:
+    def _add_delta(self, delta: dict[str, Any]) -> None:
         for name in _TEXTS:
             text = delta.get(name)
             if isinstance(text, list):
