@@ -119,12 +119,14 @@ def test_the_agents_hanging_command_is_ended_and_it_is_told(study):
     assert "timed out after 10 seconds" in text_of(study.requests_of("mini_swe_agent")[3])
 
 
-def test_an_installation_that_fails_quotes_pip_and_is_not_taken_for_done(tmp_path, monkeypatch):
+def test_an_installation_that_fails_quotes_uv_and_is_not_taken_for_done(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     monkeypatch.setenv("PIP_NO_INDEX", "1")
     environment = Environment(Command(command="python", requirements="gepa==0.0.0"))
 
-    with pytest.raises(BenchError, match=r"(?s)Cannot install gepa==0.0.0.*No matching distribution"):
+    with pytest.raises(
+        BenchError, match=r"(?s)Cannot install gepa==0.0.0.*No solution found.*frameworks install"
+    ):
         environment.install()
 
     assert not environment.is_installed

@@ -1,0 +1,100 @@
+"""Cached Python environments, one for each set of requirements, built with uv on first use."""
+
+from __future__ import annotations
+
+import json
+import logging
+import shutil
+import sys
+from collections.abc import Mapping, Sequence
+from importlib import metadata
+from pathlib import Path
+
+from packaging.requirements import Requirement
+from uv import find_uv_bin
+
+from autoresearch_bench.core.errors import BenchError
+from autoresearch_bench.core.hashing import digest
+from autoresearch_bench.runtime.cache import cache_folder, cache_lock
+from autoresearch_bench.runtime.package_index import index_settings
+from autoresearch_bench.runtime.processes import run_process
+from autoresearch_bench.runtime.secrets import redact_urls
+
+logger = logging.getLogger(__name__)
+
+_PACKAGES = "packages.json"
+"""Written last, so an environment without it is one whose installation was interrupted."""
+_ERROR_LINES = 12
+
+
+class InstallError(BenchError):
+    """An environment could not be built. The message has uv's own words."""
+
+
+class PythonEnvironment:
+    """A virtual environment in the cache's subfolder `group`. Without requirements, it is never built."""
+
+    def __init__(self, requirements: Sequence[str], group: str) -> None:
+        self.requirements = requirements
+        self._group = group
+
+    @property
+    def folder(self) -> Path:
+        # An environment is bound to the interpreter that made it.
+        identity = digest(sorted(self.requirements), sys.base_prefix, sys.version_info[:2])
+        return cache_folder() / self._group / f"{Requirement(self.requirements[0]).name}-{identity}"
+
+    @property
+    def python(self) -> Path:
+        return self.folder / "bin" / "python"
+
+    @property
+    def is_installed(self) -> bool:
+        return not self.requirements or (self.folder / _PACKAGES).exists()
+
+    def packages(self) -> dict[str, str]:
+        """Returns the version of each installed package, by name."""
+        return json.loads((self.folder / _PACKAGES).read_bytes()) if self.requirements else {}
+
+    def install(self) -> None:
+        """Builds the environment unless it is installed. Any number of processes may call this at once."""
+        if self.is_installed:
+            return
+        try:
+            with cache_lock(self.folder, f"installing {self}"):
+                if not self.is_installed:
+                    self._build()
+        except OSError as error:
+            raise InstallError(f"Cannot install {self} into {self.folder}: {error}.") from error
+
+    def compile_bytecode(self) -> None:
+        """Compiles the installed modules, which a confined program cannot do. Faulty ones are skipped."""
+        run_process([self.python, "-I", "-m", "compileall", "-qq", "-j0", self.folder / "lib"])
+
+    def run_step(self, command: Sequence[str | Path], env: Mapping[str, str], cwd: str | Path) -> None:
+        """Runs one command of the installation, and raises InstallError with its last lines if it fails."""
+        result = run_process(command, env=env, cwd=cwd)
+        if result.returncode:
+            last_lines = "\n".join(result.stderr.splitlines()[-_ERROR_LINES:])
+            raise InstallError(redact_urls(f"Cannot install {self}:\n{last_lines}"))
+
+    def __str__(self) -> str:
+        return redact_urls(" ".join(self.requirements))
+
+    def _build(self) -> None:
+        logger.info("Installing %s into %s. This happens once.", self, self.folder)
+        shutil.rmtree(self.folder, ignore_errors=True)
+        uv, (options, variables) = [find_uv_bin(), "--color=never"], index_settings()
+        # The user's own link mode may be symlinks into uv's cache, which a confined program cannot read.
+        options.append("--link-mode=hardlink")
+        # Not in the working folder, where a project's settings for uv would change what is installed.
+        cwd = self.folder.parent
+        self.run_step([*uv, "venv", "--no-project", "--python", sys.executable, self.folder], variables, cwd)
+        install: list[str | Path] = [*uv, "pip", "install", "--python", self.python, *options]
+        self.run_step([*install, *self.requirements], variables, cwd)
+        self.compile_bytecode()
+        site_packages = [str(path) for path in self.folder.glob("lib/python*/site-packages")]
+        versions = {package.name: package.version for package in metadata.distributions(path=site_packages)}
+        draft = self.folder / f"{_PACKAGES}.tmp"
+        draft.write_text(json.dumps(versions, indent=1, sort_keys=True))
+        draft.replace(self.folder / _PACKAGES)
