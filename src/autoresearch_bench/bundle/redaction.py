@@ -12,14 +12,14 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from autoresearch_bench.bundle.keys import (
+from autoresearch_bench.runtime.secrets import (
+    HIDDEN,
     KNOWN_SHAPE,
     SHORTEST_KEY,
     keys_in_shell,
     names_a_secret,
     seems_to_hold_key,
 )
-from autoresearch_bench.runtime.secrets import HIDDEN
 from autoresearch_bench.store.files import to_json
 
 REDACTED = "/redacted"
