@@ -129,6 +129,16 @@ def test_an_unreadable_file_is_named_and_the_rest_load(uri, runs, capsys, name, 
     assert scores(uri) == [72]
 
 
+def test_a_workspaces_files_are_found_in_any_case_and_two_spellings_are_named(uri, runs, capsys):
+    folder = store_workspace(runs, "T", 1, 72)
+    (folder / "_score.json").rename(folder / "_score.JSON")
+    (folder / "_meta.json").rename(folder / "_META.json")
+    (store_workspace(runs, "T", 2, 68) / "_Score.json").write_text('{"total_score": 1}')
+    assert main(["import", str(runs)]) == 1
+    assert "has both _Score.json and _score.json" in capsys.readouterr().err
+    assert scores(uri) == [72]
+
+
 def test_nothing_to_import_is_an_error_and_creates_no_store(runs, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     runs.mkdir()

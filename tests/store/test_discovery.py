@@ -3,8 +3,9 @@ import shutil
 
 import pytest
 
-from autoresearch_bench.store.discovery import MAX_RESULT_MB, load_runs
+from autoresearch_bench.store.discovery import load_runs
 from autoresearch_bench.store.manifest import Manifest, PlannedRun, write_manifest
+from autoresearch_bench.store.results.result_file import MAX_RESULT_MB
 from tests.support.foreign_results import store_foreign
 from tests.support.stored_runs import store_run
 

@@ -3,12 +3,15 @@ import resource
 import signal
 import subprocess
 import sys
+from dataclasses import fields
+from pathlib import Path
 
 import pytest
 
-from autoresearch_bench import BenchError
+from autoresearch_bench import BenchError, __version__
+from autoresearch_bench.core.records import Evaluation, Reply
 from autoresearch_bench.store.journal.journal import Journal
-from autoresearch_bench.store.journal.records import End
+from autoresearch_bench.store.journal.records import RECORD_TYPES, Call, End, Launch
 from autoresearch_bench.store.results.run_result import RunFollower
 from tests.support.stored_runs import store_run
 
@@ -48,6 +51,54 @@ def test_any_text_comes_back_as_it_was_written(folder, error):
     Journal(folder).append(End(0.1 + 0.2, "failed", error))
 
     assert Journal(folder).end == End(0.1 + 0.2, "failed", error)
+
+
+def test_a_value_of_the_wrong_type_is_reported_with_its_field(folder):
+    path = folder / "journal.jsonl"
+    path.write_text(path.read_text().replace('"score":3,', '"score":"high",'))
+
+    with pytest.raises(BenchError, match=r"line 9 is damaged \(`evaluation.score`: .*number"):
+        Journal(folder)
+
+
+def test_a_call_comes_back_equal(folder):
+    reply = Reply(None, tool_calls=({"id": "a", "function": {"name": "f", "arguments": "{}"}},))
+    call = Call(index=3, at=1.0, messages=[{"role": "user", "content": ["x"]}], reply=reply, usd=None)
+    Journal(folder).append(call)
+
+    assert Journal(folder).call(3) == call
+
+
+def test_a_nan_is_refused_and_not_stored_as_null(folder):
+    before = (folder / "journal.jsonl").read_bytes()
+
+    with pytest.raises(ValueError, match="JSON"):
+        Journal(folder).append(End(float("nan"), "failed"))
+    assert (folder / "journal.jsonl").read_bytes() == before
+
+
+def test_a_result_lists_the_versions_and_weights_of_every_launch(folder):
+    journal = Journal(folder)
+    for numpy, weights in [("2.0", "a"), ("2.1", "a"), ("2.0", "a")]:
+        journal.append(
+            Launch(1.0, journal.launch.config, packages={"numpy": numpy}, weights={"default": weights})
+        )
+
+    run = RunFollower(folder).poll()
+
+    assert run.package_versions == ["0", __version__]
+    assert (run.packages, run.weights) == ({"numpy": "2.0, 2.1"}, {"default": "a"})
+
+
+@pytest.mark.parametrize(
+    ("name", "record_type"), [*RECORD_TYPES.items(), ("reply", Reply), ("outcome", Evaluation)]
+)
+def test_the_manual_names_every_stored_field(name, record_type):
+    """A field's name is its key, so this also catches a rename that has no migration."""
+    manual = (Path(__file__).parents[2] / "docs/formats.md").read_text()
+    row = next(line for line in manual.splitlines() if line.startswith(f"| `{name}` |"))
+
+    assert [field.name for field in fields(record_type) if f"`{field.name}`" not in row] == []
 
 
 def test_a_newer_format_is_refused_whatever_its_fields(folder):

@@ -1,20 +1,26 @@
-"""MLflow stores, bundles and interrupted sweeps of earlier releases give what those releases gave."""
+"""What earlier releases stored opens whole in every command, and gives what those releases gave."""
 
 import json
+import shutil
+from pathlib import Path
 
 import pytest
 
+from autoresearch_bench import __version__, load_results
 from autoresearch_bench.cli.main import main
 from autoresearch_bench.core.hashing import digest
+from autoresearch_bench.store.discovery import load_runs
+from autoresearch_bench.store.manifest import read_manifest
 from tests.support.processes import bench
 from tests.support.released import FORMAT_1, FORMAT_2, differences, recorded, unpack
 from tests.support.scripted_server import ScriptedServer, is_probe, knapsack_script
-from tests.support.toy import climbing, trials_in
+from tests.support.toy import climbing, journal_of, results_of, trials_in
 
 
 @pytest.fixture
 def report(capsys):
     def report(command):
+        capsys.readouterr()
         assert main([*command.split(), "--json"]) == 0
         return json.loads(capsys.readouterr().out)
 
@@ -32,6 +38,78 @@ def nights(request, tmp_path, monkeypatch):
 @pytest.mark.parametrize("command", ["trend --no-tag", "compare outputs"])
 def test_sweeps_and_their_store_give_the_released_reports(nights, report, command):
     assert differences(report(command), nights[command]) == []
+
+
+def test_every_trial_loads_and_shows_from_its_journal_and_from_its_result_alone(nights, capsys):
+    stored = {
+        (result["sweep"], result["name"], step["step"]): step
+        for sweep in Path("outputs").glob("night*")
+        for result in results_of(sweep).values()
+        for step in result["steps"]
+    }
+    assert len(stored) == 24
+
+    for _ in ("with journals", "without"):
+        rows = load_results("outputs", per="step", texts=True)
+        assert {(it["sweep"], it["run"], it["step"]): (it["score"], it["reply"]) for it in rows} == {
+            key: (step["score"], step["raw_response"]) for key, step in stored.items()
+        }
+        assert main(["show", "outputs/night1/noisy-random-seed0", "1"]) == 0
+        assert stored["night1", "noisy-random-seed0", 1]["generated_code"].strip() in capsys.readouterr().out
+        assert main(["show", "outputs", "--html", "trials.html"]) == 0
+        for journal in Path("outputs").glob("night*/*/journal.jsonl"):
+            journal.unlink()
+
+
+def test_sweeps_verify_under_their_own_seeds_and_no_file_is_rewritten(nights, report):
+    def files():
+        return {path: path.read_bytes() for path in Path("outputs").rglob("*") if path.is_file()}
+
+    before = files()
+    assert main(["bundle", "outputs/night1", "--problem", "noisy", "--output", "night.zip"]) == 0
+
+    for command in ("verify outputs/night1 --problem noisy", "verify night.zip"):
+        assert [check["verdict"] for check in report(command)["scores"]] == ["same"] * 3
+    assert files() == before
+
+
+def test_importing_sweeps_into_their_own_store_adds_no_run_and_keeps_the_trend(nights, report):
+    assert main(["import", "outputs"]) == 0
+
+    assert differences(report("trend --no-tag"), nights["trend --no-tag"]) == []
+
+
+def test_a_stopping_rule_gives_the_released_report(report, tmp_path, monkeypatch):
+    unpack(FORMAT_2 / "stop_early.tar.xz", tmp_path)
+    monkeypatch.chdir(tmp_path)
+    [(command, released)] = recorded(FORMAT_2 / "stop_early.json").items()
+
+    assert differences(report(command), released) == []
+
+
+@pytest.mark.parametrize("left_out", ["result.json", "journal.jsonl"])
+@pytest.mark.parametrize(("fixture", "release", "revision"), [(FORMAT_1, "0.1.0", 1), (FORMAT_2, "0.2.0", 2)])
+def test_a_run_names_the_release_that_stored_it(fixture, release, revision, left_out, tmp_path):
+    sweep = shutil.copytree(fixture / "sweep", tmp_path / "sweep", ignore=shutil.ignore_patterns(left_out))
+
+    run = load_runs([sweep], lambda _: None).runs[0]
+
+    assert (run.package_versions, run.packages, run.weights) == ([release], {}, {})
+    assert run.revisions == {"metering": revision, "prompts": revision, "seeding": revision}
+    assert read_manifest(sweep).package_version == release
+
+
+@pytest.mark.parametrize("left_out", ["result.json", "journal.jsonl"])
+@pytest.mark.parametrize("fixture", [FORMAT_1, FORMAT_2])
+def test_a_key_that_was_stored_in_a_url_is_hidden_on_reading(fixture, left_out, tmp_path):
+    sweep = shutil.copytree(fixture / "sweep", tmp_path / "sweep", ignore=shutil.ignore_patterns(left_out))
+    for path in sweep.rglob("*.json*"):
+        path.write_text(path.read_text().replace('/v1"', '/v1?api-key=opensesame"'))
+
+    read = repr([load_runs([sweep], lambda _: None), read_manifest(sweep)])
+
+    assert "opensesame" not in read
+    assert "/v1?api-key=***" in read
 
 
 @pytest.mark.parametrize("command", ["verify bundle.zip", "compare bundle.zip"])
@@ -54,3 +132,8 @@ def test_an_interrupted_sweep_resumes_to_the_released_trials_and_buys_no_call_ag
 
     assert {run: digest(trials) for run, trials in trials_in(outputs / name).items()} == released["trials"]
     assert sum(not is_probe(request) for request in server.requests) == released["requests"]
+    for run in released["trials"]:
+        assert [line["format_version"] for line in journal_of(outputs / name / run, "launch")] == [2, 3]
+    assert {tuple(it["package_versions"]) for it in results_of(outputs / name).values()} == {
+        ("0.2.0", __version__)
+    }

@@ -1,4 +1,4 @@
-"""`autoresearch-bench import`."""
+"""`import`: loads stored runs and other tools' results into MLflow."""
 
 from __future__ import annotations
 
@@ -12,7 +12,6 @@ from autoresearch_bench.core.terminal import counted, plain
 from autoresearch_bench.core.utils import grouped
 from autoresearch_bench.problems.directions import direction_lookup
 from autoresearch_bench.store.discovery import load_runs
-from autoresearch_bench.store.importers.research_claw_bench import load_workspaces
 from autoresearch_bench.store.results.run_result import RunResult
 from autoresearch_bench.tracking import RunWriter, resolve_uri
 from autoresearch_bench.tracking.backend.uri import default_experiment
@@ -40,9 +39,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    found = [load_runs(args.folders, direction_lookup(args.direction)), load_workspaces(args.folders)]
-    runs = [run for loaded in found for run in loaded.runs]
-    faults = dict.fromkeys(fault for loaded in found for fault in loaded.faults)
+    loaded = load_runs(args.folders, direction_lookup(args.direction), workspaces=True)
+    runs, faults = loaded.runs, loaded.faults
     for fault in faults:
         logger.warning(f"skipped: {fault}")
     if not runs:

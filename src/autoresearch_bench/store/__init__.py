@@ -1,1 +1,5 @@
-"""What a sweep writes down, and the ways to read it back. docs/formats.md describes the files."""
+"""Writes runs to disk and reads them back. docs/formats.md describes the files.
+
+Start with `journal`, the record of one run. `results` derives everything else from it, and `discovery` finds
+the runs under a folder. `migrations` reads earlier formats, and `importers` the results of other tools.
+"""

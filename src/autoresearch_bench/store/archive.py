@@ -1,4 +1,4 @@
-"""Where a bundle keeps what, and how one that is still packed is opened."""
+"""The layout of a bundle, and unpacking one."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ def is_bundle(folder: Path) -> bool:
 
 
 def unpacked(path: Path) -> Path:
-    """For a zip file, a folder with its contents that lasts as long as the process. Else the path itself."""
+    """Unpacks a zip file into a folder that lasts as long as the process. Any other path is returned."""
     if path.suffix.lower() != ".zip" or not path.is_file():
         return path
     folder = Path(tempfile.mkdtemp(prefix="autoresearch-bundle-"))

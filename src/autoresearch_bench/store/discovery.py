@@ -1,8 +1,7 @@
-"""Finds the runs under some folders, ours and the other tool's, and names what cannot be read."""
+"""Finds the runs under some folders, with the results of other tools, and names what cannot be read."""
 
 from __future__ import annotations
 
-import json
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
@@ -15,23 +14,20 @@ from autoresearch_bench.config.settings import BudgetConfig
 from autoresearch_bench.core.errors import BenchError
 from autoresearch_bench.core.records import INITIAL
 from autoresearch_bench.store.archive import SWEEPS, is_bundle, unpacked
-from autoresearch_bench.store.files import DAMAGE, describe_damage, load_record
+from autoresearch_bench.store.files import DAMAGE, describe_damage, load_record, to_json
 from autoresearch_bench.store.importers.autoresearch_frameworks import (
-    ForeignResult,
-    into_sweeps,
+    ImportedResult,
+    assign_sweeps,
     parse_result,
 )
+from autoresearch_bench.store.importers.research_claw_bench import META, SCORE, read_workspace
 from autoresearch_bench.store.journal.journal import JOURNAL, Journal
 from autoresearch_bench.store.lock import is_being_run
 from autoresearch_bench.store.manifest import MANIFEST, read_manifest
 from autoresearch_bench.store.migrations.chain import migrate, version_of
-from autoresearch_bench.store.results.result_file import RESULT
+from autoresearch_bench.store.results.result_file import MAX_RESULT_MB, RESULT
 from autoresearch_bench.store.results.run_result import RunFollower, RunResult, winners_and_ancestors
 from autoresearch_bench.store.stopping_rule import StoppingRule
-
-MAX_RESULT_MB = 512
-WORKSPACE_META = "_meta.json"
-"""Marks a ResearchClawBench workspace, whose files are no results."""
 
 _MANIFEST_KEYS = re.compile(rb'"(sweep_id|format_version)"')
 _RESULT_KEYS = re.compile(rb'"(sampler_type|best_code|generated_code|prompt_messages)"')
@@ -50,23 +46,31 @@ class UnstartedRun:
 
 @dataclass(frozen=True)
 class Loaded:
+    """What `load_runs` found."""
+
     runs: list[RunResult]
     faults: list[str] = field(default_factory=list)
     """One message for each file that could not be read."""
     unstarted: list[UnstartedRun] = field(default_factory=list)
     rules: dict[str, StoppingRule] = field(default_factory=dict)
-    """Of the sweeps that stop early, by their id."""
+    """The stopping rule of each sweep that has one, by the sweep's id."""
 
 
-def load_runs(paths: Sequence[Path], direction_of: Callable[[str], bool | None]) -> Loaded:
-    """Each run once, oldest sweep first. `direction_of` is asked only about the other tool's problems."""
-    finder = _Finder(cache(direction_of))
+def load_runs(
+    paths: Sequence[Path], direction_of: Callable[[str], bool | None], *, workspaces: bool = False
+) -> Loaded:
+    """Loads each run under these paths once, oldest sweep first.
+
+    `direction_of` says whether the problem of an imported result is maximised. ResearchClawBench's
+    `workspaces` have no trials, so they are passed over unless asked for.
+    """
+    finder = _Finder(cache(direction_of), workspaces)
     for path in paths:
         if not path.exists():
             raise BenchError(f"{path} does not exist. Name a folder of runs, such as `outputs`.")
     for path in sorted(paths):
         finder.visit(unpacked(path), is_named=True)
-    runs = [*finder.own.values(), *into_sweeps(finder.foreign.values())]
+    runs = [*finder.runs.values(), *assign_sweeps(finder.imported.values())]
     begun = {(run.sweep_id, run.name) for run in runs}
     unstarted = [
         run
@@ -78,10 +82,13 @@ def load_runs(paths: Sequence[Path], direction_of: Callable[[str], bool | None])
 
 
 class _Finder:
-    def __init__(self, direction_of: Callable[[str], bool | None]) -> None:
+    def __init__(self, direction_of: Callable[[str], bool | None], workspaces: bool) -> None:
+        self.workspaces = workspaces
+        # A score without its metadata is a fault only for a caller that wants workspaces.
+        self.workspace_files = (META, SCORE) if workspaces else (META,)
         self.direction_of = direction_of
-        self.own: dict[str, RunResult] = {}
-        self.foreign: dict[str, ForeignResult] = {}
+        self.runs: dict[str, RunResult] = {}
+        self.imported: dict[str, ImportedResult] = {}
         self.planned: dict[tuple[str, str], UnstartedRun] = {}
         self.rules: dict[str, StoppingRule] = {}
         self.faults: list[str] = []
@@ -89,7 +96,7 @@ class _Finder:
         self._visited: set[Path] = set()
 
     def visit(self, path: Path, *, is_named: bool = False) -> None:
-        """What cannot be read goes into `faults`. A file that `is_named` by the user must be a result."""
+        """Collects the runs at a path, or a fault. A file that `is_named` by the user must be a result."""
         try:
             if path.name in (JOURNAL, RESULT) and (path.parent / JOURNAL).is_file():
                 path = path.parent
@@ -121,7 +128,10 @@ class _Finder:
                     raise
         elif is_bundle(folder):
             self.visit(folder / SWEEPS)  # A problem's data may look like a result.
-        elif not (folder / WORKSPACE_META).is_file():
+        elif any(child.name.lower() in self.workspace_files for child in folder.iterdir()):
+            if self.workspaces:
+                self._keep(read_workspace(folder))
+        else:
             for child in sorted(folder.iterdir()):
                 is_json = child.suffix.lower() == ".json" and child.is_file()
                 if not child.name.startswith(".") and (is_json or child.is_dir()):
@@ -143,33 +153,33 @@ class _Finder:
                 if is_named:
                     raise BenchError(f"{path} is not the result of a run: it has no `sampler_type`.")
             elif "format_version" in fields:
-                self._keep(_from_view(fields, path))
+                self._keep(_from_result_file(fields, path))
             else:
                 result = parse_result(fields, path, self.direction_of)
-                self.foreign.setdefault(result.run.run_id, result)
+                self.imported.setdefault(result.run.run_id, result)
 
     def _keep(self, run: RunResult) -> None:
-        """Of two copies of a run, the one that went further; then the one with its journal."""
-        copies = [self.own.get(run.run_id, run), run]
-        self.own[run.run_id] = max(
+        """Adds a run. Of two copies it keeps the one that went further, and then the one with a journal."""
+        copies = [self.runs.get(run.run_id, run), run]
+        self.runs[run.run_id] = max(
             copies, key=lambda copy: (len(copy.steps), copy.ended_at or 0, (copy.path / JOURNAL).is_file())
         )
 
 
 def _may_be_result(path: Path) -> bool:
-    """A glance, so that large data is not parsed and a result that was cut short is still named."""
+    """Guesses from its name and first bytes, so that large data is not parsed and a cut result is named."""
     has_the_name = path.name == RESULT or re.search(r"_seed-?\d+_\d{4}-", path.name)
     return bool(has_the_name or _RESULT_KEYS.search(_head(path)))
 
 
 def _head(path: Path) -> bytes:
-    """Without their zero bytes, UTF-16 and UTF-32 spell keys as ASCII does."""
+    """Reads the file's start without zero bytes, so that UTF-16 and UTF-32 spell keys as ASCII does."""
     with path.open("rb") as file:
         return file.read(2**16).replace(b"\0", b"")
 
 
-def _from_view(fields: dict[str, Any], path: Path) -> RunResult:
-    """One of our runs from its `result.json` alone."""
+def _from_result_file(fields: dict[str, Any], path: Path) -> RunResult:
+    """Loads a run that has no journal from its `result.json`."""
     fields = migrate("result", fields, version_of(fields, path))
     place = path.parent if path.name == RESULT else path
     run = load_record(RunResult, {**fields, "path": place, "programs": {}, "foreign": False})
@@ -180,6 +190,6 @@ def _from_view(fields: dict[str, Any], path: Path) -> RunResult:
         raise ValueError("the score of its `recheck` is no number")
     figures = [(step.score, step.usd, step.cpu_s, step.metrics) for step in run.steps]
     # Raises for a NaN or an infinity anywhere in them.
-    json.dumps([figures, run.initial_score, run.recheck, run.reference, run.config], allow_nan=False)
+    to_json([figures, run.initial_score, run.recheck, run.reference, run.config])
     code = {INITIAL: run.initial_program} | dict(enumerate(s["generated_code"] for s in fields["steps"]))
     return replace(run, programs={index: str(code[index] or "") for index in winners_and_ancestors(run)})

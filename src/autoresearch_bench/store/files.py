@@ -1,4 +1,4 @@
-"""What all stored files share: the format's version, strict JSON and writes that cannot tear."""
+"""What all stored files share: the format's version, strict JSON, typed records and atomic writes."""
 
 from __future__ import annotations
 
@@ -51,6 +51,7 @@ def describe_damage(error: Exception) -> str:
 
 @contextmanager
 def writing(path: Path) -> Iterator[None]:
+    """Turns an `OSError` into an `InfrastructureError` that names the file."""
     try:
         yield
     except OSError as error:
@@ -60,7 +61,7 @@ def writing(path: Path) -> Iterator[None]:
 
 
 def replace_file(path: Path, chunks: Iterable[str], *, durable: bool = False) -> None:
-    """A reader sees the old file or the new one, never a part."""
+    """Writes a file atomically: a reader sees the old one or the new one. `durable` also syncs it."""
     draft = path.with_name(f".{path.name}.tmp")
     try:
         with writing(path):

@@ -1,4 +1,4 @@
-"""A sweep's `sweep.json`: every run it is to have, written before any of them begins."""
+"""Reads and writes a sweep's `sweep.json`, which lists all its runs before any of them begins."""
 
 from __future__ import annotations
 
@@ -40,7 +40,7 @@ class PlannedRun:
 
 @dataclass(frozen=True)
 class StoredStart:
-    """What a `problem.start_from` named at the first launch. It may have changed or gone since."""
+    """The program that a `problem.start_from` named at the first launch, in case its source changes."""
 
     program: str
     start: Start
@@ -55,7 +55,7 @@ class Manifest:
     default_template: str = ""
     """The built-in prompt template at the first launch, which a later version must go on using."""
     revisions: dict[str, int] = field(default_factory=revisions.CURRENT.copy)
-    """Those of the first launch."""
+    """The revisions of the first launch."""
     starts: dict[str, StoredStart] = field(default_factory=dict)
     stopping_rule: StoppingRule | None = None
     package_version: str = __version__

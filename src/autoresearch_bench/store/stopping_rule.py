@@ -18,18 +18,18 @@ class PlannedComparison:
 
 @dataclass(frozen=True)
 class StoppingRule:
-    """Fixed at the first launch. Where each comparison stands follows from this and the journals alone."""
+    """A group-sequential design, fixed at the first launch. It and the journals decide each comparison."""
 
     baseline: str
-    """As `compare --baseline` takes it."""
+    """The baseline, in the form of `compare --baseline`."""
     seeds: tuple[int, ...]
-    """Every row's, in the order in which they start."""
+    """The seeds of every row, in the order in which they start."""
     looks: tuple[int, ...]
     """How many of them have run after each wave."""
     decided_at: tuple[float, ...]
-    """For each look, the p-value at or under which a comparison is decided."""
+    """The efficacy bounds: for each look, the p-value at or under which a comparison is decided."""
     hopeless_above: tuple[float, ...]
-    """For each look, the p-value over which it is given up."""
+    """The futility bounds: for each look, the p-value over which it is given up."""
     comparisons: tuple[PlannedComparison, ...]
 
     def __post_init__(self) -> None:

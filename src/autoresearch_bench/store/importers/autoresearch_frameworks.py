@@ -72,7 +72,7 @@ class _Step(_Section):
 
     @property
     def answered(self) -> bool:
-        """That tool stores a request that failed as an empty reply."""
+        """Whether the model replied. That tool stores a failed request as an empty reply."""
         return self.valid or any(
             (self.raw_response, self.generated_code, self.reasoning_content, self.total_tokens)
         )
@@ -117,8 +117,8 @@ class _Result(_Section):
 
 
 @dataclass(frozen=True)
-class ForeignResult:
-    """A run that awaits its sweep."""
+class ImportedResult:
+    """A run that `assign_sweeps` has yet to put in a sweep."""
 
     run: RunResult
     experiment: str
@@ -128,9 +128,10 @@ class ForeignResult:
 
 def parse_result(
     fields: Mapping[str, Any], path: Path, direction_of: Callable[[str], bool | None]
-) -> ForeignResult:
+) -> ImportedResult:
+    """Checks and converts one result. Its best score is computed again, with the initial program counted."""
     # Secrets go first, so that not even a message about a bad value can hold one.
-    config = _without_secrets(_strict(fields.get("config") or {}))
+    config = _without_secrets(_without_nan(fields.get("config") or {}))
     if not isinstance(config, dict):
         raise BenchError(f"{path}: `config` should hold the experiment's settings, as an object.")
     result = validate(_Result, {**fields, "config": config}, lambda _: str(path))
@@ -183,10 +184,10 @@ def parse_result(
         foreign=True,
     )
     programs = {index: code[index] for index in winners_and_ancestors(run) if index in code}
-    return ForeignResult(replace(run, programs=programs), digest(config), _samplers(result))
+    return ImportedResult(replace(run, programs=programs), digest(config), _samplers(result))
 
 
-def into_sweeps(results: Iterable[ForeignResult]) -> list[RunResult]:
+def assign_sweeps(results: Iterable[ImportedResult]) -> list[RunResult]:
     """Gives each result its sweep, by the rule at the top of this file, and its entry among the samplers."""
     launches = defaultdict(list)
     for result in sorted(results, key=lambda result: (result.run.started_at, result.run.run_id)):
@@ -235,7 +236,7 @@ def _step(index: int, entry: _Step) -> Step:
     if score is None:
         named = (kind for sign, kind in _OUTCOME_BY_ERROR.items() if re.search(sign, entry.error or ""))
         outcome = next(named, "invalid" if entry.generated_code else "no_code")
-    metrics, error = _strict(entry.metrics), entry.error or None
+    metrics, error = _without_nan(entry.metrics), entry.error or None
     return Step(index, outcome, score, metrics=metrics, total_tokens=entry.total_tokens, error=error)
 
 
@@ -259,12 +260,12 @@ def _samplers(result: _Result) -> list[dict[str, Any]]:
     return [{**each, "name": result.sampler_type} for each in settings]
 
 
-def _strict(value: Any) -> Any:
-    """Null in place of NaN and infinity, which JSON lacks."""
+def _without_nan(value: Any) -> Any:
+    """Replaces NaN and infinity, which JSON lacks, with None."""
     if isinstance(value, dict):
-        return {key: _strict(item) for key, item in value.items()}
+        return {key: _without_nan(item) for key, item in value.items()}
     if isinstance(value, list):
-        return [_strict(item) for item in value]
+        return [_without_nan(item) for item in value]
     return _finite(value) if isinstance(value, float) else value
 
 

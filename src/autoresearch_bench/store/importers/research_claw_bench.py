@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from datetime import datetime
 from pathlib import Path
 from typing import Annotated, Literal, TypeVar
@@ -13,9 +12,9 @@ from autoresearch_bench.config.json_file import read_json
 from autoresearch_bench.config.validation import Choice, Float, OneOrMany, Settings, validate
 from autoresearch_bench.core.errors import BenchError
 from autoresearch_bench.core.hashing import digest
-from autoresearch_bench.store.discovery import WORKSPACE_META, Loaded
 from autoresearch_bench.store.results.run_result import RunResult
 
+META = "_meta.json"
 SCORE = "_score.json"
 
 _JUDGE_FAILURES = ("scoring failed", "failed to parse scoring response")
@@ -60,32 +59,10 @@ class _Score(_Fields):
 File = TypeVar("File", _Meta, _Score)
 
 
-def load_workspaces(paths: Sequence[Path]) -> Loaded:
-    """The workspaces at and under these paths, each once."""
-    runs: dict[str, RunResult] = {}
-    faults: list[str] = []
-    pending, visited = sorted(paths, reverse=True), set()
-    while pending:
-        folder = pending.pop()
-        try:
-            if not folder.is_dir() or folder.resolve() in visited:
-                continue
-            visited.add(folder.resolve())
-            if (folder / WORKSPACE_META).exists() or (folder / SCORE).exists():
-                run = _workspace(folder)
-                runs.setdefault(run.run_id, run)
-            else:
-                pending += sorted((it for it in folder.iterdir() if it.name[0] != "."), reverse=True)
-        except BenchError as error:
-            faults.append(str(error))
-        except OSError as error:
-            faults.append(f"Cannot read {folder}: {error.strerror}.")
-    return Loaded(sorted(runs.values(), key=lambda run: run.started_at), faults)
-
-
-def _workspace(folder: Path) -> RunResult:
-    meta = _read(_Meta, folder / WORKSPACE_META)
-    score = _read(_Score, folder / SCORE) if (folder / SCORE).exists() else None
+def read_workspace(folder: Path) -> RunResult:
+    """Reads one workspace. A run whose agent or judge failed has no score."""
+    meta = _read(_Meta, _find(folder, META) or folder / META)
+    score = _read(_Score, path) if (path := _find(folder, SCORE)) else None
     error = None
     if meta.status == "failed":
         error = "The agent failed."
@@ -119,6 +96,14 @@ def _workspace(folder: Path) -> RunResult:
         path=folder,
         foreign=True,
     )
+
+
+def _find(folder: Path, name: str) -> Path | None:
+    """Finds a file by its name in any case, such as `_score.JSON`."""
+    found = sorted(path for path in folder.iterdir() if path.name.lower() == name)
+    if len(found) > 1:
+        raise BenchError(f"{folder} has both {found[0].name} and {found[1].name}. Keep one.")
+    return found[0] if found else None
 
 
 def _read(schema: type[File], path: Path) -> File:

@@ -1,9 +1,11 @@
-"""A run's append-only JSON Lines file. Only offsets stay in memory; replies stay on disk."""
+"""A run's append-only JSON Lines file. Only the offsets of its trials stay in memory."""
 
 from __future__ import annotations
 
 import os
+from collections.abc import Iterator
 from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple, cast, get_args
 
@@ -14,10 +16,11 @@ from autoresearch_bench.store.files import (
     FORMAT_VERSION,
     describe_damage,
     from_json,
+    load_record,
     writing,
 )
-from autoresearch_bench.store.journal import codec
 from autoresearch_bench.store.journal.records import (
+    RECORD_TYPES,
     Call,
     CommandCpu,
     CommandEnd,
@@ -32,6 +35,7 @@ from autoresearch_bench.store.journal.records import (
     Reevaluation,
     Rollback,
     TrialRecord,
+    to_line,
     unevaluated,
 )
 from autoresearch_bench.store.migrations.chain import UNMARKED_VERSION, migrate, version_of
@@ -48,7 +52,7 @@ class _Line(NamedTuple):
 
 
 class Journal:
-    """One process appends, and any number may read meanwhile.
+    """Appends records to a run's journal, and looks them up. Any number may read while one appends.
 
     No file stays open between calls, since a sweep can have more runs than a process has handles.
     """
@@ -63,23 +67,23 @@ class Journal:
         self.reevaluations: dict[tuple[Purpose, int], Reevaluation] = {}
         self.calls: dict[int, _Line] = {}
         self.completed: dict[int, int] = {}
-        """The trials that need nothing more, each with its place in the order of completion."""
+        """For each complete trial, the number of the line that completed it."""
         self.index_by_key: dict[str, int] = {}
         self.command_starts: list[CommandStart] = []
         self.command_cpu: dict[int, float] = {}
-        """By the trial that bears it."""
+        """A framework's own CPU time, by the trial that it is charged to."""
         self.command_end: CommandEnd | None = None
         """How the latest start of a framework's command ended."""
         self._evaluations: dict[int, _Line] = {}
         self._line_by_code: dict[int, _Line] = {}
         """By the code's `hash`, which stays in this process and costs far less than a digest."""
         self._overspend: list[_Line] = []
-        self._spares: dict[int, list[_Line]] = {}
+        self._rolled_back: dict[int, list[_Line]] = {}
         """By index, the replies of trials that were rolled back."""
         self._format_version = UNMARKED_VERSION
         self._size = 0
-        """Of the whole lines that were read or written, in bytes."""
-        self._lines = 0
+        """The bytes of the whole lines that were read or written."""
+        self._lines: list[_Line] = []
         self._synced_size = 0
         self._ends_cleanly = False
         """Whether the file is known to end at `_size`. If not, the next append cuts off a torn line."""
@@ -91,7 +95,7 @@ class Journal:
         return self.launches[-1] if self.launches else None
 
     def refresh(self) -> None:
-        """Reads what was appended since. A last line without its newline is torn, or being written."""
+        """Reads the new lines. A last line without its newline is torn or being written, and is left."""
         try:
             with self.path.open("rb") as file:
                 file.seek(self._size)
@@ -106,8 +110,8 @@ class Journal:
         self._synced_size = self._size
 
     def append(self, record: Record) -> None:
-        """Once it returns, the line survives a kill. Raises `InfrastructureError` if the disk fails."""
-        line = codec.encode(record)
+        """Writes a line, which then survives a kill. Raises `InfrastructureError` if the disk fails."""
+        line = to_line(record).encode()
         with writing(self.path):
             if not self._ends_cleanly:
                 self.directory.mkdir(parents=True, exist_ok=True)
@@ -127,6 +131,10 @@ class Journal:
                 os.fsync(file.fileno())
             self._synced_size = size
 
+    def records(self) -> Iterator[Record]:
+        """Yields the record of every line, in order."""
+        return map(self._read, self._lines)
+
     def call(self, index: int) -> Call | None:
         return cast(Call, self._read(self.calls[index])) if index in self.calls else None
 
@@ -135,12 +143,12 @@ class Journal:
         return cast(EvaluationRecord, self._read(line)) if line else None
 
     def evaluation_of(self, code: str) -> EvaluationRecord | None:
-        """The first that this run made of the same program, leaving out those that were starved."""
+        """Returns this run's first evaluation of that program that was not starved."""
         line = self._line_by_code.get(hash(code))
         return cast(EvaluationRecord, self._read(line)) if line else None
 
     def trial(self, index: int) -> TrialRecord | None:
-        """None until the trial is complete."""
+        """Returns the trial with that index, or None until it is complete."""
         if index not in self.completed:
             return None
         call, record = self.call(index), self.evaluation(index)
@@ -161,11 +169,12 @@ class Journal:
         )
 
     def spares(self, index: int) -> list[Call]:
-        """The replies that this trial had before a rollback, and that it has not used again."""
-        return [cast(Call, self._read(line)) for line in self._spares.get(index, ())]
+        """Returns the replies that this trial had before a rollback, and that it has not used again."""
+        return [cast(Call, self._read(line)) for line in self._rolled_back.get(index, ())]
 
     def bought_besides_trials(self) -> list[Call | Overspend]:
-        lines = [*self._overspend, *(line for spares in self._spares.values() for line in spares)]
+        """Returns the billed requests that are not trials: probes, faults and rolled-back replies."""
+        lines = [*self._overspend, *chain.from_iterable(self._rolled_back.values())]
         return [cast(Call | Overspend, self._read(line)) for line in lines]
 
     def roll_back(self, first: int) -> None:
@@ -174,7 +183,7 @@ class Journal:
             if index >= first:
                 self._forget_outcome(index)
                 if line := self.calls.pop(index, None):
-                    self._spares.setdefault(index, []).append(line)
+                    self._rolled_back.setdefault(index, []).append(line)
 
     def _read(self, line: _Line) -> Record:
         descriptor = os.open(self.path, os.O_RDONLY)
@@ -182,32 +191,32 @@ class Journal:
             fields = from_json(os.pread(descriptor, line.length, line.offset))
         finally:
             os.close(descriptor)
-        return codec.decode(migrate("journal", fields, line.format_version))
+        return _load(fields, line.format_version)
 
     def _parse(self, line: bytes) -> Record:
         try:
             fields: dict[str, Any] = from_json(line)
             if "format_version" in fields or fields["type"] == "run":
                 self._format_version = version_of(fields, self.path)
-            return codec.decode(migrate("journal", fields, self._format_version))
+            return _load(fields, self._format_version)
         except DAMAGE as error:
             raise BenchError(
-                f"{self.path}, line {self._lines + 1} is damaged ({describe_damage(error)}). "
+                f"{self.path}, line {len(self._lines) + 1} is damaged ({describe_damage(error)}). "
                 "The file was left as it is. Restore it, or delete that line and resume: its work is done "
                 "again, and so is whatever then turns out differently."
             ) from error
 
     def _apply(self, record: Record, length: int) -> None:
-        """Takes in the next line. Reading and appending both end here, so they leave the same state."""
+        """Indexes the next line. Reading and appending both end here, so they leave the same state."""
         line = _Line(self._size, length, self._format_version)
         self._size += length
-        self._lines += 1
+        self._lines.append(line)
         match record:
             case Call():
                 self.calls[record.index] = line
                 # An earlier evaluation at this index belongs to a reply whose line was deleted.
                 self._forget_outcome(record.index)
-                self._use_spare(record)
+                self._reuse_rolled_back(record)
                 self._index(record, complete=record.kind == "question")
             case EvaluationRecord():
                 # A framework may fill the index of a deleted line with another program.
@@ -243,14 +252,19 @@ class Journal:
         for purpose in _PURPOSES:
             self.reevaluations.pop((purpose, index), None)
 
-    def _use_spare(self, call: Call) -> None:
-        for position, spare in enumerate(self.spares(call.index)):
-            if spare.reply == call.reply and digest(spare.messages) == digest(call.messages):
-                del self._spares[call.index][position]
+    def _reuse_rolled_back(self, call: Call) -> None:
+        for position, old in enumerate(self.spares(call.index)):
+            if old.reply == call.reply and digest(old.messages) == digest(call.messages):
+                del self._rolled_back[call.index][position]
                 return
 
     def _index(self, record: Call | EvaluationRecord, *, complete: bool) -> None:
         if record.key is not None:
             self.index_by_key[record.key] = record.index
         if complete:
-            self.completed.setdefault(record.index, self._lines)
+            self.completed.setdefault(record.index, len(self._lines))
+
+
+def _load(fields: dict[str, Any], format_version: int) -> Record:
+    fields = migrate("journal", fields, format_version)
+    return load_record(RECORD_TYPES[fields["type"]], fields)

@@ -1,4 +1,4 @@
-"""The one fold over a run's trials: the spend in every unit, the best so far, and the cut at a budget.
+"""Adds up a run's trials: the spend in every unit, the best so far, and the cut at a budget.
 
 The engine and every view read their figures from a `Ledger`, so no two of them can disagree.
 """
@@ -17,10 +17,12 @@ Budget = Mapping[str, float]
 """A limit for each of some units of `Spend`. The first that is reached ends the run."""
 
 SLACK = 1e-12
-"""Ten calls at $0.1 sum to a hair under $1, and three to a hair over $0.3."""
+"""Relative tolerance of a budget: ten calls at $0.1 sum to a hair under $1, and three to a hair over $0.3."""
 
 
 class Spend(NamedTuple):
+    """An amount in each unit that a budget can limit."""
+
     calls: int = 0
     tokens: int = 0
     usd: float = 0.0
@@ -31,10 +33,11 @@ class Spend(NamedTuple):
         return Spend._make(map(operator.add, self, other))
 
     def reaches(self, budget: Budget) -> str | None:
-        """The unit that is used up, if one is."""
+        """Returns the first unit that is used up, if any."""
         return next((u for u, limit in budget.items() if getattr(self, u) >= limit * (1 - SLACK)), None)
 
     def exceeds(self, budget: Budget) -> str | None:
+        """Returns the first unit that is over its limit, if any."""
         return next((u for u, limit in budget.items() if getattr(self, u) > limit * (1 + SLACK)), None)
 
 
@@ -49,7 +52,7 @@ class Step:
     outcome: Outcome
     score: float | None
     parents: list[int] = field(default_factory=list)
-    """The last is the program that was rewritten or edited."""
+    """The indices of the programs that it built on. The last is the one that was rewritten or edited."""
     metrics: Mapping[str, Any] = field(default_factory=dict)
     total_tokens: int | None = None
     usd: float | None = None
@@ -81,7 +84,7 @@ class Step:
 
 
 class Ledger:
-    """Takes a run's trials in order, until the first that the budget does not hold.
+    """Adds up a run's trials in order, until the first that does not fit the budget.
 
     So N calls keep every evaluation before call N+1, and tokens or dollars end just before the call that
     crosses them. N evaluations end with the Nth, since no call after it could lead to a score.
@@ -98,15 +101,15 @@ class Ledger:
         self.spend_by_model: dict[str, Spend] = {}
         self.best_score = initial_score
         self.best_step = INITIAL
-        """Of equally good programs, the first."""
+        """The index of the best program. Of equally good ones, the first."""
         self._earlier_winners: list[int] = []
         self.outcomes: Counter[Outcome] = Counter()
         self.starved = 0
-        """The trials that reached a time limit without having had their cores."""
+        """How many trials reached a time limit without having had their cores."""
         self.attempts = 0
-        """The trials that were meant to give a program, which is all but the questions."""
+        """How many trials were meant to give a program, which is all but the questions."""
         self.idle = 0
-        """Evaluations in a row with no call."""
+        """How many evaluations in a row came without a call."""
         self.ended_by: str | None = None
         """The unit that cut the run. Nothing is entered after that."""
         self.recorded: set[str] = set()
@@ -124,11 +127,11 @@ class Ledger:
         return self.outcomes["scored"] / self.attempts if self.attempts else None
 
     def total(self, unit: str) -> float | None:
-        """None, and not a sum that is too small, when a trial lacks the figure."""
+        """Returns the spend in that unit, or None if a trial lacks the figure."""
         return None if unit in self.unrecorded else getattr(self.spend, unit)
 
     def totals(self, unpriced: Collection[str]) -> dict[str | None, dict[str, float | None]]:
-        """The spend of each model, and under None that of the run. What unpriced models cost is unknown."""
+        """Returns each model's spend, and under None the run's. `usd` is None for unpriced models."""
         totals: dict[str | None, dict[str, Any]] = {None: self.spend._asdict()}
         for model, spend in self.spend_by_model.items():
             totals[model] = spend._asdict()
@@ -145,7 +148,7 @@ class Ledger:
         return not self.ended_by
 
     def enter(self, step: Step) -> bool:
-        """False if the step lies beyond the cut."""
+        """Adds the next trial. Returns False, and adds nothing, if it lies beyond the cut."""
         cost = step.cost
         if not self.admits(cost):
             return False
@@ -167,7 +170,7 @@ class Ledger:
         return True
 
     def fold(self, steps: Iterable[Step]) -> Iterator[Step]:
-        """Yields each step within the budget, just after it is entered."""
+        """Yields each trial within the budget, just after it is entered."""
         for step in steps:
             if not self.enter(step):
                 return

@@ -15,7 +15,7 @@ def cost_of(call: Call | Overspend) -> Spend:
 
 
 def starved_besides_trials(journal: Journal) -> int:
-    """How many evaluations were starved that no ledger sees: the initial program's, rechecks and tests."""
+    """Counts the starved evaluations that no ledger sees: the initial program's, rechecks and tests."""
     initial = journal.evaluation(INITIAL)
     count = int(bool(initial and initial.evaluation.starved))
     for record in journal.reevaluations.values():
@@ -25,14 +25,14 @@ def starved_besides_trials(journal: Journal) -> int:
 
 
 class TrialReader:
-    """It can follow a journal that grows. `ledger` is empty until the initial program has been evaluated."""
+    """Enters a growing journal's trials in `ledger`, once the initial program has been evaluated."""
 
     def __init__(
         self, journal: Journal, maximize: bool, budget: Budget, format_version: int = 0, kept_trials: int = 0
     ) -> None:
         self._journal = journal
         self._programs: set[int] = set()
-        """The `hash` of each that was evaluated."""
+        """The `hash` of each program that was evaluated."""
         self.initial: TrialRecord | None = None
         self.ledger = Ledger(None, maximize, budget, kept_trials)
 
@@ -52,7 +52,7 @@ class TrialReader:
             ledger.admits(cost_of(call))
 
     def overspend(self, *, finished: bool) -> Spend:
-        """What was paid for and is no trial. Once a run has finished, so are the replies beyond its cut."""
+        """Returns the cost of calls that are not trials, with those beyond the cut once it has finished."""
         total = Spend()
         for bought in self._journal.bought_besides_trials():
             total = total.plus(cost_of(bought))
@@ -62,13 +62,13 @@ class TrialReader:
         return total
 
     def _remember_program(self, trial: TrialRecord) -> None:
-        """A starved program is run again by its next trial, which then bears that CPU time."""
+        """Marks the program as paid for, unless it was starved: then its next trial runs it again."""
         if not trial.evaluation.starved:
             self._programs.add(hash(trial.code))
 
     def _step(self, trial: TrialRecord) -> Step:
         call, evaluation = trial.call, trial.evaluation
-        # Whichever of a repeated program's trials happened to run it, the first by index bears its CPU time.
+        # Whichever of a repeated program's trials happened to run it, the first by index is charged for it.
         is_new = trial.code is not None and hash(trial.code) not in self._programs
         self._remember_program(trial)
         cpu_s = evaluation.cpu_s if is_new else 0.0

@@ -1,4 +1,8 @@
-"""What a journal holds, whichever format it was stored in. Times are seconds since the epoch."""
+"""The records of a journal, one for each type of line. Times are seconds since the epoch.
+
+A field's name is its key in the file. To store something new, add a field with a default: older lines get
+that default. To rename or reshape a released field, add a migration.
+"""
 
 from __future__ import annotations
 
@@ -18,10 +22,10 @@ from autoresearch_bench.core.records import (
     Status,
     fitness_of,
 )
-from autoresearch_bench.store.files import FORMAT_VERSION
+from autoresearch_bench.store.files import FORMAT_VERSION, to_json
 
 Purpose = Literal["repeat", "recheck", "test"]
-"""Why a program is evaluated, besides the search. Such evaluations reach no sampler and no budget."""
+"""Why a program is evaluated again. Such evaluations reach no sampler and no budget."""
 
 
 @dataclass(frozen=True)
@@ -36,7 +40,7 @@ class Start:
 
 @dataclass(frozen=True)
 class Header:
-    """What a run is. It never changes."""
+    """Identifies the run and its problem. It is the first line, and is written once."""
 
     run_id: str
     name: str
@@ -60,12 +64,12 @@ class Header:
     test_parameters: dict[str, Any] | None = None
     """All the parameters of the held-out test, if the problem has one."""
     suffix: str = ".py"
-    """That of its programs' files, which says their language."""
+    """The file suffix of its programs, which gives their language."""
 
 
 @dataclass(frozen=True)
 class Launch:
-    """A process took up the run, with these settings."""
+    """The start or a resume of the run, with its settings and the versions that it ran on."""
 
     at: float
     config: dict[str, Any]
@@ -96,12 +100,12 @@ class Call:
     parents: list[int] = field(default_factory=list)
     inspirations: list[int] = field(default_factory=list)
     key: str | None = None
-    """What replay knows it by, if it came from outside the ask/tell loop."""
+    """For a framework's request: its hash and occurrence count, by which replay finds it."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class EvaluationRecord:
-    """The program of a proposal or a candidate, and what became of it. The initial program has index -1."""
+    """The program of a proposal or a candidate, and its evaluation. The initial program has index -1."""
 
     index: int
     at: float
@@ -111,7 +115,7 @@ class EvaluationRecord:
     applied_as: Mode | None = None
     altered_by_markers: bool = False
     parents: list[int] = field(default_factory=list)
-    """A candidate's. A proposal's are in its call."""
+    """The parents of a candidate. Those of a proposal are in its call."""
     key: str | None = None
 
 
@@ -136,9 +140,10 @@ class Reevaluation:
 
 
 def median_of(evaluations: Sequence[Evaluation], maximize: bool) -> Evaluation:
-    """Of an even number, the worse of the middle two. A mean would have no place for a failure.
+    """Returns the evaluation with the median score: of an even number, the worse of the middle two.
 
-    It is `starved` if any of them is, since that one might have moved the median.
+    A mean would have no place for a failure. The result is `starved` if any of them is, since that one
+    might have moved the median.
     """
     ranked = sorted(evaluations, key=lambda evaluation: fitness_of(evaluation.score, maximize))
     median = ranked[(len(ranked) - 1) // 2]
@@ -147,7 +152,7 @@ def median_of(evaluations: Sequence[Evaluation], maximize: bool) -> Evaluation:
 
 @dataclass(frozen=True)
 class Overspend:
-    """Something that a server billed and that is no trial, so no budget counts it."""
+    """A billed request that is not a trial."""
 
     at: float
     model: str
@@ -159,9 +164,9 @@ class Overspend:
 
 @dataclass(frozen=True)
 class Rollback:
-    """The trials from this index on are taken back, since a line that they followed from was lost.
+    """Withdraws the trials from this index on, since a line that they depended on was lost.
 
-    Their replies stay as spares, for a request that turns out the same as before.
+    Their replies are kept, for a request that turns out the same as before.
     """
 
     at: float
@@ -170,11 +175,13 @@ class Rollback:
 
 @dataclass(frozen=True)
 class End:
+    """The end of a launch. A killed launch has none."""
+
     at: float
     status: Status
     error: str | None = None
     trials: int = 0
-    """How many were within the budget by then."""
+    """The number of trials within the budget."""
     ended_by: str | None = None
     """The unit of the budget that finished the run, or why it finished early: `sampler`, `idle`, or a key
     of `EARLY_ENDS`."""
@@ -192,19 +199,19 @@ EARLY_ENDS = {
 
 @dataclass(frozen=True)
 class CommandStart:
-    """A framework's command went on from where the journal ends."""
+    """A framework's command began new work: at its first start, after a replay, or from a checkpoint."""
 
     at: float
     packages: dict[str, str]
     """The version of each package in its own environment."""
     guards: list[str]
     from_checkpoint: bool
-    """It did not repeat the journal's requests, so steps since its checkpoint may be lost."""
+    """It did not repeat the journal's requests, so work since its checkpoint may be lost."""
 
 
 @dataclass(frozen=True)
 class CommandCpu:
-    """CPU time of the command's own processes, which that trial bears."""
+    """CPU time of a framework's own processes, which is charged to the trial with this index."""
 
     at: float
     index: int
@@ -213,10 +220,12 @@ class CommandCpu:
 
 @dataclass(frozen=True)
 class CommandEnd:
+    """A framework's command exited or was stopped."""
+
     at: float
     ended_by: str
     exit_status: int | None
-    """None if we ended it."""
+    """None if it was stopped."""
     log: str | None
     """The end of its output, if it ended early."""
 
@@ -249,10 +258,18 @@ RECORD_TYPES: dict[str, type[Record]] = {
 }
 """By the `type` of their lines."""
 
+_TYPE_NAMES = {record_type: name for name, record_type in RECORD_TYPES.items()}
+
+
+def to_line(record: Record) -> str:
+    """Encodes a record. A header or a launch also names the format of the lines from there on."""
+    version = {"format_version": FORMAT_VERSION} if isinstance(record, (Header, Launch)) else {}
+    return to_json({"type": _TYPE_NAMES[type(record)], **version, **vars(record)}) + "\n"
+
 
 @dataclass(frozen=True)
 class TrialRecord:
-    """All that a journal holds of one trial."""
+    """A complete trial, joined from its call and its evaluation. It is not a line of its own."""
 
     index: int
     at: float
@@ -267,7 +284,7 @@ class TrialRecord:
 
 
 def unevaluated(reply: Reply) -> Evaluation:
-    """The outcome of a call as such, before any program is looked for in it."""
+    """Returns the outcome of a call by its reply alone: `answered`, or why the server gave no answer."""
     if reply.finish_reason == "context_overflow":
         return Evaluation("context_overflow", error=reply.error)
     if reply.finish_reason == "refused":

@@ -2,29 +2,28 @@
 
 from __future__ import annotations
 
+import re
 from typing import Any
+
+from autoresearch_bench.runtime.secrets import redact_url
 
 _RELEASES = {1: "0.1.0", 2: "0.2.0"}
 """By the format that they wrote. Both called themselves 0.1.0."""
-_KEPT_OF_EVALUATOR = (
-    "files",
-    "parameters",
-    "dependencies",
-    "entrypoint",
-    "function_name",
-    "suffix",
-    "build",
-    "candidate_files",
-)
 _KINDS = {"function": "openevolve", "shinka": "shinka", "printing": "skydiscover"}
+_URL = re.compile(r"\b\w+://\S+\?\S+")
 
 
 def journal_line(line: dict[str, Any]) -> dict[str, Any]:
-    return _with_release(line) if line["type"] in ("run", "launch") else line
+    match line["type"]:
+        case "run" | "launch":
+            return _without_url_keys(_with_release(line))
+        case "end":
+            return _without_url_keys(line)
+    return line
 
 
 def result(fields: dict[str, Any]) -> dict[str, Any]:
-    return {**fields, "package_versions": [_RELEASES[fields["format_version"]]]}
+    return {**_without_url_keys(fields), "package_versions": [_RELEASES[fields["format_version"]]]}
 
 
 def manifest(fields: dict[str, Any]) -> dict[str, Any]:
@@ -32,7 +31,7 @@ def manifest(fields: dict[str, Any]) -> dict[str, Any]:
         path: {"program": start["program"], "start": {"source": start["source"], "spend": start["spend"]}}
         for path, start in fields["starts"].items()
     }
-    return {**_with_release(fields), "starts": starts}
+    return {**_with_release(fields), "starts": starts, "runs": list(map(_without_url_keys, fields["runs"]))}
 
 
 def index(fields: dict[str, Any]) -> dict[str, Any]:
@@ -41,7 +40,7 @@ def index(fields: dict[str, Any]) -> dict[str, Any]:
 
 def _packed_problem(packed: dict[str, Any]) -> dict[str, Any]:
     stored = packed["definition"]["evaluator"]
-    evaluator = {name: stored[name] for name in _KEPT_OF_EVALUATOR} | {"format": _evaluator_format(stored)}
+    evaluator = {**stored, "format": _evaluator_format(stored)}  # Keys that have gone are not read.
     definition = {**packed["definition"], "evaluator": evaluator}
     return {**packed, "definition": definition, "unhashed_files": stored["side_files"]}
 
@@ -66,3 +65,18 @@ def _evaluator_format(stored: dict[str, Any]) -> dict[str, Any]:
 
 def _with_release(fields: dict[str, Any]) -> dict[str, Any]:
     return {**fields, "package_version": _RELEASES[fields["format_version"]]}
+
+
+def _without_url_keys(fields: dict[str, Any]) -> dict[str, Any]:
+    """Hides keys in the query of a server's URL, which these releases stored in clear."""
+
+    def hidden(name: str, value: Any) -> Any:
+        if isinstance(value, dict) and "parameters" not in name:  # Those decide scores.
+            return _without_url_keys(value)
+        if name.endswith("base_url") and isinstance(value, list):
+            return list(map(redact_url, value))
+        if name.endswith(("base_url", "uri", "error")) and isinstance(value, str):
+            return _URL.sub(lambda url: redact_url(url[0]), value)
+        return value
+
+    return {name: hidden(name, value) for name, value in fields.items()}

@@ -40,14 +40,14 @@ class Example:
     """The run's name."""
     index: int
     error: str
-    """Whole, with nothing masked."""
+    """The whole error, with nothing masked."""
     _transcript: Transcript
 
     @cached_property
     def call_index(self) -> int | None:
-        """Whose `prompt` and `reply` these are: the trial's own or, for a candidate, the last call before it.
+        """The call that `prompt` and `reply` show: the trial's own, or the last before a candidate.
 
-        A framework hands in its programs apart from its calls, and that call most likely wrote this one.
+        A framework submits its programs apart from its calls, and that call most likely wrote this one.
         """
         return self._transcript.last_call(self.index)
 
@@ -75,7 +75,7 @@ class ErrorGroup:
 
 
 def commonest_errors(runs: Iterable[RunResult], limit: int | None) -> list[ErrorGroup]:
-    """The largest groups first; of equals, the first to occur. It reads no file until an example is used."""
+    """Returns the groups of failed trials, largest first. No file is read until an example is used."""
     failures = [
         (run.name, step, transcript)
         for run, transcript in ((run, Transcript(run)) for run in runs)
@@ -108,7 +108,7 @@ def _shared_message(errors: set[str]) -> str:
 
 @lru_cache(maxsize=4096)
 def _split(error: str) -> tuple[str, ...]:
-    """The line that says most, as words and details in turn."""
+    """Splits the error's most telling line into words and details, in turn."""
     lines = [line for line in error.splitlines() if line.strip()] or [""]
     if lines[0].startswith("Traceback"):
         headline = lines[-1]

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import asdict
 from typing import Any
 
 from autoresearch_bench.config.settings import BudgetConfig, unpriced_models
@@ -18,12 +19,13 @@ from autoresearch_bench.store.journal.reader import TrialReader, starved_besides
 from autoresearch_bench.store.journal.records import TrialRecord, median_of
 
 RESULT = "result.json"
+MAX_RESULT_MB = 512
 BEST_PROGRAM = "best_program"
-"""The name of its file, before the suffix of the run's language."""
+"""The name of the best program's file, without its suffix."""
 
 
-class Document:
-    """A run's result under the budget of its latest launch. It can follow that launch as it goes on."""
+class ResultBuilder:
+    """Builds a run's result under the budget of its latest launch, and can follow that launch."""
 
     def __init__(self, journal: Journal) -> None:
         if journal.header is None or journal.launch is None:
@@ -39,7 +41,7 @@ class Document:
         self._fingerprint = ""
 
     def read(self) -> Iterator[tuple[TrialRecord, Step]]:
-        """The trials within the budget that became complete since the last call."""
+        """Yields the trials within the budget that became complete since the last call."""
         for trial, step in self._reader.read():
             exchange = (trial.call.messages, trial.call.reply.content) if trial.call else (trial.code,)
             self._fingerprint = digest(self._fingerprint, *exchange)
@@ -48,13 +50,17 @@ class Document:
             yield trial, step
 
     def summary(self) -> dict[str, Any]:
-        """`result.json` for what has been read, without its steps."""
+        """Returns `result.json` for the trials that have been read, without its `steps`."""
         header, config, end = self._header, self.launch.config, self._journal.end
         ledger, initial = self._reader.ledger, self._reader.initial
         best = self._journal.evaluation(ledger.best_step)
         models = {DEFAULT_MODEL: config["model"], **config.get("models", {})}
         totals = ledger.totals(unpriced_models(config))
+        initial_guards = (
+            [initial.evaluation.guards] if initial and initial.evaluation.node is not None else []
+        )
         tests, launches = self._tests(), self._journal.launches
+        versions = [launch.package_version for launch in launches]
         return {
             "format_version": FORMAT_VERSION,
             "run_id": header.run_id,
@@ -84,9 +90,9 @@ class Document:
                 for name, model in models.items()
             },
             "overspend": _of_calls(self._reader.overspend(finished=bool(end and end.status == "finished"))),
-            "start": header.start and {"source": header.start.source, "spend": header.start.spend},
+            "start": header.start and asdict(header.start),
             "starved": {"trials": ledger.starved, "other": starved_besides_trials(self._journal)},
-            "guards": self._guards_always_active(),
+            "guards": sorted(_common([*self._guards, *initial_guards])),
             "framework": self._framework(),
             "sweep": header.sweep,
             "sweep_id": header.sweep_id,
@@ -96,9 +102,7 @@ class Document:
             "ended_at": end.at if end else None,
             "hashes": header.hashes,
             "revisions": self.launch.revisions,
-            "package_versions": list(
-                dict.fromkeys([header.package_version, *(it.package_version for it in launches)])
-            ),
+            "package_versions": list(dict.fromkeys([header.package_version, *versions])),
             "packages": _merged(launch.packages for launch in launches),
             "weights": _merged(launch.weights for launch in launches),
             "fingerprint": digest(config["seed"], self._fingerprint),
@@ -116,7 +120,7 @@ class Document:
         return {"score": recheck.median(self._header.maximize), "scores": recheck.scores}
 
     def _tests(self) -> dict[int, dict[str, Any]]:
-        """By step, for each program that has been the best."""
+        """Returns the held-out result of each program that has been the best, by its index."""
         tests = {}
         for step in self._reader.ledger.winners:
             if test := self._journal.reevaluations.get(("test", step)):
@@ -135,18 +139,17 @@ class Document:
             return None
         return {
             "packages": starts[-1].packages,
-            "guards": [guard for guard in starts[0].guards if all(guard in each.guards for each in starts)],
+            "guards": _common([start.guards for start in starts]),
             "checkpoint_resumes": sum(start.from_checkpoint for start in starts),
             "cpu_s": sum(self._journal.command_cpu.values()),
             "exit_status": end and end.exit_status,
             "log": end and end.log,
         }
 
-    def _guards_always_active(self) -> list[str]:
-        seen, initial = [set(guards) for guards in self._guards], self._reader.initial
-        if initial and initial.evaluation.node is not None:
-            seen.append(set(initial.evaluation.guards))
-        return sorted(set.intersection(*seen)) if seen else []
+
+def _common(lists: Sequence[Sequence[str]]) -> list[str]:
+    """Returns the items that every list has, in the order of the first."""
+    return [item for item in lists[0] if all(item in other for other in lists)] if lists else []
 
 
 def _merged(reports: Iterable[dict[str, str]]) -> dict[str, str]:
@@ -162,6 +165,7 @@ def _of_calls(spend: Spend) -> dict[str, float]:
 
 
 def step_entry(trial: TrialRecord, step: Step) -> dict[str, Any]:
+    """Returns a trial as an item of `steps` in `result.json`."""
     call, evaluation = trial.call, trial.evaluation
     reply = call.reply if call else Reply.empty()
     return {
@@ -204,17 +208,17 @@ def step_entry(trial: TrialRecord, step: Step) -> dict[str, Any]:
 
 
 def write_views(journal: Journal) -> tuple[dict[str, Any], list[Step]]:
-    """Writes `result.json`, a step to a line, and the best program. Returns the summary and the steps."""
-    document = Document(journal)
+    """Writes `result.json`, a trial to a line, and the best program. Returns the summary and the trials."""
+    builder = ResultBuilder(journal)
     summary: dict[str, Any] = {}
     steps: list[Step] = []
 
     def chunks() -> Iterator[str]:
         yield '{\n "steps": ['
-        for trial, step in document.read():
+        for trial, step in builder.read():
             steps.append(step)
             yield (",\n  " if trial.index else "\n  ") + to_json(step_entry(trial, step))
-        summary.update(document.summary())
+        summary.update(builder.summary())
         yield "\n ]," + json.dumps(summary, indent=1, allow_nan=False)[1:] + "\n"
 
     replace_file(journal.directory / RESULT, chunks())

@@ -1,4 +1,4 @@
-"""Runs and steps as flat rows of a table."""
+"""Flattens runs and their trials into the rows that `load_results` returns."""
 
 from __future__ import annotations
 

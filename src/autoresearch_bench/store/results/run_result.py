@@ -3,20 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
 from autoresearch_bench.core import revisions
 from autoresearch_bench.core.records import INITIAL, Outcome, Status
+from autoresearch_bench.store.files import load_record
 from autoresearch_bench.store.journal.journal import Journal
 from autoresearch_bench.store.journal.ledger import Budget, Ledger, Step
-from autoresearch_bench.store.results.result_file import Document
+from autoresearch_bench.store.results.result_file import ResultBuilder
 
 
 @dataclass(frozen=True)
 class HeldOutResult:
-    """How a program that was once the search's best fared on the held-out test."""
+    """The held-out test's result for a program that was once the search's best."""
 
     step: int
     outcome: Outcome
@@ -26,7 +27,7 @@ class HeldOutResult:
 
 @dataclass(frozen=True)
 class RunResult:
-    """The fields are `result.json`'s, but for `path`, `programs` and `foreign`."""
+    """A run's result. Its fields are those of `result.json`, but for `path`, `programs` and `foreign`."""
 
     run_id: str
     name: str
@@ -65,7 +66,7 @@ class RunResult:
     test_parameters: dict[str, Any] | None = None
     test_score: float | None = None
     tests: list[HeldOutResult] = field(default_factory=list)
-    overspend: dict[str, float] = field(default_factory=dict)
+    overspend: dict[str, int | float] = field(default_factory=dict)
     starved: dict[str, int] = field(default_factory=dict)
     initial_program: str | None = None
     suffix: str = ".py"
@@ -80,9 +81,9 @@ class RunResult:
     weights: dict[str, str] = field(default_factory=dict)
     """What each model's server reported of its weights. Several, if that changed between launches."""
     programs: dict[int, str] = field(default_factory=dict)
-    """The code of each program that was once the best, and of its ancestors, by step."""
+    """The code of each program that was once the best, and of its ancestors, by index."""
     foreign: bool = False
-    """Written by another tool, so it has no hashes, parents or sweep of its own."""
+    """Whether another tool wrote it. Then it has no hashes, parents or sweep of its own."""
 
     @property
     def format_version(self) -> int:
@@ -92,28 +93,24 @@ class RunResult:
         return next((test for test in self.tests if test.step == step), None)
 
     def new_ledger(self, budget: Budget | None = None) -> Ledger:
-        """An empty one, to fold `steps` with."""
+        """Returns an empty ledger for this run."""
         return Ledger(self.initial_score, self.maximize, budget)
 
     def ledger(self) -> Ledger:
-        """With all its steps entered."""
+        """Returns a ledger with all the run's trials entered."""
         ledger = self.new_ledger()
         for step in self.steps:
             ledger.enter(step)
         return ledger
 
 
-_RESULT_KEYS = [field.name for field in fields(RunResult)]
-
-
 def to_result(summary: Mapping[str, Any], steps: list[Step], path: Path) -> RunResult:
-    known = {key: summary[key] for key in _RESULT_KEYS if key in summary}
-    tests = [HeldOutResult(**test) for test in summary["tests"]]
-    return RunResult(**{**known, "tests": tests, "steps": steps, "path": path})
+    """Builds a run from the keys of `result.json`. Keys that are not among its fields are dropped."""
+    return load_record(RunResult, {**summary, "steps": steps, "path": path})
 
 
 def winners_and_ancestors(run: RunResult) -> Iterable[int]:
-    """The steps whose code a report may show, whichever budget it cuts the run at."""
+    """Returns the indices of the programs that a report may show, whichever budget it cuts the run at."""
     ledger, kept = run.new_ledger(), {INITIAL}
     for _ in ledger.fold(run.steps):
         index = ledger.best_step
@@ -124,27 +121,22 @@ def winners_and_ancestors(run: RunResult) -> Iterable[int]:
 
 
 class RunFollower:
-    """Reads a run's journal, and from then on only what it gains."""
+    """Follows a run's journal. Each poll reads only the new lines."""
 
     def __init__(self, directory: Path) -> None:
-        self._journal = Journal(directory)
-        self._document = Document(self._journal)
+        self.journal = Journal(directory)
+        self._builder = ResultBuilder(self.journal)
         self._steps: list[Step] = []
 
-    @property
-    def journal(self) -> Journal:
-        """As of the last poll."""
-        return self._journal
-
     def poll(self, *, with_programs: bool = False) -> RunResult:
-        command_end = self._journal.command_end
-        self._journal.refresh()
+        command_end = self.journal.command_end
+        self.journal.refresh()
         # A new launch may have another budget, and a command's end adds CPU time to its last trial.
-        if self._journal.launch is not self._document.launch or self._journal.command_end is not command_end:
-            self._document, self._steps = Document(self._journal), []
-        self._steps += [step for _, step in self._document.read()]
-        run = to_result(self._document.summary(), list(self._steps), self._journal.directory)
+        if self.journal.launch is not self._builder.launch or self.journal.command_end is not command_end:
+            self._builder, self._steps = ResultBuilder(self.journal), []
+        self._steps += [step for _, step in self._builder.read()]
+        run = to_result(self._builder.summary(), self._steps, self.journal.directory)
         if not with_programs:
             return run
-        records = filter(None, map(self._journal.evaluation, winners_and_ancestors(run)))
+        records = filter(None, map(self.journal.evaluation, winners_and_ancestors(run)))
         return replace(run, programs={record.index: record.code or "" for record in records})

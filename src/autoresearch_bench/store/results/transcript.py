@@ -1,4 +1,4 @@
-"""A run's trials whole, with the prompts, replies and code that a `RunResult` leaves on disk."""
+"""Reads the prompts, replies and code of a run's trials, which a `RunResult` leaves on disk."""
 
 from __future__ import annotations
 
@@ -10,21 +10,20 @@ from typing import Any
 from autoresearch_bench.config.json_file import read_json
 from autoresearch_bench.core.errors import BenchError
 from autoresearch_bench.core.records import INITIAL
-from autoresearch_bench.store.discovery import MAX_RESULT_MB
 from autoresearch_bench.store.journal.journal import JOURNAL, Journal
 from autoresearch_bench.store.journal.ledger import Step
 from autoresearch_bench.store.migrations.chain import migrate, version_of
-from autoresearch_bench.store.results.result_file import RESULT, step_entry
+from autoresearch_bench.store.results.result_file import MAX_RESULT_MB, RESULT, step_entry
 from autoresearch_bench.store.results.run_result import RunResult
 
 Entry = dict[str, Any]
-"""A trial as `result.json` has it among its `steps`. An older or another tool's file may lack any key."""
+"""An item of `steps` in `result.json`. A key that was not recorded may be missing."""
 
 _TEXTS = ("prompt_messages", "raw_response", "reasoning_content", "generated_code")
 
 
 class Transcript:
-    """Reads from the run's journal, one trial at a time, or else from its result file. Opening is free."""
+    """Reads one trial at a time from the run's journal, or else its result file. Both open on demand."""
 
     def __init__(self, run: RunResult, journal: Journal | None = None) -> None:
         """`journal` is the run's, for a caller that has read it already."""
@@ -32,7 +31,7 @@ class Transcript:
         self._given = journal
 
     def entry(self, index: int) -> Entry:
-        """`index` is that of one of the run's steps, or INITIAL."""
+        """Returns a trial with its texts, or the initial program for the index `INITIAL`."""
         run = self._run
         step = run.steps[index] if index != INITIAL else self._initial_step()
         if self._journal and (trial := self._journal.trial(index)):
@@ -48,14 +47,14 @@ class Transcript:
         return stored | {name: getattr(step, name) for name in names}
 
     def code(self, index: int) -> str | None:
-        """Quicker than `entry`, and None for an index that the run lacks."""
+        """Returns a trial's program, more quickly than `entry`. None for an index that the run lacks."""
         if self._journal:
             record = self._journal.evaluation(index)
             return record.code if record else None
         return self.entry(index).get("generated_code") if INITIAL <= index < len(self._run.steps) else None
 
     def last_call(self, index: int) -> int | None:
-        """The index of that trial if it is a call, and else of the nearest earlier one that is."""
+        """Returns the index of the latest call up to and including that trial."""
         return next((step.step for step in reversed(self._run.steps[: index + 1]) if step.is_call), None)
 
     def _initial_step(self) -> Step:
@@ -78,13 +77,13 @@ class Transcript:
 
 
 def prompt_text(entry: Entry) -> str:
-    """The messages of a request, each under its role. Empty for a trial without a call."""
+    """Formats the messages of a request, each under its role. Empty for a trial without a call."""
     messages = entry.get("prompt_messages") or []
     return "\n\n".join(map(_message_text, messages if isinstance(messages, list) else [messages]))
 
 
 def reply_text(entry: Entry) -> str:
-    """The reply with its tool calls, without its reasoning."""
+    """Formats the reply with its tool calls, without its reasoning."""
     return _joined(entry.get("raw_response"), entry.get("tool_calls"))
 
 
@@ -101,7 +100,7 @@ def _joined(content: object, tool_calls: Any) -> str:
 
 
 def _part_text(part: object) -> str:
-    """The protocol lets content be a text or a list of parts, such as `{"type": "text", "text": ...}`."""
+    """Returns the text of one part of a message's content, such as `{"type": "text", "text": ...}`."""
     text = part.get("text", part) if isinstance(part, Mapping) else part
     return text if isinstance(text, str) else json.dumps(text, ensure_ascii=False)
 
