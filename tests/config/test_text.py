@@ -34,6 +34,7 @@ def test_every_line_end_becomes_a_newline():
         b"PK\x03\x04\0\0",
         b"\x81\x8d",
         "ab\n".encode("utf-16")[:-1],
+        "ab\n".encode("utf-16-le"),
     ],
 )
 def test_what_cannot_be_read_is_refused_with_the_fix(data):

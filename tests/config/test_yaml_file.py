@@ -44,3 +44,27 @@ def test_aliases_and_merges_work_and_keys_know_their_lines(read):
 def test_what_cannot_be_meant_is_refused(read, content, message):
     with pytest.raises(BenchError, match=message):
         read(content)
+
+
+@pytest.mark.parametrize(
+    ("text", "line"),
+    [
+        ("a:\xa01\n", 1),
+        ("a:\xa01\nb: 2\n", 1),
+        ("a: 1\nb:\xa02\n", 2),
+        ("a:\n\xa0\xa0b: 2\n", 2),
+        ("a:\n  b:\xa02\n", 2),
+        ("a:\n  -\u3000b\n", 2),
+    ],
+)
+def test_a_no_break_space_in_place_of_a_plain_one_is_named(tmp_path, text, line):
+    (tmp_path / "a.yaml").write_text(text)
+
+    with pytest.raises(BenchError, match=f"line {line}: YAML takes a non-breaking or wide space"):
+        read_yaml(tmp_path / "a.yaml")
+
+
+def test_a_no_break_space_within_text_stays(tmp_path):
+    (tmp_path / "a.yaml").write_text("a: Goal:\xa05\xa0km\nb: |\n  \xa0indented\n")
+
+    assert read_yaml(tmp_path / "a.yaml").data == {"a": "Goal:\xa05\xa0km", "b": "\xa0indented\n"}

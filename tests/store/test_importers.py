@@ -58,7 +58,7 @@ def test_a_run_against_a_dead_server_is_failed(tmp_path):
     assert load_text(tmp_path, json.dumps(result)).runs[0].status == "failed"
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-le", "utf-32", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-32", "cp1252"])
 def test_files_as_people_save_them(tmp_path, encoding):
     result = foreign_result([2.5, 1], sampler="Random", seed="7", problem="café")
     result["steps"][0].update(score="2.5", valid="true")

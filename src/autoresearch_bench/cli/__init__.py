@@ -1,1 +1,1 @@
-"""Commands and terminal output."""
+"""The commands, one module for each, and what they print. Start reading at `main.py`."""

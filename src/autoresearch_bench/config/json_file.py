@@ -1,4 +1,4 @@
-"""JSON that is read without guessing."""
+"""Reads JSON strictly: a repeated key or very deep nesting is an error."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ MAX_DEPTH = 100
 
 
 def read_json(path: Path, max_mb: int = MAX_TEXT_MB) -> Any:
-    def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    def refuse_repeated_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         fields = dict(pairs)
         if len(fields) < len(pairs):
             [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
@@ -23,7 +23,7 @@ def read_json(path: Path, max_mb: int = MAX_TEXT_MB) -> Any:
 
     too_deep = BenchError(f"{path} is nested deeper than the limit of {MAX_DEPTH} levels.")
     try:
-        document = json.loads(read_text(path, max_mb), object_pairs_hook=without_repeats)
+        document = json.loads(read_text(path, max_mb), object_pairs_hook=refuse_repeated_keys)
     except RecursionError:
         raise too_deep from None
     except json.JSONDecodeError as error:
@@ -35,8 +35,8 @@ def read_json(path: Path, max_mb: int = MAX_TEXT_MB) -> Any:
         raise BenchError(f"{path} is not valid JSON ({error}).") from None
     level = [document]
     for _ in range(MAX_DEPTH + 1):
-        holders = [value for value in level if isinstance(value, (dict, list))]
-        level = [item for value in holders for item in (value.values() if isinstance(value, dict) else value)]
+        nested = [value for value in level if isinstance(value, (dict, list))]
+        level = [item for value in nested for item in (value.values() if isinstance(value, dict) else value)]
     if level:
         raise too_deep
     return document

@@ -53,12 +53,13 @@ OVERRIDABLE = (
 
 
 def is_overridable(key: str) -> bool:
+    """Tells whether `resume` may change the setting with this dotted key."""
     key = re.sub(r"^models\.[^.]+\.", "model.", key)
     return any(key == name or key.startswith(f"{name}.") for name in OVERRIDABLE)
 
 
 def flatten(settings: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
-    """`{"a": {"b": 1}}` becomes `{"a.b": 1}`."""
+    """Joins nested keys with dots: `{"a": {"b": 1}}` becomes `{"a.b": 1}`."""
     flat: dict[str, Any] = {}
     for key, value in settings.items():
         if isinstance(value, Mapping):
@@ -117,6 +118,7 @@ class ModelConfig(Settings):
 
     @property
     def key(self) -> str | None:
+        """The API key, from `api_key` or else from the variable that `api_key_env` names."""
         if self.api_key is not None:
             return self.api_key.get_secret_value().strip() or None
         return os.environ.get(self.api_key_env or "", "").strip() or None
@@ -124,7 +126,7 @@ class ModelConfig(Settings):
     def price(
         self, prompt_tokens: int | None, completion_tokens: int | None, cached_tokens: int | None = None
     ) -> float | None:
-        """Dollars, or None where a price or a count is missing."""
+        """Returns the cost in dollars, or None where a price or a count is missing."""
         if self.usd_per_million_input is None or self.usd_per_million_output is None:
             return None
         if prompt_tokens is None or completion_tokens is None:
@@ -136,7 +138,7 @@ class ModelConfig(Settings):
 
 
 def unpriced_models(stored: Mapping[str, Any]) -> set[str]:
-    """In a stored config, the models without prices, if others have them. The total is then unknown."""
+    """Returns the models of a stored config that lack prices, if others have them."""
     models = {DEFAULT_MODEL: stored.get("model", {}), **stored.get("models", {})}
     prices = ("usd_per_million_input", "usd_per_million_output")
     unpriced = {name for name, model in models.items() if any(model.get(price) is None for price in prices)}
@@ -144,7 +146,7 @@ def unpriced_models(stored: Mapping[str, Any]) -> set[str]:
 
 
 def about_model(name: str, message: str) -> str:
-    """A message about `model.timeout_s` and the like, reworded for the run's model of that name."""
+    """Rewrites `model.KEY` in a message as `models.NAME.KEY`, unless this is the default model."""
     if name == DEFAULT_MODEL:
         return message
     setting = rf"(?<![\w./])model\.(?=({'|'.join(ModelConfig.model_fields)})\b)"
@@ -152,7 +154,7 @@ def about_model(name: str, message: str) -> str:
 
 
 class SamplerConfig(Settings):
-    """Keys other than these go to the class as arguments."""
+    """A sampler's or a framework's settings. Keys other than these go to its class as arguments."""
 
     model_config = ConfigDict(extra="allow")
 
@@ -165,6 +167,13 @@ class SamplerConfig(Settings):
     def arguments(self) -> dict[str, Any]:
         return dict(self.model_extra or {})
 
+    @property
+    def is_built_in(self) -> bool:
+        """Whether it is one of our samplers, and so is any sampler that it runs inside."""
+        inner = self.arguments.get("inner")
+        targets_ours = self.target.startswith("autoresearch_bench.samplers.")
+        return targets_ours and (not isinstance(inner, Mapping) or SamplerConfig(**inner).is_built_in)
+
 
 class PromptConfig(Settings):
     system: str | None = None
@@ -175,6 +184,7 @@ class PromptConfig(Settings):
 class ProblemConfig(Settings):
     id: str | None = None
     path: str | None = None
+    format: str | None = None
     parameters: dict[str, Any] = Field(default_factory=dict)
     test_parameters: dict[str, Any] = Field(default_factory=dict)
     initial_program: str | None = None
@@ -197,7 +207,7 @@ class BudgetConfig(Settings):
 
     @property
     def limits(self) -> dict[str, float]:
-        """Those that are set, by unit."""
+        """The limits that are set, by unit."""
         return self.model_dump(exclude_none=True)
 
 
@@ -260,11 +270,11 @@ class RunConfig(Settings):
 
     @property
     def all_models(self) -> dict[str, ModelConfig]:
-        """By the name that a sampler calls each."""
+        """`model` and `models`, by the name that a sampler calls each."""
         return {DEFAULT_MODEL: self.model, **self.models}
 
     def stored(self) -> dict[str, Any]:
-        """The settings as plain data that is safe to write down: no key and no password."""
+        """Returns the settings as plain data that is safe to store, with no key or password."""
         data = self.model_dump(mode="json", by_alias=True)
         for model in (data["model"], *data["models"].values()):
             model["base_url"] = [redact_url(url) for url in model["base_url"]]
@@ -273,6 +283,7 @@ class RunConfig(Settings):
 
 
 def default_settings(schema: type[BaseModel] = RunConfig) -> dict[str, Any]:
+    """Returns every setting with its default, or with None if it is required."""
     settings: dict[str, Any] = {}
     for name, field in schema.model_fields.items():
         if isinstance(field.default_factory, type) and issubclass(field.default_factory, BaseModel):

@@ -1,4 +1,4 @@
-"""Typed settings, with one plain message for whatever is wrong."""
+"""Validates settings with pydantic, and turns its errors into plain messages."""
 
 from __future__ import annotations
 
@@ -19,12 +19,14 @@ Model = TypeVar("Model", bound=BaseModel)
 
 
 class Settings(BaseModel):
+    """The base of every schema of settings. It is immutable, and refuses unknown keys."""
+
     model_config = ConfigDict(
         extra="forbid", frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True, defer_build=True
     )
 
 
-def _unambiguous_number(value: object) -> object:
+def _parse_number(value: object) -> object:
     if isinstance(value, bool):
         raise ValueError("should be a number")
     if isinstance(value, str) and re.fullmatch(r"[-+]?[\d.]+(,[\d.]+)+", value.strip()):
@@ -39,18 +41,18 @@ def _as_list(value: object) -> object:
 
 
 def normal_name(value: Any) -> Any:
-    """`Full-Rewrite` and `full rewrite` both mean `full_rewrite`."""
+    """Normalises an option's name: `Full-Rewrite` and `full rewrite` both become `full_rewrite`."""
     return re.sub(r"[-\s]+", "_", value.strip().lower()) if isinstance(value, str) else value
 
 
-Int = Annotated[int, BeforeValidator(_unambiguous_number)]
-Float = Annotated[float, BeforeValidator(_unambiguous_number)]
+Int = Annotated[int, BeforeValidator(_parse_number)]
+Float = Annotated[float, BeforeValidator(_parse_number)]
 OneOrMany = Annotated[tuple[T, ...], BeforeValidator(_as_list)]
 Choice = Annotated[T, BeforeValidator(normal_name)]
 
 
 def suggest(word: str, options: Iterable[str]) -> str:
-    """A sentence that names the nearest option, or lists them when none is near."""
+    """Returns a sentence that names the nearest option, or lists them when none is near."""
     choices = sorted(options)
     if near := difflib.get_close_matches(normal_name(word), choices, n=1):
         return f"Did you mean `{near[0]}`?"
@@ -62,34 +64,35 @@ def suggest(word: str, options: Iterable[str]) -> str:
 def validate(
     schema: type[Model], data: Mapping[str, Any], locate: Callable[[KeyPath], str] | None = None
 ) -> Model:
-    """`locate` turns a key into its place in a file, as `YamlFile.locate` does."""
+    """Builds the schema from the data, or raises BenchError. `locate` gives a key's place in its file."""
     try:
         return schema.model_validate(data)
     except ValidationError as error:
-        faults = [
-            (f"{locate(fault['loc'])}: " if locate else "") + _describe(fault, schema)
-            for fault in error.errors()[:10]
+        messages = [
+            (f"{locate(detail['loc'])}: " if locate else "") + _describe(detail, schema)
+            for detail in error.errors()[:10]
         ]
-        raise BenchError("\n".join(faults)) from None
+        raise BenchError("\n".join(messages)) from None
 
 
-def _describe(fault: ErrorDetails, schema: type[BaseModel]) -> str:
-    key = ".".join(str(part) for part in fault["loc"])
-    if fault["type"] == "extra_forbidden":
-        siblings = _keys_under(schema, fault["loc"][:-1])
-        return f"`{key}` is not a setting. {suggest(str(fault['loc'][-1]), siblings)}"
-    if fault["type"] == "missing":
+def _describe(detail: ErrorDetails, schema: type[BaseModel]) -> str:
+    key = ".".join(str(part) for part in detail["loc"])
+    if detail["type"] == "extra_forbidden":
+        siblings = _keys_under(schema, detail["loc"][:-1])
+        return f"`{key}` is not a setting. {suggest(str(detail['loc'][-1]), siblings)}"
+    if detail["type"] == "missing":
         return f"`{key}` is missing."
-    reason = fault["msg"].removeprefix("Value error, ").removeprefix("Input ").split(", unable to")[0]
-    if fault["type"] == "model_type":
+    reason = detail["msg"].removeprefix("Value error, ").removeprefix("Input ").split(", unable to")[0]
+    if detail["type"] == "model_type":
         reason = "should hold `key: value` settings"
-    elif isinstance(fault["input"], dict) and fault["type"] == "value_error":
+    elif isinstance(detail["input"], dict) and detail["type"] == "value_error":
         return reason
-    shown = "" if "api_key" in key else f" (it is {redact_url(repr(fault['input']))[:80]})"
+    shown = "" if "api_key" in key else f" (it is {redact_url(repr(detail['input']))[:80]})"
     return f"`{key}` {reason}{shown}."
 
 
 def _keys_under(schema: type[BaseModel], path: KeyPath) -> list[str]:
+    """Returns the keys that the schema allows at this path."""
     for part in path:
         # The other parts are places in a list, and names that the user chose.
         if isinstance(part, str) and part in schema.model_fields:

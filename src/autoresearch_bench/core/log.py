@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import logging
 import sys
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 
 from autoresearch_bench.core.terminal import plain
 
@@ -24,3 +25,18 @@ def log_to_stderr() -> None:
         logger.addHandler(_StderrHandler())
         logger.setLevel(logger.level or logging.INFO)
         logger.propagate = False
+
+
+@contextmanager
+def warning_once() -> Iterator[None]:
+    """Drops each warning that repeats an earlier one, as when many runs have the same cause."""
+    first: dict[str, logging.LogRecord] = {}
+
+    def is_new(record: logging.LogRecord) -> bool:
+        return record.levelno != logging.WARNING or first.setdefault(record.getMessage(), record) is record
+
+    with ExitStack() as stack:
+        for handler in logging.getLogger("autoresearch_bench").handlers:
+            handler.addFilter(is_new)
+            stack.callback(handler.removeFilter, is_new)
+        yield

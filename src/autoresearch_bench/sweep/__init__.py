@@ -1,1 +1,8 @@
-"""Plans a sweep and drives it."""
+"""Turns settings into finished runs, in three steps.
+
+1. `compose` makes a config for each run, from Hydra overrides or an experiment file.
+2. `plan` loads and checks all that the configs name, and matches them with a stored sweep on resume.
+3. `execute` starts the services and drives the runs. Start reading at `execute/driver.py`.
+
+Nothing here prints. Progress goes to a `SweepListener`, and the outcome is a `SweepResult`.
+"""

@@ -1,0 +1,1 @@
+"""Runs a `Plan`. Start reading at `driver.py`."""
