@@ -4,10 +4,9 @@ import asyncio
 from contextlib import asynccontextmanager
 
 from autoresearch_bench.config.settings import ModelConfig
-from autoresearch_bench.llm.apis.chat import probe_body, request_body
+from autoresearch_bench.core.protocols import ModelRequest
 from autoresearch_bench.llm.client import Client
 from autoresearch_bench.llm.pool import ModelPool
-from autoresearch_bench.llm.request import ChatRequest
 from autoresearch_bench.llm.server import Server
 from tests.support.notes import collecting_notes
 from tests.support.scripted_server import MODEL
@@ -23,15 +22,16 @@ class Pool:
 
     async def ask(self, seed=0, priority=0, wanted=lambda: True):
         messages = [{"role": "user", "content": "Write a program."}]
-        request = ChatRequest(
-            body=request_body(self._model, messages, seed, {}),
-            probe=probe_body(self._model, messages),
+        request = ModelRequest(
+            messages=messages,
+            seed=seed,
+            sampling={},
             priority=(priority,),
             wanted=wanted,
             on_overspend=lambda cause, reply: self._overspend.append((cause, reply.total_tokens)),
         )
-        exchange = await self._pool.complete(request)
-        return exchange and exchange.reply
+        response = await self._pool.complete(request, self._model)
+        return response and response.reply
 
 
 @asynccontextmanager

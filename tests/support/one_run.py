@@ -9,8 +9,7 @@ from types import SimpleNamespace
 from autoresearch_bench.engine.spec import ModelService, Services
 from autoresearch_bench.frameworks.sweep import Frameworks
 from autoresearch_bench.llm.client import Client
-from autoresearch_bench.llm.model import PooledModel
-from autoresearch_bench.llm.pool import ModelPool
+from autoresearch_bench.llm.pool import ModelPool, PooledModel
 from autoresearch_bench.llm.queues import Admission
 from autoresearch_bench.llm.server import Server
 from autoresearch_bench.sandbox import Sandbox

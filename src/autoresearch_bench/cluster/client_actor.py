@@ -1,4 +1,4 @@
-"""What runs in a client actor: one pooled client, and the requests that it has in flight."""
+"""The Ray actor that sends model requests."""
 
 from __future__ import annotations
 
@@ -15,6 +15,8 @@ class RequestsLost(Exception):
 
 
 class ClientActor:
+    """Holds one client with pooled connections, and the requests that it has in flight."""
+
     def __init__(self) -> None:
         from autoresearch_bench.llm.client import Client  # Here, so that the driver never imports `openai`.
 
@@ -26,7 +28,7 @@ class ClientActor:
         return
 
     async def exchange(self, pickled: bytes) -> bytes:
-        """Starts the new requests. Once one of those awaited has ended, it returns all that have, by number.
+        """Starts the new requests, waits until an awaited one has ended, and returns all that have.
 
         Ray passes bytes as they are. Its own serialiser costs more for each object than a request does.
         """

@@ -1,4 +1,4 @@
-"""Actors that hold the pooled model clients."""
+"""The driver's side of the client actors: starts them, and sends them requests in batches."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from ray.exceptions import RayActorError, RayError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from autoresearch_bench.cluster.client_actor import ClientActor, RequestsLost
-from autoresearch_bench.cluster.on_node import INLINE_BYTES
+from autoresearch_bench.cluster.worker import INLINE_BYTES
 from autoresearch_bench.core.errors import InfrastructureError
 from autoresearch_bench.core.records import Reply
 from autoresearch_bench.llm.endpoint import Endpoint
@@ -27,8 +27,9 @@ _UNCAPPED = 100_000
 
 
 class ClientActors:
-    """They run on the driver's node: `localhost` then means what the user meant, and the key stays there.
+    """Starts the client actors, and routes each model request to one of them.
 
+    They run on the driver's node: `localhost` then means what the user meant, and the key stays there.
     All requests to one server go through one actor, and so share its connections. An actor holds nothing
     else, so Ray may restart it at any time. Call all methods from one event loop.
     """
@@ -79,7 +80,7 @@ class ClientActors:
                 raise InfrastructureError(f"The model's client actor failed: {error}") from error
 
     def close(self, *, kill: bool) -> None:
-        """No actor is called after this. Once Ray is disconnected, a call would start a new Ray."""
+        """Stops calling the actors. Once Ray is disconnected, a call would start a new Ray."""
         for batcher in self._batchers:
             batcher.close()
         for actor in self._actors if kill else ():
@@ -90,7 +91,7 @@ class ClientActors:
 class _Batch:
     arguments: dict[int, bytes] = field(default_factory=dict)
     results: dict[int, asyncio.Future[Reply | Failure]] = field(default_factory=dict)
-    """Of the requests that have not ended. Both go by the request's number."""
+    """For the requests that have not ended. Both dicts are keyed by the request's number."""
 
     def has_room(self, arguments: bytes) -> bool:
         size = len(arguments) + sum(map(len, self.arguments.values()))
@@ -98,10 +99,10 @@ class _Batch:
 
 
 class _Batcher:
-    """A call to an actor costs more than a request, so requests that are made together share their calls.
+    """Combines concurrent requests into one actor call, which costs more than a request.
 
-    None waits for another: each call returns all that have ended, as soon as one has. So there are never
-    more calls than requests.
+    No request waits for another: each call returns all that have ended, as soon as one has. So there are
+    never more calls than requests.
     """
 
     def __init__(self, actor: Any) -> None:

@@ -1,4 +1,4 @@
-"""A sweep's evaluation queues, one for each problem, kept in step with the nodes that join and leave."""
+"""Assigns the cluster's nodes to a sweep's evaluation queues, as nodes join and leave."""
 
 from __future__ import annotations
 
@@ -21,7 +21,9 @@ _POLL_S = 1.0
 
 
 class EvaluationPool:
-    """`add` every problem, await `ready`, evaluate through the queues, and `close`, all on one event loop.
+    """Holds one evaluation queue for each problem.
+
+    `add` every problem, await `ready`, evaluate through the queues, and `close`, all on one event loop.
 
     - A queue gets a node only after that node has passed the check for the queue's problem.
     - A node is checked once for each queue, or again if the check itself was lost. `_seen` gains the pair
@@ -30,7 +32,7 @@ class EvaluationPool:
       for. A node that joins later and fails is named and left out.
     - A queue fails when its programs have had no node for `cluster.startup_s`, or when the head stops
       answering. One with nothing to evaluate may be without nodes, as after an autoscaler removed them.
-    - On a cluster, each poll asks an autoscaler for the room that each queue lacks.
+    - On a cluster, each poll asks an autoscaler for the capacity that each queue lacks.
     """
 
     def __init__(self, config: RunConfig, private: bool) -> None:
@@ -56,7 +58,7 @@ class EvaluationPool:
         return 2 * self.capacity * max(queue.batch_size for queue in self.workers.queues)
 
     def add(self, problem: Problem) -> EvaluationQueue:
-        """Call it before `ready`. The queue holds its programs back until a node has passed the check."""
+        """Makes a problem's queue, before `ready`. It sends nothing until a node has passed the check."""
         config = self._config
         node_check = NodeCheck(problem, config.cluster.startup_s, config.evaluation)
         queue = EvaluationQueue(problem, node_check, self.workers)
@@ -70,8 +72,8 @@ class EvaluationPool:
             deadline = time.monotonic() + (0 if self._private else self._config.cluster.startup_s)
             while True:
                 nodes = await live_nodes()
-                self._ask_for_room({other: int(not other.nodes) for other in self.workers.queues}, nodes)
-                checks = [self._admit(queue, node) for node in self._unseen(queue, nodes)]
+                self._request_capacity({other: int(not other.nodes) for other in self.workers.queues}, nodes)
+                checks = [self._add_node(queue, node) for node in self._take_new_nodes(queue, nodes)]
                 # All are awaited, so that none still talks to Ray while a refusal closes the connection.
                 for fault in await asyncio.gather(*checks, return_exceptions=True):
                     if fault:
@@ -91,11 +93,11 @@ class EvaluationPool:
                 f"RAY_ADDRESS is {address}, but a private Ray runs. cluster.address=auto joins that."
             )
         self._counted_to = time.monotonic()
-        self._spawn(self._watch())
+        self._spawn(self._watch_nodes())
 
     def busy_share(self) -> float:
-        """The share of the workers' time since `ready` that went into evaluations, from 0 to 1."""
-        self._count_time()
+        """Returns the share of the workers' time since `ready` that went into evaluations, from 0 to 1."""
+        self._count_worker_time()
         return min(1.0, self.workers.busy_seconds / max(self._worker_seconds, 1e-9))
 
     def close(self) -> None:
@@ -103,27 +105,27 @@ class EvaluationPool:
             task.cancel()
         for queue in self.workers.queues:
             queue.close()
-        for asked in self._demands.values():
-            asked.release()
+        for demand in self._demands.values():
+            demand.release()
 
-    def _ask_for_room(self, wanted: dict[EvaluationQueue, int], nodes: dict[str, Node]) -> None:
-        """`wanted` counts workers beyond those that each queue has."""
-        for queue, asked in self._demands.items():
+    def _request_capacity(self, wanted: dict[EvaluationQueue, int], nodes: dict[str, Node]) -> None:
+        """Asks the autoscaler for `wanted` more workers for each queue."""
+        for queue, demand in self._demands.items():
             count = wanted[queue]
             if self.workers.cap is not None:
                 count = min(count, self.workers.cap - queue.capacity)
-            # A node that is still being checked is room to come. One that failed would only come again.
+            # A node that is still being checked is capacity to come. One that failed would only come again.
             unused = [node for node in nodes.values() if node.id not in queue.nodes]
-            count -= sum(node.room_for(queue.problem.limits) for node in unused)
-            asked.request(max(count, 0), beyond=nodes)
+            count -= sum(node.capacity_for(queue.problem.limits) for node in unused)
+            demand.request(max(count, 0), existing_nodes=nodes)
 
-    def _unseen(self, queue: EvaluationQueue, nodes: dict[str, Node]) -> list[Node]:
-        """The new nodes that are large enough for the problem. All new nodes count as seen afterwards."""
+    def _take_new_nodes(self, queue: EvaluationQueue, nodes: dict[str, Node]) -> list[Node]:
+        """Returns the new nodes that are large enough for the problem, and marks all new nodes as seen."""
         fresh = [node for node in nodes.values() if (queue, node.id) not in self._seen]
         self._seen |= {(queue, node.id) for node in fresh}
-        return [node for node in fresh if node.room_for(queue.problem.limits)]
+        return [node for node in fresh if node.capacity_for(queue.problem.limits)]
 
-    async def _admit(self, queue: EvaluationQueue, node: Node) -> None:
+    async def _add_node(self, queue: EvaluationQueue, node: Node) -> None:
         try:
             await queue.node_check.check(node, same_install=self._private)
         except NodeLost:
@@ -133,29 +135,29 @@ class EvaluationPool:
         else:
             queue.set_nodes({**queue.nodes, node.id: node})
 
-    async def _admit_late(self, queue: EvaluationQueue, node: Node) -> None:
+    async def _add_late_node(self, queue: EvaluationQueue, node: Node) -> None:
         try:
-            await self._admit(queue, node)
+            await self._add_node(queue, node)
         except BenchError as error:
             logger.warning(f"{error} That node is left out.")
 
-    async def _watch(self) -> None:
+    async def _watch_nodes(self) -> None:
         served_at = dict.fromkeys(self.workers.queues, time.monotonic())
         waiting = dict.fromkeys(self.workers.queues, 0)
         while True:
             await asyncio.sleep(_POLL_S)
-            self._count_time()
+            self._count_worker_time()
             nodes = await self._poll()
             # Only a backlog that two polls have seen, so that no machine is started for a moment's rush.
             before = waiting
             waiting = {queue: queue.tasks_waiting for queue in self.workers.queues}
-            self._ask_for_room({queue: min(before[queue], now) for queue, now in waiting.items()}, nodes)
+            self._request_capacity({queue: min(before[queue], now) for queue, now in waiting.items()}, nodes)
             for queue in list(self.workers.queues):
                 for lost in queue.nodes.keys() - nodes.keys():
                     logger.warning(f"Node {queue.nodes[lost].name} was lost. Its evaluations are retried.")
                     queue.set_nodes({id_: node for id_, node in queue.nodes.items() if id_ != lost})
-                for node in self._unseen(queue, nodes):
-                    self._spawn(self._admit_late(queue, node))
+                for node in self._take_new_nodes(queue, nodes):
+                    self._spawn(self._add_late_node(queue, node))
                 if queue.nodes or not waiting[queue]:
                     served_at[queue] = time.monotonic()
                 elif time.monotonic() - served_at[queue] > self._config.cluster.startup_s:
@@ -179,7 +181,7 @@ class EvaluationPool:
         )
         return f"No node has what an evaluation of {problem.id} needs ({wanted}); {fix}."
 
-    def _count_time(self) -> None:
+    def _count_worker_time(self) -> None:
         if self._counted_to is not None:
             now = time.monotonic()
             self._worker_seconds += self.capacity * (now - self._counted_to)

@@ -1,4 +1,4 @@
-"""Sends one problem's candidates to the nodes, in batches when they are quick.
+"""Sends one problem's programs to the nodes, in batches when they are quick.
 
 All of it runs on the driver's event loop, so state changes only between awaits and needs no lock.
 
@@ -7,7 +7,7 @@ All of it runs on the driver's event loop, so state changes only between awaits 
 - `_waiting` is a heap, by priority and then by arrival. A job that is put back keeps its place.
 - A job is resolved once. One whose caller has cancelled counts as resolved, and is not sent again.
 - `Workers.tasks` is the sum of `len(_sent)` over all queues. Nothing is sent while that is at the cap, or
-  while a queue has as many tasks as its nodes hold. So candidates wait here and not in Ray, and can still
+  while a queue has as many tasks as its nodes hold. So programs wait here and not in Ray, and can still
   be batched, or go to a node that joins.
 - Whatever frees or adds room calls `dispatch`, so no job waits beside an idle worker.
 - Ray retries no evaluation. We do, because only we can tell a lost node from a program that kills its worker.
@@ -28,14 +28,14 @@ import ray
 from ray import exceptions
 from ray.exceptions import RayError
 
-from autoresearch_bench.cluster import on_node
+from autoresearch_bench.cluster import worker
 from autoresearch_bench.cluster.nodes import Node, NodeCheck, live_nodes, task_options
 from autoresearch_bench.core.errors import InfrastructureError
 from autoresearch_bench.core.evaluators import OutputFormat
 from autoresearch_bench.core.languages import PYTHON
 from autoresearch_bench.core.problem import Problem
+from autoresearch_bench.core.protocols import Priority
 from autoresearch_bench.core.records import Evaluation
-from autoresearch_bench.llm.queues import Priority
 
 MAX_ATTEMPTS = 4
 # A task costs up to 10 ms of CPU time on a busy machine. A batch of this length makes that a few percent.
@@ -54,7 +54,7 @@ _NODE_LOST = (
     exceptions.TaskCancelledError,
 )
 
-_evaluate_batch: Any = ray.remote(max_retries=0)(on_node.evaluate_batch)
+_evaluate_batch: Any = ray.remote(max_retries=0)(worker.evaluate_batch)
 
 
 @dataclass(order=True)
@@ -71,7 +71,7 @@ class _Job:
 
 
 class Workers:
-    """The sweep's cap on evaluations at once, and the time that they took."""
+    """Counts the evaluations in flight against the sweep's cap, and the time that they took."""
 
     def __init__(self, cap: int | None) -> None:
         self.cap = cap
@@ -145,9 +145,11 @@ class EvaluationQueue:
         limits = self.problem.limits
         self.nodes = nodes
         self._names |= {node.id: node.name for node in nodes.values()}
-        self.capacity = sum(node.room_for(limits) for node in nodes.values())
+        self.capacity = sum(node.capacity_for(limits) for node in nodes.values())
         if nodes:
-            self._remote = _evaluate_batch.options(**task_options(limits), label_selector=_on(nodes))
+            self._remote = _evaluate_batch.options(
+                **task_options(limits), label_selector=_node_selector(nodes)
+            )
         for task, allowed in self._sent.items():
             if not allowed & nodes.keys():
                 ray.cancel(task)
@@ -158,13 +160,7 @@ class EvaluationQueue:
             if not (batch := self._next_batch()):
                 continue
             jobs = [(job.code, job.seed) for job in batch]
-            sent = self._remote.remote(
-                self.node_check.evaluator,
-                self.problem.limits,
-                self.node_check.allow_unconfined,
-                jobs,
-                2 * _BATCH_S,
-            )
+            sent = self._remote.remote(self.node_check.workload, jobs, 2 * _BATCH_S)
             self._sent[sent] = frozenset(self.nodes)
             self._workers.tasks += 1
             task = asyncio.create_task(self._collect(sent, batch))
@@ -172,7 +168,7 @@ class EvaluationQueue:
             task.add_done_callback(self._tasks.discard)
 
     def fail(self, fault: InfrastructureError) -> None:
-        """Waiting and later calls raise the fault. Programs that were sent may still return."""
+        """Makes waiting and later calls raise the fault. Programs that were sent may still return."""
         self._fault = fault
         while self._waiting:
             _resolve(self._waiting.pop(), fault)
@@ -186,7 +182,7 @@ class EvaluationQueue:
             task.cancel()
 
     def _next_batch(self) -> list[_Job]:
-        """A job that was on a lost worker goes alone, so that the next loss has one suspect."""
+        """Takes the next jobs. One that was on a lost worker goes alone, so a second loss has one suspect."""
         even_share = math.ceil(len(self._waiting) / self.capacity)
         size = min(self.batch_size, even_share)
         batch = [heapq.heappop(self._waiting)]
@@ -238,19 +234,21 @@ class EvaluationQueue:
                 _resolve(job, InfrastructureError(f"Evaluation failed {MAX_ATTEMPTS} times: {cause}"))
 
     async def _diagnose_lost_workers(self, job: _Job, allowed: frozenset[str]) -> None:
-        """The program has crashed only if its nodes are alive and their workers can run a probe.
+        """Decides whether the program kills its workers, or they would die whatever they ran.
 
+        It has crashed only if its nodes are alive and their workers can run a probe.
         If a node was lost, the job is left unresolved, and so is retried.
         """
         await asyncio.sleep(_NODE_LOSS_NOTICED_S)
         if not allowed <= (await live_nodes()).keys():
             return
-        options = _evaluate_batch.options(max_retries=MAX_ATTEMPTS, num_cpus=0, label_selector=_on(allowed))
+        options = _evaluate_batch.options(
+            max_retries=MAX_ATTEMPTS, num_cpus=0, label_selector=_node_selector(allowed)
+        )
         # The probe is Python. As a program of another language, it would fail its build at once.
         evaluator = replace(self.problem.evaluator, suffix=PYTHON.suffix, build=None, format=OutputFormat())
-        probe = options.remote(
-            on_node.ship(evaluator), self.problem.limits, self.node_check.allow_unconfined, _PROBE_JOBS, 0
-        )
+        workload = self.node_check.workload._replace(evaluator=worker.serialize(evaluator))
+        probe = options.remote(workload, _PROBE_JOBS, 0)
         try:
             await asyncio.wait_for(asyncio.ensure_future(probe), _PROBE_S)
         except (RayError, asyncio.TimeoutError):
@@ -262,7 +260,7 @@ class EvaluationQueue:
             _resolve(job, Evaluation("crashed", error=f"It took its worker down {MAX_ATTEMPTS} times."))
 
 
-def _on(node_ids: Iterable[str]) -> dict[str, str]:
+def _node_selector(node_ids: Iterable[str]) -> dict[str, str]:
     return {"ray.io/node-id": f"in({','.join(node_ids)})"}
 
 

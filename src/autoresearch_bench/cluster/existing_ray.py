@@ -1,6 +1,6 @@
-"""Tries a cluster from a process that can be killed, before the driver joins it.
+"""Checks that an existing Ray cluster can be joined, in a child process, before the driver joins it.
 
-Where a node's workers cannot start, `ray.init` hangs holding the interpreter's lock, past any deadline.
+Where a node's workers cannot start, `ray.init` hangs holding the GIL, past any deadline.
 """
 
 from __future__ import annotations
@@ -19,6 +19,8 @@ _REFUSED = "refused: "
 
 
 class JoinedRay:
+    """An existing cluster. It has the same methods as `PrivateRay`."""
+
     def __init__(self, address: str, startup_s: float, variables: Mapping[str, str]) -> None:
         _check_reachable(address)
         self._address = address
@@ -29,7 +31,7 @@ class JoinedRay:
         )
 
     def address(self) -> str:
-        """Blocks until the cluster has let a driver in, or until `close`."""
+        """Returns the address once the child has joined the cluster. It blocks until then, or `close`."""
         output = self._probe.communicate()[0].decode(errors="replace")
         cause = output.partition(_REFUSED)[2].partition(". ")[0].strip()
         if self._probe.returncode:
@@ -44,7 +46,7 @@ class JoinedRay:
 
 
 def probe() -> None:
-    """The child process: joins and leaves. If Ray refuses, it prints the cause and exits with 1."""
+    """Joins the cluster and leaves it, in the child. If Ray refuses, it prints the cause and exits with 1."""
     signal.alarm(int(sys.argv[2]))  # In case the driver is killed while this hangs.
     import ray
 
@@ -57,7 +59,7 @@ def probe() -> None:
 
 
 def _check_reachable(address: str) -> None:
-    """Ray itself would go on trying a wrong address for many minutes."""
+    """Refuses an address where nothing listens, which Ray would go on trying for many minutes."""
     if address == "auto":
         return
     host, _, port = address.rpartition(":")

@@ -1,7 +1,7 @@
-"""Notices within a moment that the head, or the raylet of the driver's node, is gone.
+"""Detects within a second that Ray's head, or the raylet of the driver's node, has died.
 
 No driver can outlive either. But Ray takes up to a minute to see it, and then ends the process at once,
-with no word of how to go on. So their ports are tried directly. A process that is merely slow or suspended
+without saying how to resume. So their ports are tried directly. A process that is merely slow or suspended
 still accepts connections, since the kernel does that for it.
 """
 
@@ -13,7 +13,7 @@ import time
 from dataclasses import dataclass
 
 _INTERVAL_S = 0.25
-# For a host that is cut off: 20 to 40 s in all, which is less than Ray's own patience.
+# For a host that is cut off: 20 to 40 s in all, which is less than Ray's own timeout.
 _TRIES, _TRY_S = 10, 2
 
 
@@ -23,7 +23,7 @@ class Service:
     host: str
     port: int
 
-    def answers(self) -> bool:
+    def is_alive(self) -> bool:
         for _ in range(_TRIES):
             try:
                 socket.create_connection((self.host, self.port), _TRY_S).close()
@@ -36,8 +36,8 @@ class Service:
         return False
 
 
-def vital_services() -> list[Service]:
-    """Of the cluster that this process is connected to. The head is first, as its end takes the raylets."""
+def required_services() -> list[Service]:
+    """Returns the head and this node's raylet. The head is first, since the raylets die with it."""
     import ray
 
     context = ray.get_runtime_context()
@@ -50,10 +50,10 @@ def vital_services() -> list[Service]:
     ]
 
 
-def first_lost(services: list[Service], stop: threading.Event) -> Service | None:
-    """Blocks until one does not answer, or until `stop` is set."""
+def wait_for_failure(services: list[Service], stop: threading.Event) -> Service | None:
+    """Blocks until a service dies, and returns it. Returns None once `stop` is set."""
     while not stop.wait(_INTERVAL_S):
         for service in services:
-            if not service.answers():
+            if not service.is_alive():
                 return service
     return None

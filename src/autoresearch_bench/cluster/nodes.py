@@ -1,4 +1,4 @@
-"""Which nodes may evaluate a problem: those with the resources, our code and the same dependencies."""
+"""Lists the cluster's nodes, and checks that each has a problem's resources, our code and its packages."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ import ray
 from ray.exceptions import RayError, RayTaskError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-from autoresearch_bench.cluster import on_node
+from autoresearch_bench.cluster import worker
 from autoresearch_bench.config.settings import EvaluationConfig
 from autoresearch_bench.core.errors import BenchError, InfrastructureError
 from autoresearch_bench.core.evaluators import Limits
@@ -21,8 +21,8 @@ from autoresearch_bench.core.problem import Problem
 
 logger = logging.getLogger(__name__)
 
-_package_version: Any = ray.remote(num_cpus=0)(on_node.package_version)
-_check_readiness: Any = ray.remote(num_cpus=0)(on_node.check_readiness)
+_package_version: Any = ray.remote(num_cpus=0)(worker.package_version)
+_check_readiness: Any = ray.remote(num_cpus=0)(worker.check_readiness)
 
 
 @dataclass(frozen=True)
@@ -31,15 +31,15 @@ class Node:
     name: str
     resources: dict[str, float]
 
-    def room_for(self, limits: Limits) -> int:
-        """How many such evaluations fit at once."""
+    def capacity_for(self, limits: Limits) -> int:
+        """Returns how many evaluations with these limits fit on the node at once."""
         needed = resources_needed(limits)
         # The small term keeps 0.3 / 0.1 from rounding down to 2.
         return min(int(self.resources.get(name, 0) / amount + 1e-9) for name, amount in needed.items())
 
 
 class NodeLost(InfrastructureError):
-    """It went away while it was being checked, which says nothing about its set-up."""
+    """A node died while it was being checked, which says nothing about its set-up."""
 
 
 def resources_needed(limits: Limits) -> dict[str, float]:
@@ -52,7 +52,7 @@ def task_options(limits: Limits) -> dict[str, Any]:
 
 
 async def live_nodes() -> dict[str, Node]:
-    """Asks in a daemon thread: the call blocks while the head is away, and must hold up no loop or exit."""
+    """Lists the live nodes by id, in a daemon thread, since the call blocks while the head is down."""
     answer: Future[dict[str, Node]] = Future()
     answer.set_running_or_notify_cancel()
 
@@ -80,29 +80,26 @@ class NodeCheck:
     """Checks nodes for one problem. The first that passes sets the dependency versions for the rest."""
 
     def __init__(self, problem: Problem, startup_s: float, evaluation: EvaluationConfig) -> None:
-        self.evaluator = on_node.ship(problem.evaluator)
+        evaluator = worker.serialize(problem.evaluator)
+        self.workload = worker.Workload(evaluator, problem.limits, evaluation.allow_unconfined)
         self._problem = problem
         self._startup_s = startup_s
         self._require_confinement = evaluation.require_confinement
-        self.allow_unconfined = evaluation.allow_unconfined
         self._reference: tuple[Node, dict[str, str]] | None = None
 
     async def check(self, node: Node, *, same_install: bool) -> None:
-        """Raises BenchError, naming the node, if it must not evaluate, and NodeLost if it went away.
+        """Checks one node. Raises BenchError if it must not evaluate, and NodeLost if it died.
 
         Several checks may run at once. `same_install` says that the node runs this very installation.
         """
-        version = await self._ask(node, _package_version, self._startup_s)
-        if not same_install and version != on_node.package_version():
+        version = await self._run_on(node, _package_version, self._startup_s)
+        if not same_install and version != worker.package_version():
             raise BenchError(
                 f"Node {node.name} has autoresearch-bench {version}, and this machine has "
-                f"{on_node.package_version()}. Install the same version on both."
+                f"{worker.package_version()}. Install the same version on both."
             )
-        limits = self._problem.limits
-        timeout_s = self._startup_s + limits.evaluator_timeout_s
-        readiness = await self._ask(
-            node, _check_readiness, timeout_s, self.evaluator, limits, self.allow_unconfined
-        )
+        timeout_s = self._startup_s + self._problem.limits.evaluator_timeout_s
+        readiness = await self._run_on(node, _check_readiness, timeout_s, self.workload)
         where = "" if same_install else f" on node {node.name}"
         if readiness.fault:
             raise BenchError(f"Problem {self._problem.id} cannot be evaluated{where}: {readiness.fault}")
@@ -127,7 +124,7 @@ class NodeCheck:
             f"The sandbox{where} lacks: {gaps}. evaluation.require_confinement=true makes this an error."
         )
 
-    async def _ask(self, node: Node, function: Any, timeout_s: float, *arguments: object) -> Any:
+    async def _run_on(self, node: Node, function: Any, timeout_s: float, *arguments: object) -> Any:
         there = NodeAffinitySchedulingStrategy(node.id, soft=False)
         task = function.options(scheduling_strategy=there).remote(*arguments)
         try:

@@ -1,9 +1,9 @@
-"""A private Ray on loopback, under a supervisor process that removes every trace of it.
+"""Runs a private Ray on loopback, under a supervisor process that removes its processes and files.
 
 Ray's own clean-up leaves its agents running for a minute after a SIGKILL, and its logs for good.
 
 The supervisor leads a process group that holds all of Ray. It reads a pipe whose other end only the driver
-holds, so it learns of the driver's end however that comes.
+holds, so it notices when the driver exits or is killed.
 """
 
 from __future__ import annotations
@@ -39,6 +39,8 @@ _TRY_AGAIN = 75
 
 
 class PrivateRay:
+    """Starts the supervisor, and stops it in `close`."""
+
     def __init__(self, options: Mapping[str, Any], variables: Mapping[str, str]) -> None:
         """`options` go to `ray.init`, and `variables` to every process of Ray."""
         self._supervisor = ChildProcess(
@@ -49,7 +51,7 @@ class PrivateRay:
         )
 
     def address(self) -> str:
-        """Blocks until Ray is up, or until `close`."""
+        """Returns Ray's address once it is up. It blocks until then, or until `close`."""
         assert self._supervisor.stdout
         with self._supervisor.stdout as answers:
             answer = json.loads(answers.readline() or '{"error": "its supervisor process died"}')
@@ -64,7 +66,7 @@ class PrivateRay:
 
 
 def supervise() -> None:
-    """The supervisor's life: start Ray, wait until the driver closes the pipe or dies, and end it all."""
+    """Runs the supervisor: starts Ray, waits until the driver closes the pipe or dies, and cleans up."""
     short = len(tempfile.gettempdir()) <= _LONGEST_TEMP_DIR
     home = Path(tempfile.mkdtemp(prefix="ar", dir=None if short else "/tmp"))
     try:
@@ -72,9 +74,9 @@ def supervise() -> None:
         os.environ["HOME"] = os.environ["RAY_TMPDIR"] = str(home)
         if short:
             os.environ["TMPDIR"] = str(home)
-        # In a child, since a `ray.init` that hangs does so holding the interpreter's lock.
+        # In a child, since a `ray.init` that hangs does so holding the GIL.
         if os.fork() == 0:
-            _keep_starting(json.loads(sys.argv[1]))
+            _start_with_retries(json.loads(sys.argv[1]))
         # A scheduler signals every process of a job, and this one has to outlast the rest.
         signal.signal(signal.SIGTERM, signal.SIG_IGN)
         os.close(1)
@@ -86,17 +88,17 @@ def supervise() -> None:
         os.killpg(0, signal.SIGKILL)
 
 
-def _keep_starting(options: dict[str, Any]) -> NoReturn:
-    """Ray gives its parts a fixed 30 s to start, which a busy or suspended machine can miss."""
+def _start_with_retries(options: dict[str, Any]) -> NoReturn:
+    """Starts Ray, again if it times out: a busy or suspended machine can miss its fixed 30 s."""
     for tries_left in reversed(range(_START_TRIES)):
         if os.fork() == 0:  # A start that failed leaves Ray's modules half set up.
-            _start(options, may_try_again=tries_left > 0)
+            _start_ray(options, may_try_again=tries_left > 0)
         if os.waitstatus_to_exitcode(os.wait()[1]) != _TRY_AGAIN:
             break
     os._exit(0)
 
 
-def _start(options: dict[str, Any], *, may_try_again: bool) -> NoReturn:
+def _start_ray(options: dict[str, Any], *, may_try_again: bool) -> NoReturn:
     answers = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)
     try:

@@ -37,16 +37,16 @@ LOOPBACK_VARIABLES = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
 
 
 def prevent_cloud_lookup(home: Path) -> None:
-    """Unless this file is in its HOME, Ray's head asks cloud metadata addresses where it is running.
+    """Writes the file in HOME without which Ray's head queries cloud metadata addresses.
 
-    It does so with usage statistics and the dashboard turned off too, and no setting stops it.
+    It queries them with usage statistics and the dashboard turned off too, and no setting stops it.
     """
     (home / "ray_bootstrap_config.yaml").write_text("{}")
 
 
 @contextmanager
 def driver_on_loopback() -> Iterator[None]:
-    """What `LOOPBACK_VARIABLES` does, for a process that may have imported Ray without them."""
+    """Applies `LOOPBACK_VARIABLES` to a process that may have imported Ray without them."""
     from ray._private import ray_constants
 
     before, ray_constants.ENABLE_RAY_CLUSTER = ray_constants.ENABLE_RAY_CLUSTER, False
@@ -58,7 +58,7 @@ def driver_on_loopback() -> Iterator[None]:
 
 @contextmanager
 def without_printed_errors() -> Iterator[None]:
-    """Even with `log_to_driver` off, Ray prints the logs of lost processes and warns of waiting tasks."""
+    """Silences the logs of lost processes and waiting tasks, which Ray prints without `log_to_driver` too."""
     from ray._private import worker
 
     before, worker._worker_logs_enabled = worker._worker_logs_enabled, False
@@ -69,19 +69,19 @@ def without_printed_errors() -> Iterator[None]:
 
 
 def cluster_of_this_job() -> str | None:
-    """The address of the cluster whose `ray job submit` started this process, if one did."""
+    """Returns the address of the cluster whose `ray job submit` started this process, if one did."""
     return os.environ.get("RAY_ADDRESS", "auto") if "RAY_JOB_CONFIG_JSON_ENV_VAR" in os.environ else None
 
 
 def reread_variables() -> None:
-    """Ray keeps its settings from when it was imported, which may have been without our RAY_AUTH_MODE."""
+    """Reloads Ray's settings, since it may have been imported without our RAY_AUTH_MODE."""
     from ray._raylet import Config  # type: ignore[attr-defined]
 
     Config.initialize("")
 
 
 def job_without_working_folder() -> JobConfig:
-    """Ray would put the driver's working folder first on its workers' path, where an `openai.py` may lie."""
+    """Keeps the driver's working folder, where an `openai.py` may lie, off the workers' import path."""
     from ray.job_config import JobConfig
 
     return JobConfig(_client_job=True)

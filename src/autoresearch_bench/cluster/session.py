@@ -25,13 +25,14 @@ _DISCONNECT_S = 10
 
 
 class RaySession:
-    """`start` returns at once, `connected` waits for Ray, and `close` may be called at any time.
+    """The driver's connection to Ray.
 
+    `start` returns at once, `connected` waits for Ray, and `close` may be called at any time.
     `ray.init` can hang, so it runs in a daemon thread, which can be left behind.
 
     - That thread alone calls `ray.init` and `ray.shutdown`, and it resolves `_connected` exactly once.
       In between, it watches the head and the raylet, and resolves `_lost` if one of them goes.
-    - It sets `_connecting` before it reads `_leave`, and `close` sets `_leave` before it reads
+    - It sets `_connecting` before it reads `_closing`, and `close` sets `_closing` before it reads
       `_connecting`. So either the thread never connects, or `close` waits for it to disconnect.
     - A connection that the caller already had is used as it is, and stays open.
     """
@@ -39,8 +40,8 @@ class RaySession:
     def __init__(self, config: ClusterConfig) -> None:
         self._config = config
         self._connected: Future[None] = Future()
-        self._leave = threading.Event()
-        self._thread = threading.Thread(target=self._hold, name="ray-session", daemon=True)
+        self._closing = threading.Event()
+        self._thread = threading.Thread(target=self._run_connection, name="ray-session", daemon=True)
         self._ray: PrivateRay | JoinedRay | None = None
         self._connecting = False
         self._lost: Future[InfrastructureError] = Future()
@@ -76,11 +77,11 @@ class RaySession:
             ) from None
 
     async def until_lost(self) -> InfrastructureError:
-        """Returns only if the cluster that it started or joined is of no more use to this process."""
+        """Waits until the head or this node's raylet dies, and returns the error that says so."""
         return await asyncio.wrap_future(self._lost)
 
     def close(self) -> None:
-        self._leave.set()
+        self._closing.set()
         # Ray ends a process whose cluster vanishes under it, so a connection is closed first.
         if self._connecting and self._thread.is_alive():
             self._thread.join(_DISCONNECT_S)
@@ -90,7 +91,7 @@ class RaySession:
             # It would wait at exit for the `ray.init` that hangs.
             atexit.unregister(sys.modules["ray"].shutdown)
 
-    def _hold(self) -> None:
+    def _run_connection(self) -> None:
         with ExitStack() as stack:
             try:
                 services = self._connect(stack)
@@ -101,18 +102,21 @@ class RaySession:
             else:
                 self._connected.set_result(None)
                 self._watch(services)
-                self._leave.wait()
+                self._closing.wait()
 
     def _watch(self, services: list[liveness.Service]) -> None:
-        if lost := liveness.first_lost(services, self._leave):
+        if lost := liveness.wait_for_failure(services, self._closing):
             advice = "Check the machine's free memory" if self.private else "Start the cluster again"
             cause = f"{lost.name} ({lost.host}:{lost.port}) was killed or cut off. {advice}."
             self._lost.set_result(InfrastructureError(cause))
 
     def _connect(self, stack: ExitStack) -> list[liveness.Service]:
-        """Returns the services that the connection depends on."""
+        """Connects to Ray, and returns the services that the connection depends on."""
         assert self._ray
-        with _environment(_FOR_PRIVATE_RAY if self.private else COMMON_VARIABLES), warnings.catch_warnings():
+        with (
+            _temporary_variables(_FOR_PRIVATE_RAY if self.private else COMMON_VARIABLES),
+            warnings.catch_warnings(),
+        ):
             warnings.simplefilter("ignore")
             import ray
 
@@ -120,21 +124,21 @@ class RaySession:
 
             address = self._ray.address()
             self._connecting = True
-            if self._leave.is_set():
+            if self._closing.is_set():
                 return []
             if self.private:
-                stack.enter_context(_environment(LOOPBACK_VARIABLES))
+                stack.enter_context(_temporary_variables(LOOPBACK_VARIABLES))
                 stack.enter_context(ray_internals.driver_on_loopback())
                 ray_internals.reread_variables()
             stack.enter_context(ray_internals.without_printed_errors())
             stack.callback(ray.shutdown)
             job = ray_internals.job_without_working_folder()
             ray.init(address, job_config=job, logging_level=logging.CRITICAL, log_to_driver=False)
-            return liveness.vital_services()
+            return liveness.required_services()
 
 
 @contextmanager
-def _environment(variables: Mapping[str, str]) -> Iterator[None]:
+def _temporary_variables(variables: Mapping[str, str]) -> Iterator[None]:
     before = {name: os.environ.get(name) for name in variables}
     os.environ.update(variables)
     try:

@@ -38,6 +38,10 @@ class ModelResponse(NamedTuple):
 class Model(Protocol):
     """A language model, with one run's settings."""
 
+    @property
+    def weights(self) -> str | None:
+        """Identifies the weights behind the model's name, if its server reports them."""
+
     async def complete(self, request: ModelRequest) -> ModelResponse | None:
         """Sends a request, and returns the one reply that is to be charged for it.
 

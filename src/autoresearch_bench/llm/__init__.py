@@ -1,1 +1,5 @@
-"""Talks to OpenAI-compatible model servers."""
+"""Sends requests to model servers. Start reading at pool.py.
+
+`pool` queues and retries requests, with `replicas`, `retries` and `health`. `client` makes one attempt, in
+the wire format of `apis`. `preflight` checks a server before a sweep, and `embedded` runs a local one.
+"""

@@ -1,4 +1,4 @@
-"""Finds out whether a server answers other requests than one that has just failed."""
+"""Checks whether a server answers other requests after one has failed."""
 
 from __future__ import annotations
 
@@ -8,18 +8,18 @@ import math
 import time
 from typing import Any
 
+from autoresearch_bench.core.protocols import ModelRequest
 from autoresearch_bench.core.records import Reply
 from autoresearch_bench.llm.endpoint import Endpoint
 from autoresearch_bench.llm.failures import Failure
 from autoresearch_bench.llm.queues import WaitQueue
-from autoresearch_bench.llm.request import ChatRequest
 from autoresearch_bench.llm.server import Send, Server
 
 _WAIT_FOR_OTHERS_S = 0.5
 
 
 class HealthCheck:
-    """Of one server, for one model. It watches the replies to real requests, and probes only without one.
+    """Judges one server's health for one model, from replies to real requests or, without any, by a probe.
 
     Only a request that was sent after the failure, and with the run's settings, is evidence. An earlier one
     would not show that the account ran dry or the server broke in between.
@@ -35,20 +35,21 @@ class HealthCheck:
         """By settings, when the latest request that got a reply was sent."""
         self._failed_probes: dict[str, tuple[float, Failure]] = {}
         """By settings, when the latest failed probe ended, and how."""
-        self._one_probe_at_a_time = asyncio.Lock()
+        self._probe_lock = asyncio.Lock()
         self._queue = WaitQueue(server.take_slot, Server.release)
         server.on_free.append(self._queue.serve)
 
     def record(self, body: dict[str, Any], sent_at: float, reply: Reply) -> None:
+        """Notes a reply, as evidence that the server accepts the settings in `body`."""
         self.last_reply_at = time.monotonic()
         # A prompt that is too long is turned away before the settings or the account are looked at.
         if reply.finish_reason != "context_overflow":
-            settings = _settings(body)
+            settings = _settings_key(body)
             self._answered[settings] = max(sent_at, self._answered.get(settings, sent_at))
 
-    async def server_fault(self, request: ChatRequest, probe: dict[str, Any]) -> Failure | None:
-        """None if the server is healthy and accepts the run's settings. Otherwise, how a probe failed."""
-        failed_at, settings = time.monotonic(), _settings(probe)
+    async def server_fault(self, request: ModelRequest, probe: dict[str, Any]) -> Failure | None:
+        """Returns None if the server is healthy and accepts the probe's settings, or else how it failed."""
+        failed_at, settings = time.monotonic(), _settings_key(probe)
 
         def is_healthy() -> bool:
             return self._answered.get(settings, -math.inf) >= failed_at
@@ -58,7 +59,7 @@ class HealthCheck:
         while self._server.in_flight and not is_healthy() and time.monotonic() < deadline:
             await asyncio.sleep(0.05)
         # Requests that fail together share one probe.
-        async with self._one_probe_at_a_time:
+        async with self._probe_lock:
             if is_healthy():
                 return None
             ended_at, failure = self._failed_probes.get(settings, (-math.inf, None))
@@ -66,7 +67,7 @@ class HealthCheck:
                 self._failed_probes[settings] = time.monotonic(), failure
             return failure
 
-    async def _probe(self, request: ChatRequest, body: dict[str, Any]) -> Failure | None:
+    async def _probe(self, request: ModelRequest, body: dict[str, Any]) -> Failure | None:
         await self._queue.wait(request.priority)
         sent_at = time.monotonic()
         try:
@@ -84,7 +85,7 @@ class HealthCheck:
         return None
 
 
-def _settings(body: dict[str, Any]) -> str:
-    """All that a request shares with its probe, which is neither the prompt's words nor the seed's value."""
+def _settings_key(body: dict[str, Any]) -> str:
+    """Returns what a request shares with its probe: all but the prompt's text and the seed's value."""
     first_role = body["messages"][0].get("role") if body["messages"] else None
     return json.dumps({**body, "messages": first_role, "seed": "seed" in body})

@@ -1,4 +1,4 @@
-"""A model behind one or more replicas: who is served next, by which server, and the only retries.
+"""Sends a model's requests to its replicas, with queueing, failover and retries. Start reading here.
 
 A request ends in one of three ways:
 - It gets a reply.
@@ -11,19 +11,19 @@ from __future__ import annotations
 import asyncio
 import logging
 import time
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 from autoresearch_bench.config.settings import ModelConfig
 from autoresearch_bench.core.errors import BenchError, InfrastructureError
+from autoresearch_bench.core.protocols import ModelRequest, ModelResponse
 from autoresearch_bench.core.records import Reply
-from autoresearch_bench.llm.apis.chat import refused_reply
+from autoresearch_bench.llm.apis.chat import probe_body, refused_reply, request_body
 from autoresearch_bench.llm.apis.chat_stream import STREAM_FIELDS
 from autoresearch_bench.llm.failures import Failure, advice_on_settings
 from autoresearch_bench.llm.health import HealthCheck
 from autoresearch_bench.llm.queues import WaitQueue
 from autoresearch_bench.llm.replicas import Replicas
-from autoresearch_bench.llm.request import ChatRequest, Exchange
 from autoresearch_bench.llm.retries import Retries
 from autoresearch_bench.llm.server import Send, Server
 
@@ -33,13 +33,18 @@ _USUAL_RETRY_AFTER_S = 60.0
 
 
 class ModelPool:
+    """One model on its servers, shared by all the runs that reach it in the same way."""
+
     def __init__(
         self,
         model: ModelConfig,
         key: str | None,
         servers: list[Server],
         send: Send,
+        weights: str | None = None,
     ) -> None:
+        self.weights = weights
+        """Identifies the model's weights, if known. `connect` sets it to what the servers report."""
         self._model = model
         self._send = send
         self._replicas = Replicas(model, key, servers)
@@ -56,22 +61,19 @@ class ModelPool:
         for server in servers:
             server.on_free.append(self._queue.serve)
 
-    @property
-    def weights(self) -> str | None:
-        """What the servers report of the model's weights, once `connect` has returned."""
-        return self._replicas.weights
-
     async def connect(self) -> None:
         """Runs the preflight check, and waits until one replica is ready."""
-        self._unrecorded_probes += await self._replicas.connect()
+        self._unrecorded_probes, self.weights = await self._replicas.connect()
 
-    async def complete(self, request: ChatRequest) -> Exchange | None:
-        """None when the request was no longer `wanted` at the time that it would have been sent."""
+    async def complete(self, request: ModelRequest, settings: ModelConfig) -> ModelResponse | None:
+        """Sends a request with a run's sampling `settings`. See `Model.complete` for the contract."""
         while self._unrecorded_probes:
             request.on_overspend("probe", self._unrecorded_probes.pop())
-        retries = Retries(self._model, request.body)
+        retries = Retries(
+            self._model, request_body(settings, request.messages, request.seed, request.sampling)
+        )
         failovers = 0  # In a row. They are not retries, and need no pause.
-        should_try_a_stream = False  # After a cut connection, since a proxy leaves a stream alone.
+        should_try_a_stream = False  # After a dropped connection, since no proxy times out a stream.
         while True:
             server = await self._queue.wait(request.priority)
             try:
@@ -88,7 +90,7 @@ class ModelPool:
             if isinstance(result, Reply):
                 if is_trying_a_stream and result.total_tokens:
                     self._stream_from_now_on(server)
-                return Exchange(body, result)
+                return _response(body, result)
             if is_trying_a_stream and not result.transient:
                 should_try_a_stream = False  # The server takes no streams, which is not the request's fault.
                 continue
@@ -99,13 +101,13 @@ class ModelPool:
             failovers = 0
             if not request.wanted():
                 return None
-            if await self._is_refused(server, result, request, retries):
-                return Exchange(body, refused_reply(result.cause))
+            if await self._is_refused(server, result, request, settings, retries):
+                return _response(body, refused_reply(result.cause))
 
     def close(self) -> None:
         self._replicas.close()
 
-    async def _attempt(self, server: Server, body: dict[str, Any], request: ChatRequest) -> Reply | Failure:
+    async def _attempt(self, server: Server, body: dict[str, Any], request: ModelRequest) -> Reply | Failure:
         sent_at = time.monotonic()
         result = await self._send(self._endpoints[server], body, self._model.timeout_s)
         if isinstance(result, Reply):
@@ -116,11 +118,11 @@ class ModelPool:
         return result
 
     async def _is_refused(
-        self, server: Server, failure: Failure, request: ChatRequest, retries: Retries
+        self, server: Server, failure: Failure, request: ModelRequest, settings: ModelConfig, retries: Retries
     ) -> bool:
-        """False after the pause before the next attempt. Raises when there is to be none."""
+        """Returns True if the request is at fault. Otherwise backs off for a retry, or raises to give up."""
         health = self._health[server]
-        probe = request.probe | (STREAM_FIELDS if self._streams else {})
+        probe = probe_body(settings, request.messages) | (STREAM_FIELDS if self._streams else {})
         if failure.kind == "rejected":
             if (fault := await health.server_fault(request, probe)) is None:
                 return True
@@ -138,11 +140,11 @@ class ModelPool:
         await asyncio.sleep(self._pause_s(cause, failure.retry_after_s or 0, retries))
         return False
 
-    def _pause_s(self, cause: str, asked_s: float, retries: Retries) -> float:
-        """Before the next attempt. `asked_s` is the server's Retry-After. Raises if it is time to give up."""
+    def _pause_s(self, cause: str, wait_s: float, retries: Retries) -> float:
+        """Returns the pause before the next attempt, of at least `wait_s`, or raises to give up."""
         outage_s, exhausted_at = self._model.outage_s, retries.exhausted_at
-        if asked_s > max(outage_s, _USUAL_RETRY_AFTER_S):
-            self._given_up = f"{cause}. It asks for a pause of {asked_s:.0f} s, more than model.outage_s."
+        if wait_s > max(outage_s, _USUAL_RETRY_AFTER_S):
+            self._given_up = f"{cause}. It asks for a pause of {wait_s:.0f} s, more than model.outage_s."
             raise InfrastructureError(self._given_up)
         last_reply_at = max(health.last_reply_at for health in self._health.values())
         is_silent = exhausted_at is not None and last_reply_at < exhausted_at
@@ -155,7 +157,7 @@ class ModelPool:
         if is_silent and not self._in_outage:
             self._in_outage = True
             logger.warning(f"{cause}. Waiting up to {outage_s:g} s for it to recover.")
-        return max(asked_s, retries.backoff_s())
+        return max(wait_s, retries.backoff_s())
 
     def _stream_from_now_on(self, server: Server) -> None:
         self._streams = True
@@ -163,3 +165,22 @@ class ModelPool:
             f"A connection to {self._endpoints[server]} was cut while it waited, so replies are now "
             "streamed. model.stream=true does that from the start."
         )
+
+
+@dataclass(frozen=True)
+class PooledModel:
+    """The engine's `Model`: one run's settings, on a pool that several runs may share."""
+
+    pool: ModelPool
+    settings: ModelConfig
+
+    @property
+    def weights(self) -> str | None:
+        return self.pool.weights
+
+    async def complete(self, request: ModelRequest) -> ModelResponse | None:
+        return await self.pool.complete(request, self.settings)
+
+
+def _response(body: dict[str, Any], reply: Reply) -> ModelResponse:
+    return ModelResponse({name: value for name, value in body.items() if name != "messages"}, reply)

@@ -1,4 +1,4 @@
-"""A queue for something scarce, served by priority."""
+"""Priority queues in which tasks wait for a scarce resource, such as a server's slot."""
 
 from __future__ import annotations
 
@@ -8,15 +8,16 @@ import itertools
 from collections.abc import Callable
 from typing import Generic, TypeVar
 
-T = TypeVar("T")
+from autoresearch_bench.core.protocols import Priority as Priority
 
-Priority = tuple[int, ...]
-"""The lowest is served first."""
-FIRST: Priority = ()
+T = TypeVar("T")
 
 
 class WaitQueue(Generic[T]):
-    """`take` claims one of the things or returns None. Call `serve` whenever one may have come free."""
+    """Hands out resources to waiting tasks, by priority and then in order of arrival.
+
+    `take` claims a resource, or returns None if none is free. Call `serve` whenever one may have come free.
+    """
 
     def __init__(self, take: Callable[[], T | None], give_back: Callable[[T], None]) -> None:
         self._take = take
@@ -40,14 +41,14 @@ class WaitQueue(Generic[T]):
         while self._waiters:
             turn = self._waiters[0][2]
             if not turn.cancelled():
-                if (thing := self._take()) is None:
+                if (resource := self._take()) is None:
                     return
-                turn.set_result(thing)
+                turn.set_result(resource)
             heapq.heappop(self._waiters)
 
 
 class Admission:
-    """Lets in as many at once as `room` says at the time."""
+    """A semaphore that serves by priority, and whose limit may change: `room` returns the current one."""
 
     def __init__(self, room: Callable[[], int]) -> None:
         self._room = room

@@ -24,16 +24,14 @@ class Replicas:
 
     def __init__(self, model: ModelConfig, key: str | None, servers: list[Server]) -> None:
         self.endpoints = {server: Endpoint.from_environment(server.url, key, model) for server in servers}
-        self.weights: str | None = None
-        """What the servers reported of the model's weights in `connect`."""
         self._servers = servers
         self._model = model
         self._is_listed = False
         """Whether some replica's list of models names this one."""
         self._watchers: dict[Server, asyncio.Task[None]] = {}
 
-    async def connect(self) -> list[Reply]:
-        """Waits until one replica is ready, and returns the probes that were paid for. Others join later."""
+    async def connect(self) -> tuple[list[Reply], str | None]:
+        """Waits until one replica is ready. Returns the probes paid for, and the weights reported."""
         # Imported here, so that a dry run does not load an HTTP library.
         from autoresearch_bench.llm.preflight import Ready, Unavailable, check_server
 
@@ -60,8 +58,8 @@ class Replicas:
         for server, state in down.items():
             self._mark_down(server, state.cause)
         self._is_listed = any(state.probe is None for state in ready)
-        self.weights = " and ".join(sorted({state.weights for state in ready if state.weights})) or None
-        return [state.probe for state in ready if state.probe]
+        weights = " and ".join(sorted({state.weights for state in ready if state.weights})) or None
+        return [state.probe for state in ready if state.probe], weights
 
     def take_slot(self) -> Server | None:
         """Takes a slot on the least busy replica that is up, or returns None if that one is full."""

@@ -1,4 +1,4 @@
-"""One request's failures so far, and what follows from them: the next body, the pause, and whom to blame.
+"""The retry policy for one request: its next body, its backoff, and whether it or the server is at fault.
 
 A request is blamed only for failing between two health checks that its server passes:
 
@@ -12,7 +12,6 @@ from __future__ import annotations
 import math
 import random
 import time
-from dataclasses import dataclass
 from typing import Any
 
 from autoresearch_bench.config.settings import ModelConfig
@@ -26,24 +25,11 @@ _LONGEST_BACKOFF_S = 8.0
 _TRIES_BETWEEN_CHECKS = {"error": (5, 2), "unavailable": (2, 1)}
 
 
-@dataclass
-class _TriesLeft:
-    own_seed: int
-    other_seed: int
-
-    def use_one(self) -> None:
-        if self.own_seed:
-            self.own_seed -= 1
-        else:
-            self.other_seed -= 1
-
-    @property
-    def are_used_up(self) -> bool:
-        return not self.own_seed and not self.other_seed
-
-
 class Retries:
-    """After each failure: `count` it, call `is_to_blame` if it `needs_health_check`, and wait `backoff_s`."""
+    """Tracks one request's failures.
+
+    After each one: `count` it, call `is_to_blame` if it `needs_health_check`, and wait `backoff_s`.
+    """
 
     def __init__(self, model: ModelConfig, body: dict[str, Any]) -> None:
         self.failures = 0
@@ -52,13 +38,15 @@ class Retries:
         self._model = model
         self._body = body
         self._retries = 0
-        self._tries_left: _TriesLeft | None = None
+        self._tries_left: int | None = None
         """Until the second health check. None before the first has passed."""
+        self._reseeded_tries = 0
+        """How many of the last of those have another seed."""
 
     @property
     def body(self) -> dict[str, Any]:
-        """For the next attempt."""
-        if self._tries_left and not self._tries_left.own_seed and "seed" in self._body:
+        """The body of the next attempt."""
+        if self._tries_left is not None and self._tries_left <= self._reseeded_tries and "seed" in self._body:
             return {**self._body, "seed": derive_seed(self._body["seed"], "retry")}
         return self._body
 
@@ -71,8 +59,8 @@ class Retries:
 
     def count(self, failure: Failure) -> None:
         self.failures += 1
-        if self._tries_left and failure.kind in _TRIES_BETWEEN_CHECKS:
-            self._tries_left.use_one()
+        if self._tries_left is not None and failure.kind in _TRIES_BETWEEN_CHECKS:
+            self._tries_left -= 1
             self._reset_retries()
             return
         if self._retries >= self._model.max_retries:
@@ -81,26 +69,27 @@ class Retries:
 
     def needs_health_check(self, failure: Failure, *, has_ever_replied: bool) -> bool:
         """Whether it now matters if the server answers other requests."""
-        if self._tries_left:
-            return self._tries_left.are_used_up
+        if self._tries_left is not None:
+            return self._tries_left == 0
         if failure.kind == "unavailable":
             # A probe is quick, so it cannot show that a real reply fits in model.timeout_s.
             return has_ever_replied and self.outage_left_s <= 0
         return failure.kind == "error" and self.exhausted_at is not None
 
     def is_to_blame(self, failure: Failure, *, server_is_healthy: bool) -> bool:
-        """Takes the result of a health check. True after the second of two that passed."""
+        """Records a health check, and returns whether it is the second in a row that the server passed."""
         if not server_is_healthy:
             self._tries_left = None
             return False
-        if self._tries_left:
+        if self._tries_left is not None:
             return True
-        self._tries_left = _TriesLeft(*_TRIES_BETWEEN_CHECKS[failure.kind])
+        same_seed_tries, self._reseeded_tries = _TRIES_BETWEEN_CHECKS[failure.kind]
+        self._tries_left = same_seed_tries + self._reseeded_tries
         self._reset_retries()
         return False
 
     def backoff_s(self) -> float:
-        """Exponential, with jitter. It never outlasts model.outage_s."""
+        """Returns the pause before the next attempt: exponential, with jitter, and within model.outage_s."""
         longest = min(_FIRST_BACKOFF_S * 2 ** min(self._retries - 1, 10), _LONGEST_BACKOFF_S)
         return float(min(longest * random.uniform(0.5, 1), self.outage_left_s))
 

@@ -1,4 +1,4 @@
-"""One server's slots, shared by every run of a sweep that calls it."""
+"""Counts the requests in flight on one model server, for all the runs of a sweep."""
 
 from __future__ import annotations
 
@@ -11,10 +11,12 @@ from autoresearch_bench.llm.endpoint import Endpoint
 from autoresearch_bench.llm.failures import Failure
 
 Send = Callable[[Endpoint, dict[str, Any], float], Awaitable[Reply | Failure]]
-"""Makes one attempt: where to, the body and the time limit."""
+"""Makes one attempt at a request, given its endpoint, its body and its timeout in seconds."""
 
 
 class Server:
+    """A model server's slots, each of which holds one request, and how busy they have been."""
+
     def __init__(self, url: str, slots: int) -> None:
         self.url = url
         self.slots = slots
@@ -38,7 +40,7 @@ class Server:
         self.wake_queues()
 
     def wake_queues(self) -> None:
-        """Each queue goes first in turn, so that one model cannot starve another on the same server."""
+        """Offers free slots to the queues. Each goes first in turn, so that no model starves another."""
         self.on_free.append(self.on_free.pop(0))
         for serve in self.on_free:
             serve()

@@ -28,7 +28,7 @@ def chat(api, text, **sampling):
 
 
 def server_process(parent=None):
-    (child,) = [p for p in psutil.Process(parent).children() if "child.py" in " ".join(p.cmdline())]
+    (child,) = [p for p in psutil.Process(parent).children() if "llama_server.py" in " ".join(p.cmdline())]
     return child
 
 

@@ -16,7 +16,9 @@ from numpy.typing import NDArray
 
 from autoresearch_bench.core.errors import BenchError
 from autoresearch_bench.llm.embedded.hub import MissingFile, Repository
-from autoresearch_bench.llm.embedded.vocabulary import Unsupported, add_vocabulary
+from autoresearch_bench.llm.embedded.vocabulary import UnsupportedModel, add_vocabulary
+
+logger = logging.getLogger(__name__)
 
 logger = logging.getLogger(__name__)
 
@@ -35,18 +37,19 @@ _PLAIN_LLAMA = {
 
 
 def to_gguf(source: Repository, target: Path) -> None:
+    """Downloads the model and writes it to `target`. Raises BenchError if it cannot be converted."""
     try:
         with closing(gguf.GGUFWriter(target, "llama")) as writer:
             _convert(source, writer)
     except MissingFile as error:
-        raise _refusal(source, f"it has no {error.file}") from error
-    except Unsupported as error:
-        raise _refusal(source, str(error)) from error
+        raise _conversion_error(source, f"it has no {error.file}") from error
+    except UnsupportedModel as error:
+        raise _conversion_error(source, str(error)) from error
     except (ValueError, LookupError, TypeError, AttributeError) as error:
-        raise _refusal(source, f"its files are damaged or unusual ({error!r})") from error
+        raise _conversion_error(source, f"its files are damaged or unusual ({error!r})") from error
 
 
-def _refusal(source: Repository, reason: str) -> BenchError:
+def _conversion_error(source: Repository, reason: str) -> BenchError:
     return BenchError(
         f"Cannot convert {source.name}: {reason}. "
         "Give a GGUF of the model instead: model.name=owner/repo/file.gguf, or a path."
@@ -71,7 +74,7 @@ def _convert(source: Repository, writer: gguf.GGUFWriter) -> None:
         writer.add_tensor(name, gguf.quantize(weights, kind), raw_dtype=kind)
     # Each layer has nine tensors. Beside them stand the embeddings, a norm and perhaps an output matrix.
     if len(writer.tensors[0]) < 9 * config["num_hidden_layers"] + 2:
-        raise Unsupported("some of its weights are missing")
+        raise UnsupportedModel("some of its weights are missing")
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
     writer.write_tensors_to_file()
@@ -79,13 +82,15 @@ def _convert(source: Repository, writer: gguf.GGUFWriter) -> None:
 
 def _add_architecture(writer: gguf.GGUFWriter, config: dict[str, Any]) -> None:
     if config.get("model_type") != "llama":
-        raise Unsupported(f"its architecture is {config.get('model_type')!r}, and only 'llama' is converted")
+        raise UnsupportedModel(
+            f"its architecture is {config.get('model_type')!r}, and only 'llama' is converted"
+        )
     for key, usual in _PLAIN_LLAMA.items():
         if config.get(key, usual) != usual:
-            raise Unsupported(f"its config.json sets {key}")
+            raise UnsupportedModel(f"its config.json sets {key}")
     rope = config.get("rope_parameters") or config
     if rope.get("rope_type", "default") != "default":
-        raise Unsupported("its config.json sets rope_type")
+        raise UnsupportedModel("its config.json sets rope_type")
     heads, kv_heads = _head_counts(config)
     head_size = config.get("head_dim") or config["hidden_size"] // heads
     writer.add_file_type(gguf.LlamaFileType.MOSTLY_Q8_0)
@@ -112,7 +117,7 @@ def _download_weights(source: Repository) -> list[Path]:
     try:
         index = json.loads(source.download("model.safetensors.index.json").read_bytes())
     except MissingFile:
-        raise Unsupported("it has no weights in safetensors files") from None
+        raise UnsupportedModel("it has no weights in safetensors files") from None
     return [source.download(shard) for shard in sorted(set(index["weight_map"].values()))]
 
 
@@ -125,7 +130,7 @@ def _tensors(shards: list[Path], config: dict[str, Any]) -> Iterator[tuple[str, 
                 continue
             name = names.get_name(source_name, try_suffixes=[".weight"])
             if name is None or tensor.dtype not in _SOURCE_TYPES:
-                raise Unsupported(f"it has a tensor {source_name!r} of type {tensor.dtype!r}")
+                raise UnsupportedModel(f"it has a tensor {source_name!r} of type {tensor.dtype!r}")
             weights = _read(tensor)
             if name.endswith("attn_q.weight"):
                 weights = _interleave_halves(weights, heads)
@@ -140,5 +145,5 @@ def _read(tensor: LocalTensor) -> NDArray[np.float32]:
 
 
 def _interleave_halves(weights: NDArray[np.float32], heads: int) -> NDArray[np.float32]:
-    """The hub's rotary embedding pairs a head's two halves, row by row; llama.cpp's pairs neighbours."""
+    """Permutes rows for llama.cpp's rotary embedding, which pairs neighbours and not a head's halves."""
     return weights.reshape(heads, 2, -1, weights.shape[1]).swapaxes(1, 2).reshape(weights.shape)

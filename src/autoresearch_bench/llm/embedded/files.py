@@ -1,26 +1,29 @@
-"""From a model's name to a GGUF file on disk. Only a name's first use needs the network or numpy."""
+"""Finds or fetches the GGUF file for a model's name. Only a name's first use needs the network or numpy."""
 
 from __future__ import annotations
 
+import hashlib
 import logging
 import os
 import re
 import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 from autoresearch_bench.core.errors import BenchError
-from autoresearch_bench.runtime.cache import cache_folder
+from autoresearch_bench.runtime.cache import cache_folder, cache_lock
 
 logger = logging.getLogger(__name__)
 
+_SAMPLES, _SAMPLE_BYTES = 256, 4096
 _PART = r"\w[\w.+-]*"
 _HUB_NAME = re.compile(rf"(?P<repo>{_PART}/{_PART})(?:/(?P<file>(?:{_PART}/)*{_PART}\.gguf))?", re.ASCII)
 
 
 def model_file(name: str) -> Path:
-    """`name` is a GGUF file's path, a hub repository to convert, or `owner/repo/file.gguf` on the hub."""
+    """Returns the model's GGUF file, which is downloaded and converted on first use.
+
+    `name` is a GGUF file's path, a hub repository to convert, or `owner/repo/file.gguf` on the hub.
+    """
     path = Path(os.path.expanduser(name))  # noqa: PTH111 (Path.expanduser raises for an unknown user)
     hub_name = _HUB_NAME.fullmatch(name)
     try:
@@ -34,11 +37,20 @@ def model_file(name: str) -> Path:
                 f"model.name={name!r} is not a model that can be embedded. Give the path of a GGUF file, "
                 "owner/repo/file.gguf on the Hugging Face hub, or a repository there as owner/repo."
             )
-        return _cached(hub_name["repo"], hub_name["file"])
+        return _cached_file(hub_name["repo"], hub_name["file"])
     except OSError as error:
         raise BenchError(
             f"Cannot read {error.filename}: {error.strerror}. Check the path in model.name."
         ) from error
+
+
+def fingerprint(file: Path) -> str:
+    """Identifies a model file by its name and by samples of its content, since all of it is slow to hash."""
+    size, samples = file.stat().st_size, hashlib.sha256()
+    with file.open("rb") as content:
+        for offset in range(0, size, max(size // _SAMPLES, _SAMPLE_BYTES)):
+            samples.update(os.pread(content.fileno(), _SAMPLE_BYTES, offset))
+    return f"{file.name}, {size:,} bytes, {samples.hexdigest()[:12]}"
 
 
 def _require_gguf(path: Path, label: str, fix: str) -> None:
@@ -50,7 +62,7 @@ def _require_gguf(path: Path, label: str, fix: str) -> None:
             raise BenchError(f"{label} is damaged or is not in the GGUF format. {fix}")
 
 
-def _cached(repo: str, file: str | None) -> Path:
+def _cached_file(repo: str, file: str | None) -> Path:
     path = cache_folder() / "models" / repo / (file or "converted-q8_0.gguf")
     try:
         if not path.exists():
@@ -67,7 +79,7 @@ def _cached(repo: str, file: str | None) -> Path:
 def _fetch(repo: str, file: str | None, path: Path) -> None:
     from autoresearch_bench.llm.embedded import convert, hub
 
-    with _locked(path):
+    with cache_lock(path, "fetching the same model"):
         if path.exists():
             return
         # The name is fixed so that the next launch clears what a killed one left.
@@ -75,30 +87,13 @@ def _fetch(repo: str, file: str | None, path: Path) -> None:
         try:
             source = hub.Repository(repo, staging)
             if file:
-                draft = source.download(file)
-                _require_gguf(draft, f"{repo}/{file}", "Choose another file.")
+                partial = source.download(file)
+                _require_gguf(partial, f"{repo}/{file}", "Choose another file.")
             else:
-                draft = staging / path.name
-                convert.to_gguf(source, draft)
-            with draft.open("rb") as written:
+                partial = staging / path.name
+                convert.to_gguf(source, partial)
+            with partial.open("rb") as written:
                 os.fsync(written.fileno())
-            draft.replace(path)
+            partial.replace(path)
         finally:
             shutil.rmtree(staging, ignore_errors=True)
-
-
-@contextmanager
-def _locked(path: Path) -> Iterator[None]:
-    from filelock import FileLock, Timeout
-
-    path.parent.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(f"{path}.lock")
-    try:
-        lock.acquire(blocking=False)
-    except Timeout:
-        logger.info("Waiting for another launch that is fetching the same model.")
-        lock.acquire()
-    try:
-        yield
-    finally:
-        lock.release()

@@ -1,4 +1,4 @@
-"""Downloads from the Hugging Face hub, with its failures put in the user's terms."""
+"""Downloads from the Hugging Face hub, and turns its errors into messages for the user."""
 
 from __future__ import annotations
 
@@ -16,6 +16,8 @@ from huggingface_hub import errors, get_hf_file_metadata, hf_hub_download, hf_hu
 
 logger = logging.getLogger(__name__)
 
+logger = logging.getLogger(__name__)
+
 _PUBLIC_HUB = "https://huggingface.co"
 _ANSWER_TIMEOUT_S = 20
 _ANNOUNCED_BYTES = 10**7
@@ -28,6 +30,8 @@ class MissingFile(BenchError):
 
 
 class Repository:
+    """A repository on the hub, whose files are downloaded into `folder`."""
+
     def __init__(self, name: str, folder: Path) -> None:
         self.name = name
         self.folder = folder
@@ -36,7 +40,7 @@ class Repository:
         self._commit: str | None = None
 
     def download(self, file: str) -> Path:
-        """Every file comes from the same commit as the first."""
+        """Downloads one file, from the same commit as the first, and returns its path."""
         try:
             # Asked first because this fails at once, where a download retries for most of a minute.
             url = hf_hub_url(self.name, file, revision=self._commit, endpoint=self._endpoint)
@@ -51,10 +55,10 @@ class Repository:
         except Exception as error:  # The client passes on its HTTP libraries' own errors.
             if isinstance(error, OSError) and error.errno:
                 raise  # The disk's fault, not the hub's.
-            raise self._explain(error, file) from error
+            raise self._user_error(error, file) from error
         return self.folder / file
 
-    def _explain(self, error: Exception, file: str) -> BenchError:
+    def _user_error(self, error: Exception, file: str) -> BenchError:
         status = error.response.status_code if isinstance(error, errors.HfHubHTTPError) else None
         # A mirror's 404 may not say what is missing, but a repository that gave us a file exists.
         if isinstance(error, errors.RemoteEntryNotFoundError) or (status == 404 and self._commit):

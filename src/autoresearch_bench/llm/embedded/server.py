@@ -12,16 +12,13 @@ import sys
 import tempfile
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+from autoresearch_bench.config.settings import ModelConfig
 from autoresearch_bench.core.errors import BenchError
-from autoresearch_bench.llm.embedded.files import model_file
+from autoresearch_bench.llm.embedded.files import fingerprint, model_file
 from autoresearch_bench.runtime.processes import PIPE, ChildProcess
 
-if TYPE_CHECKING:
-    from autoresearch_bench.config.settings import ModelConfig
-
-_CHILD = Path(__file__).with_name("child.py")
+_SCRIPT = Path(__file__).with_name("llama_server.py")
 
 
 class EmbeddedServer:
@@ -31,6 +28,7 @@ class EmbeddedServer:
         if not config.name:
             raise BenchError("The embedded model needs model.name: a hub repository or a GGUF file.")
         self._file = model_file(config.name)
+        self.weights = fingerprint(self._file)
         self._ready = False
         self._log = tempfile.TemporaryFile()  # noqa: SIM115 (open until `close`)
         self.key = secrets.token_hex(24)
@@ -47,10 +45,10 @@ class EmbeddedServer:
                 "reservation": reservation.fileno(),
                 "context": config.context,
                 "slots": config.max_concurrency,
-                "threads": config.threads or _spare_cores(),
+                "threads": config.threads or _default_threads(),
             }
             self._process = ChildProcess(
-                [sys.executable, _CHILD],
+                [sys.executable, _SCRIPT],
                 stdin=PIPE,
                 stdout=PIPE,
                 stderr=self._log,
@@ -62,13 +60,13 @@ class EmbeddedServer:
             self._process.stdin.flush()
 
     def wait(self) -> None:
-        """Returns once the server answers requests, and raises if it has died, then or since."""
+        """Blocks until the server answers requests. Raises BenchError if it has died."""
         assert self._process.stdout
         self._ready = self._ready or b"ready\n" in self._process.stdout
         if self._ready and self._process.poll() is None:
             return
         raise BenchError(
-            f"llama.cpp could not serve {self._file}:\n{self._cause()}\n"
+            f"llama.cpp could not serve {self._file}:\n{self._exit_reason()}\n"
             "If the file is damaged, delete it and fetch it again. "
             "If memory ran out, lower model.context or model.max_concurrency."
         )
@@ -83,7 +81,7 @@ class EmbeddedServer:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _cause(self) -> str:
+    def _exit_reason(self) -> str:
         status = self._process.wait()
         self._log.seek(0)
         text = self._log.read().decode(errors="replace")
@@ -95,7 +93,7 @@ class EmbeddedServer:
         return "\n".join(f"  {line}" for line in lines)
 
 
-def _spare_cores() -> int:
-    """llama.cpp's threads wait for each other by spinning, so one that shares a core stalls them all."""
+def _default_threads() -> int:
+    """All cores but one: llama.cpp's threads spin as they wait, so one that shares a core stalls them all."""
     cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
     return max(1, cores - 1)

@@ -20,8 +20,7 @@ from autoresearch_bench.engine.spec import ModelService, RunSpec, Services
 from autoresearch_bench.llm.embedded import EmbeddedServer
 from autoresearch_bench.llm.endpoint import Endpoint
 from autoresearch_bench.llm.failures import Failure
-from autoresearch_bench.llm.model import PooledModel
-from autoresearch_bench.llm.pool import ModelPool
+from autoresearch_bench.llm.pool import ModelPool, PooledModel
 from autoresearch_bench.llm.queues import Admission
 from autoresearch_bench.llm.server import Server
 
@@ -134,17 +133,17 @@ class SweepServices:
     def _add_model(self, model: ModelConfig) -> None:
         if (identity := _model_key(model)) in self._models:
             return
-        urls, key = model.base_url, model.key
+        urls, key, weights = model.base_url, model.key, None
         if model.embedded:
             self._embedded[identity] = embedded = EmbeddedServer(model)
             self._exit.callback(embedded.close)
-            urls, key = (embedded.url,), embedded.key
+            urls, key, weights = (embedded.url,), embedded.key, embedded.weights
         servers = [
             self._servers.setdefault(url, Server(url, model.max_concurrency)) for url in dict.fromkeys(urls)
         ]
         for server in servers:
             server.slots = min(server.slots, model.max_concurrency)
-        pool = ModelPool(model, key, servers, self._send)
+        pool = ModelPool(model, key, servers, self._send, weights)
         self._exit.callback(pool.close)
 
         def room() -> int:

@@ -1,4 +1,4 @@
-"""What runs in Ray's workers. Each keeps one sandbox, and with it a warm fork server, for its life."""
+"""The tasks that run in Ray's workers. Each worker keeps one sandbox, with a warm fork server."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ import time
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
-from typing import TypeAlias
+from typing import NamedTuple
 
 import ray
 
@@ -18,10 +18,16 @@ from autoresearch_bench.core.hashing import digest
 from autoresearch_bench.core.records import Evaluation
 from autoresearch_bench.sandbox import Sandbox, dependency_versions
 
-Shipped: TypeAlias = "bytes | tuple[ray.ObjectRef[Evaluator]]"
-"""A pickled evaluator, or a reference to one. The tuple keeps Ray from fetching it anew for every task."""
-
 INLINE_BYTES = 90_000  # From 100 KB, Ray moves an argument to its object store.
+
+
+class Workload(NamedTuple):
+    """All that a worker needs to evaluate one problem's programs."""
+
+    evaluator: bytes | ray.ObjectRef[Evaluator]
+    """As `serialize` returns it. Not being an argument itself, it is not fetched for every task."""
+    limits: Limits
+    allow_unconfined: bool
 
 
 @dataclass(frozen=True)
@@ -34,46 +40,52 @@ class Readiness:
 
 
 def package_version() -> str:
-    """With a hash of the code that scores, since installs from git share a version number."""
+    """Returns the version with a hash of the scoring code, since installs from git share a version."""
     root = Path(autoresearch_bench.__file__).parent
     files = [*sorted(root.glob("core/*.py")), Path(__file__), *sorted(root.glob("sandbox/**/*.py"))]
     return f"{autoresearch_bench.__version__}+{digest([file.read_text('utf-8') for file in files])[:8]}"
 
 
-def ship(evaluator: Evaluator) -> Shipped:
-    """Called in the driver. Only a large evaluator goes through Ray's object store.
+def serialize(evaluator: Evaluator) -> bytes | ray.ObjectRef[Evaluator]:
+    """Pickles an evaluator in the driver or, only if it is large, puts it in Ray's object store.
 
     When the driver's raylet shuts down, Ray tries to restore the driver's objects there, and ends the
     driver on failing. That leaves no time to say how to resume.
     """
     pickled = pickle.dumps(evaluator)
-    return pickled if len(pickled) < INLINE_BYTES else (ray.put(evaluator),)
+    return pickled if len(pickled) < INLINE_BYTES else ray.put(evaluator)
 
 
-def check_readiness(shipped: Shipped, limits: Limits, allow_unconfined: bool) -> Readiness:
-    evaluator, sandbox = _fetch(shipped), _sandbox(allow_unconfined)
+def check_readiness(workload: Workload) -> Readiness:
+    """Checks that this node can evaluate the problem."""
+    evaluator, sandbox = _deserialize(workload.evaluator), _sandbox(workload.allow_unconfined)
     try:
-        sandbox.check(evaluator, limits)
+        sandbox.check(evaluator, workload.limits)
     except BenchError as error:
         return Readiness(fault=str(error))
     return Readiness(None, dependency_versions(evaluator), sandbox.missing_guards())
 
 
 def evaluate_batch(
-    shipped: Shipped, limits: Limits, allow_unconfined: bool, jobs: list[tuple[str, int]], within_s: float
+    workload: Workload, jobs: list[tuple[str, int]], within_s: float
 ) -> tuple[str, float, list[Evaluation]]:
-    """The node, the time taken and the first jobs' evaluations. A slow job sends those behind it back."""
-    evaluator, started = _fetch(shipped), time.monotonic()
+    """Evaluates programs, each with its seed, until `within_s` has passed. The rest are left to the caller.
+
+    Returns the node's id, the seconds taken and the evaluations.
+    """
+    evaluator, started = _deserialize(workload.evaluator), time.monotonic()
     evaluations = []
     for code, seed in jobs:
-        evaluations.append(_sandbox(allow_unconfined).evaluate(evaluator, limits, code, seed))
+        evaluations.append(
+            _sandbox(workload.allow_unconfined).evaluate(evaluator, workload.limits, code, seed)
+        )
         if time.monotonic() - started > within_s:
             break
     return ray.get_runtime_context().get_node_id(), time.monotonic() - started, evaluations
 
 
 def do_nothing() -> None:
-    """The body of a task that is only there to be seen waiting."""
+    """The placeholder task that an autoscaler sees waiting."""
 
 
 @cache
@@ -82,6 +94,6 @@ def _sandbox(allow_unconfined: bool) -> Sandbox:
 
 
 @cache
-def _fetch(shipped: Shipped) -> Evaluator:
-    evaluator: Evaluator = pickle.loads(shipped) if isinstance(shipped, bytes) else ray.get(shipped[0])
+def _deserialize(stored: bytes | ray.ObjectRef[Evaluator]) -> Evaluator:
+    evaluator: Evaluator = pickle.loads(stored) if isinstance(stored, bytes) else ray.get(stored)
     return evaluator

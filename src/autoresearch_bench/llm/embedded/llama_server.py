@@ -1,7 +1,7 @@
-"""The server's process. It is run by path and imports none of this package, so that it starts quickly.
+"""Runs llama.cpp's server. This script imports none of the package, so that it starts quickly.
 
 Settings arrive as one line on standard input, where no other process can read the key. The parent keeps
-that pipe open, so its end is the parent's end, however that came about.
+that pipe open, so the end of input means that the parent has exited or was killed.
 """
 
 from __future__ import annotations
@@ -28,7 +28,7 @@ def main() -> None:
 
 
 def _exit_with_parent() -> None:
-    """llama.cpp holds the GIL while it loads, so a load that is under way ends first."""
+    """Exits at the end of input. llama.cpp holds the GIL while it loads, so a load ends first."""
     sys.stdin.read()
     os._exit(0)
 
