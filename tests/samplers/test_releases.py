@@ -1,13 +1,18 @@
 """Stored runs of a built-in sampler are pooled with new ones only while its code is the same."""
 
+import json
+
 import pytest
 
-from autoresearch_bench import Question, build_sampler
+from autoresearch_bench import Question, build_sampler, compare_runs
 from autoresearch_bench.config.settings import SamplerConfig
 from autoresearch_bench.core.hashing import digest
 from autoresearch_bench.samplers.identity import sampler_hash
 from autoresearch_bench.store.migrations.sampler_hashes import migrate_sampler_hash
+from autoresearch_bench.trend import RunTrendAnalyzer
 from tests.support.simulated_search import program, search
+from tests.support.stored_runs import store_run
+from tests.support.tracked_history import TrackedHistory
 
 OURS = "autoresearch_bench.samplers."
 # Each row has a class, its arguments, and the hash and the digest of requests that release 0.2.0 gave.
@@ -55,5 +60,29 @@ def test_a_built_in_makes_the_released_requests_in_the_same_row(name, arguments,
     assert migrate_sampler_hash(stored_hash) == sampler_hash(SamplerConfig(**settings))
 
 
-def test_any_other_stored_hash_stays_apart():
-    assert migrate_sampler_hash("0123456789abcdef") == "0123456789abcdef"
+def iterative_as(hash_):
+    hashes = {"prompt": "p", "initial_program": "i", "evaluator": "e", "sampler": hash_}
+    return {"sampler": "iterative", "header": {"hashes": hashes}}
+
+
+@pytest.fixture
+def released_today_and_edited():
+    [stored] = [row[2] for row in RELEASED if row[0] == "Iterative"]
+    return stored, sampler_hash(SamplerConfig(_target_=f"{OURS}IterativeSampler")), "0123456789abcdef"
+
+
+def test_a_comparison_pools_stored_runs_with_todays_and_not_with_an_edited_samplers(
+    tmp_path, released_today_and_edited
+):
+    for seed, hash_ in enumerate(released_today_and_edited):
+        store_run(tmp_path / f"sweep{seed}", [1], seed=seed, **iterative_as(hash_))
+    [problem] = json.loads(compare_runs(tmp_path).to_json())["problems"]
+    assert sorted(row["seeds"] for row in problem["groups"]) == [1, 2]
+
+
+def test_a_trend_keeps_its_history_and_names_only_the_edit(tmp_path, released_today_and_edited):
+    history = TrackedHistory(tmp_path)
+    for day, hash_ in enumerate(released_today_and_edited):
+        history.sweep(day, [day], **iterative_as(hash_))
+    points = RunTrendAnalyzer(tracking_uri=history.uri).load_points("toy")
+    assert [point.changes for point in points] == [{}, {}, {"hash.sampler": released_today_and_edited[1:]}]

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 
+from autoresearch_bench.store.migrations.sampler_hashes import migrate_sampler_hash
+
 Tags = Mapping[str, str]
 
 _FIRST_REVISIONS = {f"revision.{rule}": "1" for rule in ("metering", "prompts", "seeding")}
@@ -24,4 +26,7 @@ def migrate_tags(oldest_first: Sequence[tuple[Tags, Tags]]) -> Iterator[dict[str
         if "hash.data" in tags
     }
     for tags, params in oldest_first:
-        yield {**_FIRST_REVISIONS, **first_hash.get(granted(tags, params), {}), **tags}
+        migrated = {**_FIRST_REVISIONS, **first_hash.get(granted(tags, params), {}), **tags}
+        if "hash.sampler" in tags:
+            migrated["hash.sampler"] = migrate_sampler_hash(tags["hash.sampler"])
+        yield migrated
