@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from autoresearch_bench.core.errors import BenchError
 from autoresearch_bench.core.records import Evaluation, Reply
 from autoresearch_bench.core.trials import Candidate, Program, Proposal, Question, Trial
+from autoresearch_bench.core.version import __version__ as __version__
 from autoresearch_bench.samplers.base import Sampler
 
 if TYPE_CHECKING:
@@ -22,8 +23,6 @@ if TYPE_CHECKING:
         load_results,
         run_sweep,
     )
-
-__version__ = "0.3.0"
 
 __all__ = [
     "BenchError",

@@ -10,12 +10,12 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from autoresearch_bench import __version__
 from autoresearch_bench.bundle.study import Scorer
 from autoresearch_bench.config.json_file import read_json
 from autoresearch_bench.core.errors import BenchError
 from autoresearch_bench.core.hashing import sha256_of
 from autoresearch_bench.core.problem import Problem
+from autoresearch_bench.core.version import __version__
 from autoresearch_bench.store.archive import INDEX, PROBLEMS, SWEEPS
 from autoresearch_bench.store.files import DAMAGE, FORMAT_VERSION, describe_damage
 from autoresearch_bench.store.migrations.chain import migrate, version_of

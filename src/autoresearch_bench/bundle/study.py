@@ -23,7 +23,7 @@ class Scorer:
 
     problem: Problem
     data_hash: str | None
-    """Of what `problem.limits.readable` grants. Release 0.1.0 recorded none."""
+    """The hash of the data that `problem.limits.readable` grants, if the run recorded one."""
 
 
 def load_study(paths: Sequence[Path]) -> Loaded:

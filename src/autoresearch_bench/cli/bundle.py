@@ -11,7 +11,7 @@ from autoresearch_bench.bundle.packer import Packer
 from autoresearch_bench.cli.output import write_report
 from autoresearch_bench.core.errors import BenchError
 from autoresearch_bench.core.terminal import counted
-from autoresearch_bench.store.files import writing
+from autoresearch_bench.runtime.files import writing
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -9,9 +9,9 @@ import os
 import sys
 from collections.abc import Sequence
 
-from autoresearch_bench import __version__
 from autoresearch_bench.core.errors import BenchError
 from autoresearch_bench.core.log import log_to_stderr
+from autoresearch_bench.core.version import __version__
 
 COMMANDS = {
     "run": ("run", "Run a sweep, composed by Hydra or from a one-file experiment"),

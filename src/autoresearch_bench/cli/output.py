@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from autoresearch_bench.core.errors import BenchError
-from autoresearch_bench.store.files import writing
+from autoresearch_bench.runtime.files import writing
 from autoresearch_bench.store.journal.journal import JOURNAL
 from autoresearch_bench.store.manifest import MANIFEST
 from autoresearch_bench.store.results.result_file import BEST_PROGRAM, RESULT

@@ -266,7 +266,7 @@ class MeteredRun:
 
     def _spare(self, key: Key, request: ModelRequest) -> ModelResponse | None:
         """The reply that this very request had before a rollback."""
-        for spare in self.journal.spares(key) if isinstance(key, int) else ():
+        for spare in self.journal.rolled_back_replies(key) if isinstance(key, int) else ():
             # A setting may have been sent under another name, or left out. Then it cannot be compared.
             sampling = {name: spare.parameters.get(name, value) for name, value in request.sampling.items()}
             then = digest(spare.model, spare.messages, sampling)

@@ -18,8 +18,9 @@ from autoresearch_bench.engine.ask_tell import Search, StaleTrials
 from autoresearch_bench.engine.meter import MeteredRun
 from autoresearch_bench.engine.scheduler import Trials
 from autoresearch_bench.engine.spec import RunFault, RunSpec, Services
+from autoresearch_bench.runtime.files import replace_file
 from autoresearch_bench.samplers.loading import build_sampler
-from autoresearch_bench.store.files import FORMAT_VERSION, replace_file
+from autoresearch_bench.store.files import FORMAT_VERSION
 from autoresearch_bench.store.journal.journal import Journal
 from autoresearch_bench.store.journal.records import End, Header, Launch, Rollback
 from autoresearch_bench.store.results.result_file import BEST_PROGRAM, RESULT, write_views

@@ -14,9 +14,9 @@ from autoresearch_bench.engine.spec import RunSpec
 from autoresearch_bench.frameworks.command import PACKAGE, Command
 from autoresearch_bench.frameworks.environments import Environment, adapter_files
 from autoresearch_bench.frameworks.task import task_text
+from autoresearch_bench.runtime.files import writing
 from autoresearch_bench.sandbox.inside.linux import folders, paths
 from autoresearch_bench.sandbox.toolchain import install_wrappers
-from autoresearch_bench.store.files import writing
 
 _FILE_TIME = 1_000_000_000
 """The same in every launch, so that a listing of the folder is too."""

@@ -14,9 +14,9 @@ from pathlib import Path
 from typing import Any
 
 from autoresearch_bench.core.errors import InfrastructureError
+from autoresearch_bench.runtime.files import writing
 from autoresearch_bench.runtime.processes import python_calling
 from autoresearch_bench.sandbox.inside.linux.paths import library_variable
-from autoresearch_bench.store.files import writing
 
 
 class SupervisedCommand:

@@ -1,19 +1,14 @@
-"""What all stored files share: the format's version, strict JSON, typed records and atomic writes."""
+"""What all stored files share: the format's version, strict JSON and typed records."""
 
 from __future__ import annotations
 
 import json
-import os
-from collections.abc import Hashable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Hashable
 from functools import cache
-from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import pydantic_core
 from pydantic import TypeAdapter, ValidationError
-
-from autoresearch_bench.core.errors import InfrastructureError
 
 FORMAT_VERSION = 3
 
@@ -47,30 +42,3 @@ def describe_damage(error: Exception) -> str:
         fault = error.errors()[0]
         return f"`{'.'.join(map(str, fault['loc']))}`: {fault['msg']}"
     return f"{error} is missing" if isinstance(error, KeyError) else str(error)
-
-
-@contextmanager
-def writing(path: Path) -> Iterator[None]:
-    """Turns an `OSError` into an `InfrastructureError` that names the file."""
-    try:
-        yield
-    except OSError as error:
-        raise InfrastructureError(
-            f"Cannot write {path}: {error.strerror}. Check the disk's free space and your permissions."
-        ) from error
-
-
-def replace_file(path: Path, chunks: Iterable[str], *, durable: bool = False) -> None:
-    """Writes a file atomically: a reader sees the old one or the new one. `durable` also syncs it."""
-    draft = path.with_name(f".{path.name}.tmp")
-    try:
-        with writing(path):
-            with draft.open("w", encoding="utf-8", errors="backslashreplace") as file:
-                file.writelines(chunks)
-                if durable:
-                    file.flush()
-                    os.fsync(file.fileno())
-            draft.replace(path)
-    finally:
-        with suppress(OSError):
-            draft.unlink()

@@ -8,18 +8,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from autoresearch_bench import __version__
 from autoresearch_bench.config.text import read_text
 from autoresearch_bench.core import revisions
 from autoresearch_bench.core.errors import BenchError
-from autoresearch_bench.store.files import (
-    DAMAGE,
-    FORMAT_VERSION,
-    describe_damage,
-    load_record,
-    replace_file,
-    to_json,
-)
+from autoresearch_bench.core.version import __version__
+from autoresearch_bench.runtime.files import replace_file
+from autoresearch_bench.store.files import DAMAGE, FORMAT_VERSION, describe_damage, load_record, to_json
 from autoresearch_bench.store.journal.records import Start
 from autoresearch_bench.store.migrations.chain import migrate, version_of
 from autoresearch_bench.store.stopping_rule import StoppingRule

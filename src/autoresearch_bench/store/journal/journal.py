@@ -11,14 +11,8 @@ from typing import Any, NamedTuple, cast, get_args
 
 from autoresearch_bench.core.errors import BenchError
 from autoresearch_bench.core.hashing import digest
-from autoresearch_bench.store.files import (
-    DAMAGE,
-    FORMAT_VERSION,
-    describe_damage,
-    from_json,
-    load_record,
-    writing,
-)
+from autoresearch_bench.runtime.files import writing
+from autoresearch_bench.store.files import DAMAGE, FORMAT_VERSION, describe_damage, from_json, load_record
 from autoresearch_bench.store.journal.records import (
     RECORD_TYPES,
     Call,
@@ -168,11 +162,11 @@ class Journal:
             altered_by_markers=record.altered_by_markers,
         )
 
-    def spares(self, index: int) -> list[Call]:
+    def rolled_back_replies(self, index: int) -> list[Call]:
         """Returns the replies that this trial had before a rollback, and that it has not used again."""
         return [cast(Call, self._read(line)) for line in self._rolled_back.get(index, ())]
 
-    def bought_besides_trials(self) -> list[Call | Overspend]:
+    def overspend_records(self) -> list[Call | Overspend]:
         """Returns the billed requests that are not trials: probes, faults and rolled-back replies."""
         lines = [*self._overspend, *chain.from_iterable(self._rolled_back.values())]
         return [cast(Call | Overspend, self._read(line)) for line in lines]
@@ -253,7 +247,7 @@ class Journal:
             self.reevaluations.pop((purpose, index), None)
 
     def _reuse_rolled_back(self, call: Call) -> None:
-        for position, old in enumerate(self.spares(call.index)):
+        for position, old in enumerate(self.rolled_back_replies(call.index)):
             if old.reply == call.reply and digest(old.messages) == digest(call.messages):
                 del self._rolled_back[call.index][position]
                 return

@@ -54,8 +54,8 @@ class TrialReader:
     def overspend(self, *, finished: bool) -> Spend:
         """Returns the cost of calls that are not trials, with those beyond the cut once it has finished."""
         total = Spend()
-        for bought in self._journal.bought_besides_trials():
-            total = total.plus(cost_of(bought))
+        for record in self._journal.overspend_records():
+            total = total.plus(cost_of(record))
         for index in self._journal.calls if finished else ():
             if index >= self.ledger.trials and (call := self._journal.call(index)):
                 total = total.plus(cost_of(call))

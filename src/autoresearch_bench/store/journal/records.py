@@ -10,7 +10,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
-from autoresearch_bench import __version__
 from autoresearch_bench.core import revisions
 from autoresearch_bench.core.records import (
     DEFAULT_MODEL,
@@ -22,6 +21,7 @@ from autoresearch_bench.core.records import (
     Status,
     fitness_of,
 )
+from autoresearch_bench.core.version import __version__
 from autoresearch_bench.store.files import FORMAT_VERSION, to_json
 
 Purpose = Literal["repeat", "recheck", "test"]

@@ -12,7 +12,8 @@ from autoresearch_bench.core.errors import BenchError
 from autoresearch_bench.core.hashing import digest
 from autoresearch_bench.core.records import DEFAULT_MODEL, Reply
 from autoresearch_bench.core.utils import grouped, timestamp
-from autoresearch_bench.store.files import FORMAT_VERSION, replace_file, to_json
+from autoresearch_bench.runtime.files import replace_file
+from autoresearch_bench.store.files import FORMAT_VERSION, to_json
 from autoresearch_bench.store.journal.journal import Journal
 from autoresearch_bench.store.journal.ledger import Spend, Step
 from autoresearch_bench.store.journal.reader import TrialReader, starved_besides_trials

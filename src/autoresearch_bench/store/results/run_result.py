@@ -85,10 +85,6 @@ class RunResult:
     foreign: bool = False
     """Whether another tool wrote it. Then it has no hashes, parents or sweep of its own."""
 
-    @property
-    def format_version(self) -> int:
-        return self.revisions["metering"]
-
     def test_of(self, step: int | None) -> HeldOutResult | None:
         return next((test for test in self.tests if test.step == step), None)
 

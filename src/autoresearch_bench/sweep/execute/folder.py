@@ -11,9 +11,9 @@ import uuid
 from contextlib import suppress
 from pathlib import Path
 
-from autoresearch_bench import __version__
 from autoresearch_bench.core.errors import BenchError
 from autoresearch_bench.core.hashing import digest
+from autoresearch_bench.core.version import __version__
 from autoresearch_bench.engine.spec import RunSpec
 from autoresearch_bench.store.journal.records import Header
 from autoresearch_bench.store.lock import LOCK, take_lock
