@@ -14,9 +14,10 @@ pytestmark = pytest.mark.usefixtures("without_library")
 
 def test_loading_the_built_in_problems_imports_nothing_heavy():
     script = (
-        "import sys; from autoresearch_bench import config, problems\n"
+        "import sys; from autoresearch_bench import problems\n"
+        "from autoresearch_bench.config import settings\n"
         "ids = [name for name in problems.problem_ids() if '/' not in name]\n"
-        "loaded = [problems.load_problem(config.ProblemConfig(id=name)).id for name in ids]\n"
+        "loaded = [problems.load_problem(settings.ProblemConfig(id=name)).id for name in ids]\n"
         "print(len(ids), loaded == ids, {'numpy', 'ray', 'mlflow'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "15 True set()\n"

@@ -17,7 +17,8 @@ CLUTTER = {
     "initial_prompts/other.md": "",
     "initial_programs/other.py": "",
     "best_program.py": "",
-    "plot.png": "",
+    "AGENT.md": "",
+    "random.py": "",
     "slurm-1.out": "",
     "mlflow.db": "",
     "openevolve_output/logs/a.txt": "",
@@ -36,39 +37,19 @@ def files_of(folder, files):
     return load(folder, files).evaluator.files
 
 
-def hashed_files_of(folder, files):
-    evaluator = load(folder, files).evaluator
-    return sorted(evaluator.files)
-
-
-def test_only_the_evaluators_files_are_hashed(tmp_path):
-    extra = {"better.py": "def solve(n): ..."}
-    ours = hashed_files_of(tmp_path / "a", LIBRARY_FORMAT | CLUTTER | extra)
-    assert ours == ["data/target.txt", "evaluator.py", "measure.py"]
-    extra = {"config.yaml.bak": "", "tools.py": ""}
-    theirs = hashed_files_of(tmp_path / "b", OPENEVOLVE_FORMAT | CLUTTER | extra)
-    assert theirs == ["evaluator.py", "tools.py"]
-
-
-@pytest.mark.parametrize("problem", [LIBRARY_FORMAT, OPENEVOLVE_FORMAT])
-def test_the_whole_folder_travels_less_keys_and_generated_files(tmp_path, problem):
-    files = files_of(tmp_path, problem | CLUTTER)
-    assert "evaluator.py" in files
-    assert not {".git/config", "mlflow.db", "venv/pyvenv.cfg", "results/first/sweep.json"} & files.keys()
-    assert not any(b"sk-hidden" in data.replace(b"\0", b"") for data in files.values())
-
-
-def test_large_side_files_stay_behind_and_stop_nothing(tmp_path):
-    with (tmp_path / "talk.pdf").open("wb") as sparse:
-        sparse.truncate(MAX_FOLDER_MB * 2**20 + 1)
-    assert files_of(tmp_path, LIBRARY_FORMAT).keys() <= LIBRARY_FORMAT.keys()
+@pytest.mark.parametrize(
+    ("problem", "own"), [(LIBRARY_FORMAT, ["data/target.txt", "measure.py"]), (OPENEVOLVE_FORMAT, [])]
+)
+def test_the_evaluator_gets_its_folder_less_the_listed_names_keys_and_generated_files(tmp_path, problem, own):
+    others = {"plot.png": "", "tools.py": "", "target.out": "", "notes.md": ""}
+    assert files_of(tmp_path, problem | CLUTTER | others).keys() == {"evaluator.py", *own, *others}
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_the_ignore_file_drops_and_adds_files(tmp_path, encoding):
     lines = "scratch/\r\n*.tmp\r\n!.weights\r\n!README.md\r\n".encode(encoding)
     extra = {"scratch/a.txt": "", "data/b.tmp": "", ".weights": "", "README.md": "", IGNORE_FILE: lines}
-    assert hashed_files_of(tmp_path, LIBRARY_FORMAT | extra) == [
+    assert list(files_of(tmp_path, LIBRARY_FORMAT | extra)) == [
         ".weights",
         "README.md",
         "data/target.txt",
@@ -106,11 +87,36 @@ def test_a_spec_is_read_in_any_case(tmp_path, name):
         ("spec.yaml", "specs.json"),
         ("initial_prompt.md", "initial_prompt.MD"),
         ("initial_program.py", "Initial-Program.py"),
+        ("initial_program.cpp", "initial_program.CPP"),
+        ("initial_program.cpp", "initial_program.cpp.txt"),
+        (IGNORE_FILE, f"{IGNORE_FILE}.txt"),
     ],
 )
-def test_a_misnamed_file_is_named_with_the_fix(tmp_path, wanted, name):
-    problem = load(tmp_path, LIBRARY_FORMAT | {wanted: None, name: LIBRARY_FORMAT[wanted]})
-    assert f"{name} is not read. To have it read, name it {wanted}." in problem.cautions
+def test_a_misnamed_file_is_refused_with_the_fix(tmp_path, wanted, name):
+    with pytest.raises(BenchError, match=f"{name} is not read. To have it read, name it {wanted}."):
+        load(tmp_path, LIBRARY_FORMAT | {"initial_program.py": None, wanted: None, name: "a: 1"})
+
+
+def test_a_file_with_a_near_name_that_the_evaluator_opens_is_its_data(tmp_path):
+    evaluator = "def evaluate(path): open('specs.json')"
+    assert "specs.json" in files_of(
+        tmp_path, OPENEVOLVE_FORMAT | {"evaluator.py": evaluator, "specs.json": ""}
+    )
+
+
+@pytest.mark.parametrize(
+    ("files", "message"),
+    [
+        (LIBRARY_FORMAT | {"spec.yml": "maximize: true"}, "both spec.yaml and spec.yml"),
+        (OPENEVOLVE_FORMAT | {"config.yml": ""}, "both config.y"),
+        (OPENEVOLVE_FORMAT | {"config.yaml": None, "Config.yaml": ""}, "name it config.yaml"),
+        (OPENEVOLVE_FORMAT | {"config.yaml": None, "config.yaml.txt": ""}, "name it config.yaml"),
+        (LIBRARY_FORMAT | {"initial_program.py": None, "initial_program.zig": ""}, "initial_program=FILE"),
+    ],
+)
+def test_no_settings_or_program_are_passed_over(tmp_path, files, message):
+    with pytest.raises(BenchError, match=message):
+        load(tmp_path, files)
 
 
 def test_the_hash_follows_the_evaluator_and_not_the_prompt(tmp_path):
@@ -127,28 +133,40 @@ def test_the_hash_follows_the_evaluator_and_not_the_prompt(tmp_path):
     ("code", "name"),
     [
         ("import initial_program", "initial_program.py"),
-        ("from . import other", "other.py"),
-        ("run(['python', 'other.py'])", "other.py"),
-        ("importlib.import_module(f'case_{n}')", "case_1.py"),
+        ("from . import best_program", "best_program.py"),
+        ("run(['python', 'initial_program.py'])", "initial_program.py"),
+        ("subprocess.run('python initial_program.py', shell=True)", "initial_program.py"),
         ("open(f'{here}/spec.yaml')", "spec.yaml"),
-        ("glob('*.png')", "target.png"),
-        ("open(f'case_{n}.out')", "case_1.out"),
+        ("glob('*.md')", "README.md"),
         ("here / 'outputs'", "outputs/expected.txt"),
-        ("import lib", "lib/deep/any.py"),
-        ("", "config.yaml"),
-        ("os.system('sh build.sh -O2')", "build.sh"),
-        ("os.system('python -m other')", "other.py"),
-        ("glob('case_*')", "case_1.out"),
     ],
 )
-def test_a_file_that_a_helper_names_is_taken(tmp_path, code, name):
-    assert name in hashed_files_of(tmp_path, {name: ""} | LIBRARY_FORMAT | {"measure.py": code})
+def test_a_listed_name_reaches_an_evaluator_that_imports_or_opens_it(tmp_path, code, name):
+    assert name not in files_of(tmp_path, {name: ""} | LIBRARY_FORMAT)
+    assert name in files_of(tmp_path, {"measure.py": code})
 
 
-def test_a_file_that_a_parameter_names_is_taken(tmp_path):
-    assert "a.png" in hashed_files_of(
-        tmp_path, LIBRARY_FORMAT | {"spec.yaml": "parameters: {image: a.png}", "a.png": ""}
+def test_a_message_that_mentions_a_listed_name_does_not_open_it(tmp_path):
+    code = "print('See README.md, and run: python evaluator.py initial_program.py', '*')"
+    files = files_of(tmp_path, LIBRARY_FORMAT | {"measure.py": code, "README.md": ""})
+    assert not {"README.md", "initial_program.py"} & files.keys()
+
+
+def test_a_listed_name_that_a_parameter_holds_reaches_the_evaluator(tmp_path):
+    files = LIBRARY_FORMAT | {"spec.yaml": "parameters: {texts: [a.txt]}", "README.md": ""}
+    assert "README.md" in load(tmp_path, files, parameters={"texts": ["README.md"]}).evaluator.files
+
+
+def test_data_that_the_evaluator_finds_by_listing_its_folder_is_hashed(tmp_path):
+    evaluator = (
+        "import os\ndef evaluate(output, **_):\n"
+        "    [name] = [name for name in os.listdir() if name.startswith('t')]\n"
+        "    return {'valid': True, 'score': int(open(name).read())}\n"
     )
+    first = load(tmp_path, LIBRARY_FORMAT | {"evaluator.py": evaluator, "target.out": "1"})
+    second = load(tmp_path, {"target.out": "50"})
+    assert [evaluate_all(each, [each.initial_program])[0].score for each in (first, second)] == [1, 50]
+    assert first.evaluator.hash != second.evaluator.hash
 
 
 def test_a_candidate_never_gets_config_yaml(tmp_path):

@@ -11,13 +11,6 @@ from autoresearch_bench.sandbox import Sandbox
 from tests.problems.folders import LIBRARY_FORMAT, OPENEVOLVE_FORMAT, by_id, load
 
 
-def meaning(folder, files):
-    """The problem without its side files, which travel as they were saved."""
-    problem = load(folder, files)
-    evaluator = problem.evaluator
-    return replace(problem, evaluator=evaluator)
-
-
 def test_both_formats_run_with_their_helpers_and_data(tmp_path):
     ours, theirs = load(tmp_path / "a", LIBRARY_FORMAT), load(tmp_path / "my search", OPENEVOLVE_FORMAT)
     with Sandbox() as sandbox:
@@ -41,11 +34,11 @@ def test_a_copy_of_a_built_in_folder_works(tmp_path):
 
 
 @pytest.mark.parametrize("files", [LIBRARY_FORMAT, OPENEVOLVE_FORMAT])
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-32", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-be", "utf-32", "cp1252"])
 def test_how_the_files_were_saved_does_not_matter(tmp_path, files, encoding):
     saved = {name: text.replace("\n", "\r\n").encode(encoding) for name, text in files.items()}
     saved |= {name: text for name, text in files.items() if name.startswith("data/")}
-    assert meaning(tmp_path / "mes problèmes/p", saved) == meaning(tmp_path / "p", files)
+    assert load(tmp_path / "mes problèmes/p", saved) == load(tmp_path / "p", files)
 
 
 def test_the_evaluator_reads_its_data_byte_for_byte(tmp_path):
@@ -63,7 +56,7 @@ def test_the_evaluator_reads_its_data_byte_for_byte(tmp_path):
 @pytest.mark.parametrize("ending", ["", "\n\n  \n"])
 def test_how_code_ends_does_not_matter(tmp_path, ending):
     code = {name: text.rstrip() + ending for name, text in LIBRARY_FORMAT.items() if name.endswith(".py")}
-    assert meaning(tmp_path / "a", LIBRARY_FORMAT | code) == meaning(tmp_path / "b", LIBRARY_FORMAT)
+    assert load(tmp_path / "a", LIBRARY_FORMAT | code) == load(tmp_path / "b", LIBRARY_FORMAT)
 
 
 def test_a_coding_line_is_honoured(tmp_path):
@@ -86,16 +79,13 @@ def test_how_the_spec_is_spelt_does_not_matter(tmp_path):
         "name: guess\nmaximize: 'False'\ntimeout_seconds: '5'\nknown_best_score: 1e-3\ntags: one\nsource:\n"
         "parameters:\n  n: '3'\n  scale: '1e-3'\n  primes: ['3', 5]\n"
     )
-    assert meaning(tmp_path / "a", LIBRARY_FORMAT | {"spec.yaml": spec}) == meaning(
-        tmp_path / "b", LIBRARY_FORMAT
-    )
+    assert load(tmp_path / "a", LIBRARY_FORMAT | {"spec.yaml": spec}) == load(tmp_path / "b", LIBRARY_FORMAT)
 
 
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
         ({"spec.yaml": "name: a\nmaximise: false"}, "spec.yaml, line 2: .*Did you mean `maximize`"),
-        ({"spec.yaml": "minimize: true"}, "line 1: .*Did you mean `maximize`"),
         ({"spec.yaml": "timeout: 5"}, "Did you mean `timeout_seconds`"),
         ({"spec.yaml": "name: a\nname: b"}, "line 2: `name` is already set"),
         ({"spec.yaml": "parameters:\n\tn: 1"}, "line 2: .*tab"),
@@ -129,9 +119,27 @@ def test_a_path_that_is_no_folder(tmp_path):
             load(tmp_path / name, {})
 
 
-def test_another_key_is_allowed_but_not_silently(tmp_path):
-    (caution,) = load(tmp_path, LIBRARY_FORMAT | {"spec.yaml": "direction: min"}).cautions
-    assert "`direction`, which has no effect" in caution
+@pytest.mark.parametrize(
+    ("key", "advice"),
+    [
+        ("minimise: true", "`maximize: false`"),
+        ("minimize: true", "`maximize: false`"),
+        ("direction: min", "`maximize: false`"),
+        ("time_limit: 5", "Did you mean `timeout_seconds`"),
+        ("test_parameter: {n: 4}", "Did you mean `test_parameters`"),
+        ("instance: inputs", "Did you mean `instances`"),
+        ("author: me", "must begin with `x-`"),
+        ("5: five", "must begin with `x-`"),
+    ],
+)
+def test_an_unknown_key_is_refused(tmp_path, key, advice):
+    with pytest.raises(BenchError, match=f"line 2: `{key.partition(':')[0]}` is not a setting.*{advice}"):
+        load(tmp_path, LIBRARY_FORMAT | {"spec.yaml": f"name: a\n{key}"})
+
+
+def test_a_folders_own_keys_and_the_librarys_change_nothing(tmp_path):
+    spec = LIBRARY_FORMAT["spec.yaml"] + "x-author: me\nevaluator_path: ../evaluator.py\n"
+    assert load(tmp_path / "a", LIBRARY_FORMAT | {"spec.yaml": spec}) == load(tmp_path / "b", LIBRARY_FORMAT)
 
 
 def test_the_program_and_the_prompt_are_optional(tmp_path):
@@ -152,11 +160,11 @@ def test_named_variants(tmp_path):
 @pytest.mark.parametrize(
     ("spec", "argument", "takes"),
     [
-        (None, "file", "path"),
+        (None, "file", "openevolve"),
         (None, "output", "output"),
-        ("cpus: 2", "program_path", "path"),
+        ("cpus: 2", "program_path", "openevolve"),
         ("cpus: 2", "path", "output"),
-        ("output_type: Callable", "output", "function"),
+        ("output_type: Callable", "output", "callable"),
     ],
 )
 def test_what_the_evaluator_takes(tmp_path, spec, argument, takes):
@@ -165,9 +173,16 @@ def test_what_the_evaluator_takes(tmp_path, spec, argument, takes):
         "evaluator.py": f"def evaluate({argument}): ...",
         "initial_program.py": "pass",
     }
-    assert load(tmp_path, files).evaluator.format.kind == {"function": "callable", "path": "openevolve"}.get(
-        takes, takes
-    )
+    assert load(tmp_path, files).evaluator.format.kind == takes
+
+
+def test_the_format_can_be_named(tmp_path):
+    files = OPENEVOLVE_FORMAT | {"spec.yaml": "cpus: 2", "evaluator.py": "def evaluate(path): ..."}
+    assert load(tmp_path, files, format="openevolve").description == "Make f large."
+    with pytest.raises(BenchError, match=r"no problem format `other`.*autoresearch, openevolve, shinka"):
+        load(tmp_path, files, format="other")
+    with pytest.raises(BenchError, match=r"problem\.format is set"):
+        by_id("knapsack", format="openevolve")
 
 
 def test_limits_come_from_the_spec_and_yield_to_the_settings(tmp_path, monkeypatch):

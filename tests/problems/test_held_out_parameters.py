@@ -6,6 +6,7 @@ from autoresearch_bench.config.settings import ProblemConfig
 from autoresearch_bench.core.errors import BenchError
 from autoresearch_bench.problems import load_problem
 from autoresearch_bench.problems.catalog import BUILT_IN
+from tests.problems.folders import OPENEVOLVE_FORMAT, load
 
 
 @pytest.fixture
@@ -31,9 +32,80 @@ def test_a_test_changes_nothing_that_the_search_sees():
     assert (tested.description, tested.evaluator) == (plain.description, plain.evaluator)
 
 
-def test_a_test_that_holds_nothing_out_gets_a_caution(folder):
-    problem = load_problem(ProblemConfig(path=folder, parameters={"seed": 7, "instances": 90}))
-    assert any("holds nothing out" in caution for caution in problem.cautions)
+def test_a_test_that_equals_the_search_is_refused_except_for_stored_runs(folder):
+    config = ProblemConfig(path=folder, parameters={"seed": 7, "instances": 90})
+    with pytest.raises(BenchError, match="holds nothing out"):
+        load_problem(config)
+    assert load_problem(config, strict=False).test_parameters["seed"] == 7
+
+
+SPLIT = {
+    "spec.yaml": "parameters: {split: 0}\ntest_parameters: {split: 1}\n",
+    "evaluator.py": "def evaluate(output, **_): ...\n",
+    "initial_program.py": "def solve(): ...\n",
+    "drive.py": "def run(function, split): return function(split)\n",
+}
+INPUTS = {"spec.yaml": SPLIT["spec.yaml"] + "instances: inputs"}
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {},
+        {"evaluator.py": "def evaluate(output, split): return output"},
+        {"evaluator.py": "def evaluate(output, **given): return given['n']", "drive.py": None},
+        INPUTS | {"evaluator.py": "def inputs(spilt=0): return [spilt]\ndef evaluate(output): ..."},
+    ],
+)
+def test_a_test_parameter_that_no_function_uses_is_refused(tmp_path, changes):
+    with pytest.raises(BenchError, match="uses the test parameter `split`"):
+        load(tmp_path, SPLIT | changes)
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"evaluator.py": "def evaluate(output, split): return split"},
+        {"evaluator.py": "def evaluate(output, **given): return given['split']"},
+        {
+            "evaluator.py": "from scoring import evaluate",
+            "scoring.py": "def evaluate(x, split): return split",
+        },
+        {"initial_program.py": "def solve(split): return split"},
+        {"spec.yaml": SPLIT["spec.yaml"] + "harness: drive.py"},
+        {"spec.yaml": SPLIT["spec.yaml"] + "run: python candidate.py"},
+        INPUTS | {"evaluator.py": "def inputs(split): return [split]\ndef evaluate(output): ..."},
+    ],
+)
+def test_any_function_may_use_a_test_parameter(tmp_path, changes):
+    assert load(tmp_path, SPLIT | changes).test_parameters == {"split": 1}
+
+
+def test_a_path_evaluator_gets_no_test_and_no_parameter_that_the_prompt_does_not_show(tmp_path):
+    with pytest.raises(BenchError, match="its test would repeat the search"):
+        load(tmp_path, OPENEVOLVE_FORMAT | {"spec.yaml": SPLIT["spec.yaml"]})
+    with pytest.raises(BenchError, match="and not the parameter `n`"):
+        load(tmp_path, {"spec.yaml": "parameters: {n: 3}"})
+    assert load(tmp_path, {"initial_prompt.md": "Use {{ n }}."}).description == "Use 3."
+    with pytest.raises(BenchError, match="and not the parameter `n`"):
+        load(tmp_path, {"evaluator.py": "def evaluate(program_path, n=5): ..."})
+
+
+@pytest.mark.parametrize("name", ["data/{}.csv", "{folder}/data/{}.csv", "{}.csv", "{}"])
+@pytest.mark.parametrize("keys", ["candidate_files: data", "readable: data", "output_type: callable"])
+def test_a_test_file_that_the_program_can_read_is_refused(tmp_path, keys, name):
+    if "folder" in name and "readable" not in keys:
+        name = "./data/{}.csv"
+    train, test = (name.format(split, folder=tmp_path) for split in ("train", "test"))
+    spec = f"parameters: {{file: {train}}}\ntest_parameters: {{file: {test}}}\n"
+    files = {
+        "evaluator.py": "def evaluate(output, file): open(file)",
+        "data/train.csv": "",
+        "data/test.csv": "",
+    }
+    assert load(tmp_path, files | {"spec.yaml": spec + "candidate_files: data/train.csv"}).test
+    with pytest.raises(BenchError, match=r"the program can read .*test\.csv"):
+        load(tmp_path, {"spec.yaml": spec + keys})
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""The evaluator's hash keys resume, series and comparisons. These values came from release 0.1.0."""
+"""The evaluator's hash keys resume, series and comparisons. These values came from earlier releases."""
 
 import pytest
 
@@ -12,11 +12,14 @@ BUILT_IN = {
     "cap_set": "2ad195a4ad5bd52f",
     "circle_packing": "d6104a5d9e3f950c",
     "distance_ratio": "62fca58fd179a116",
+    "edit_distance": "a3e91d642041f560",
     "erdos_min_overlap": "c499726b0322fb7a",
     "heilbronn_triangle": "30061e1824ef1c4d",
     "kissing_number": "4eb8ad45f3fe5e88",
     "knapsack": "3d679e4ebed302a2",
+    "max_cut": "8fecaadc4fe6fc01",
     "sums_differences": "064be132167d9596",
+    "tsp": "1d8663d79c90f80d",
 }
 LIBRARY_HASH, OPENEVOLVE_HASH = "3673248c206f8016", "7afcc5779846fe0c"
 

@@ -242,6 +242,17 @@ def test_shinkas_own_searches_and_starting_points_leave_the_evaluators_hash_alon
     assert (after.evaluator.hash, after.description) == (before.evaluator.hash, "Count.")
 
 
+def test_an_initial_program_that_shinkas_script_opens_is_hashed(tmp_path):
+    script = f"BASELINE = open('initial.sh').read()\n{SHINKA['evaluate.py']}"
+    before = load(tmp_path, SHINKA | {"evaluate.py": script})
+    assert load(tmp_path, {"initial.sh": "echo 4"}).evaluator.hash != before.evaluator.hash
+
+
+def test_a_time_limit_of_shinkas_that_cannot_be_read_is_refused(tmp_path):
+    with pytest.raises(BenchError, match="HH:MM:SS"):
+        load(tmp_path, SHINKA | {"run_evo.py": 'job = LocalJobConfig(time="05:00")'})
+
+
 def test_a_module_that_shinkas_script_lacks_is_named_before_any_program_is_scored(score, tmp_path):
     with pytest.raises(BenchError, match="No module named 'absent'"):
         score(load(tmp_path, SHINKA | {"evaluate.py": f"import absent\n{SHINKA['evaluate.py']}"}))

@@ -107,56 +107,10 @@ def test_keys_that_do_not_fit_are_named(tmp_path, files, message):
         load(tmp_path, files)
 
 
-RELEASED = {
-    "spec.yaml": "parameters: {n: 3}\n",
-    "evaluator.py": "import random\ndef cases(n): ...\ndef evaluate(output, n): return cases(n)\n",
-    "initial_program.py": "def solve(n): ...\n",
-    "initial_prompt.md": "Solve it.",
-    "drive.py": "def run(function): ...\n",
-}
-
-
-@pytest.mark.parametrize(
-    ("others", "key"),
-    [
-        *(("", f"instances: {value}") for value in ("50", "[a, b]", "tsplib", "random", "cases")),
-        *(("", f"run: {value}") for value in ("3", "{seeds: 2}", "python evaluator.py candidate.py")),
-        *(("", key) for key in ("build: make", "build: false", "anytime: never", "test_parameters: none")),
-        *(("", key) for key in ("runs: 3", "test: smoke", "best_parameters: {n: 1}", "candidate: mine")),
-        ("harness: drive.py", "anytime: true"),
-        ("harness: drive.py", "run: python candidate.py"),
-        ("output_type: callable", "instances: 50"),
-        ("output_type: callable", "anytime: true"),
-    ],
-)
-def test_an_older_folders_own_key_changes_nothing(tmp_path, others, key):
-    without = load(tmp_path, with_keys(RELEASED, others))
-    problem = load(tmp_path, with_keys(RELEASED, f"{others}\n{key}"))
-    assert problem.evaluator.hash == without.evaluator.hash
-    assert (problem.evaluator.anytime, problem.test_parameters) == (False, None)
-    assert f"`{key.partition(':')[0]}`, which has no effect" in problem.cautions[0]
-
-
-def test_the_same_keys_count_where_they_can_be_ours(tmp_path):
-    evaluator = load(tmp_path, with_keys(RELEASED, "run: python candidate.py\nanytime: 'yes'")).evaluator
-    assert (evaluator.run, evaluator.anytime) == ("python candidate.py", True)
-    # The check of the evaluator then names the misspelt function.
-    misspelt = with_keys(RELEASED, "instances: inptus") | {"evaluator.py": "def evaluate(x, instance): ..."}
-    assert load(tmp_path, misspelt).evaluator.instances == "inptus"
-    assert "Did you mean `anytime`?" in load(tmp_path, with_keys(RELEASED, "any_time: true")).cautions[0]
-
-
-@pytest.mark.parametrize(
-    ("keys", "is_exposed"),
-    [("candidate_files: data", True), ("candidate_files: data/train.csv", False), ("readable: data", True)],
-)
-def test_a_test_file_that_the_program_can_read_is_named(tmp_path, keys, is_exposed):
-    data = tmp_path / "data" if "readable" in keys else "data"
-    spec = f"parameters: {{file: {data}/train.csv}}\ntest_parameters: {{file: {data}/test.csv}}\n{keys}"
-    problem = load(tmp_path, RELEASED | {"spec.yaml": spec, "data/train.csv": "1", "data/test.csv": "2"})
-    assert ["test.csv, which the program can read" in text for text in problem.cautions] == [
-        True
-    ] * is_exposed
+@pytest.mark.parametrize("key", ["harness: drive.py", "instances: inputs", "run: python candidate.py"])
+def test_a_key_that_a_path_evaluator_would_ignore_is_refused(tmp_path, key):
+    with pytest.raises(BenchError, match=r"line 1: .* needs an evaluator that takes the program's output"):
+        load(tmp_path, OPENEVOLVE_FORMAT | {"spec.yaml": key, "drive.py": ""})
 
 
 def test_anytime_can_be_switched_where_the_program_gives_the_output(tmp_path):

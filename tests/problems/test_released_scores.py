@@ -7,7 +7,7 @@ from tests.problems.folders import LIBRARY_FORMAT, OPENEVOLVE_FORMAT, load
 
 # Names and files that have gained a meaning since, used as their author pleased.
 NEW_WORDS = {
-    "spec.yaml": "parameters: {instance: 2, seconds: 3, instances: 5}\nruns: 4\n",
+    "spec.yaml": "parameters: {instance: 2, seconds: 3, instances: 5}\nx-runs: 4\n",
     "evaluator.py": "def instances(): raise SystemExit\n"
     "def evaluate(output, instance, seconds, instances):\n"
     "    return {'valid': True, 'score': output + instance * seconds * instances, 'feedback': [1, {2}]}\n",

@@ -16,6 +16,7 @@ from autoresearch_bench.core.problem import Problem
 from autoresearch_bench.problems import load_problem
 from autoresearch_bench.problems.granted import granted_hash
 from autoresearch_bench.store.archive import INDEX, SWEEPS, unpacked
+from autoresearch_bench.store.migrations.problem_hash import matches_stored_hash
 from autoresearch_bench.store.results.run_result import RunResult
 
 
@@ -69,7 +70,7 @@ class OpenStudy:
         """The problem that scored the run. It raises BenchError if its files or its data are not those."""
         scorer = self._packed(run) if self._index else self._loader.original(run)
         granted = scorer.problem.limits.readable
-        if scorer.problem.evaluator.hash != run.hashes["evaluator"]:
+        if not matches_stored_hash(run.hashes["evaluator"], scorer.problem, run.package_versions[0]):
             raise BenchError(f"The files of {run.problem} are not those that scored the run.")
         copies = self._copies(granted)
         if self._index and (missing := [PurePath(path).name for path in granted if path not in copies]):

@@ -14,6 +14,7 @@ from autoresearch_bench.problems import load_problem
 from autoresearch_bench.problems.identity import problem_hashes
 from autoresearch_bench.store.discovery import Loaded, load_runs
 from autoresearch_bench.store.journal.journal import JOURNAL
+from autoresearch_bench.store.migrations.problem_hash import matches_stored_hash
 from autoresearch_bench.store.results.run_result import RunResult
 
 
@@ -61,7 +62,10 @@ class ProblemLoader:
             except BenchError as error:
                 faults.append(str(error))
                 continue
-            changed = [name for name, now in problem_hashes(problem).items() if run.hashes.get(name) != now]
+            hashes = problem_hashes(problem)
+            if matches_stored_hash(run.hashes["evaluator"], problem, run.package_versions[0]):
+                del hashes["evaluator"]
+            changed = [name for name, now in hashes.items() if run.hashes.get(name) != now]
             if not changed:
                 return Scorer(problem, run.hashes.get("data"))
             place = folder or run.config["problem"]["path"] or "this release"
@@ -81,6 +85,5 @@ class ProblemLoader:
 
 
 def _load(problem: str, evaluation: str) -> Problem:
-    return load_problem(
-        ProblemConfig.model_validate_json(problem), EvaluationConfig.model_validate_json(evaluation)
-    )
+    config = ProblemConfig.model_validate_json(problem)
+    return load_problem(config, EvaluationConfig.model_validate_json(evaluation), strict=False)

@@ -29,6 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--repeats", metavar="N", default=1, help="take the median of N draws (default: 1)")
     parser.add_argument("--metric", metavar="NAME", help="as problem.metric (default: combined_score)")
     parser.add_argument("--initial-program", metavar="NAME", help="a variant, or a file of the folder")
+    parser.add_argument("--format", metavar="NAME", help="the folder's format (default: detected)")
     parser.add_argument("--timeout", metavar="S", help="seconds for each program (default: the problem's)")
     parser.add_argument(
         "--allow-unconfined", action="store_true", help="run even without the files or network guard"
@@ -44,6 +45,7 @@ def main(args: argparse.Namespace) -> int:
         parameters=_parameters("--param", args.param),
         test_parameters=_parameters("--test-param", args.test_param),
         metric=args.metric,
+        format=args.format,
         initial_program=args.initial_program,
     )
     programs = [read_program(Path(name)) for name in args.files] or [problem.initial_program]

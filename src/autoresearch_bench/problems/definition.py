@@ -1,135 +1,94 @@
-"""A problem as its author wrote it, and the `Problem` that a run's settings make of it."""
+"""A problem as its author wrote it, and how a run's settings turn that into a `Problem`."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Literal
 
 from autoresearch_bench.config.settings import EvaluationConfig, ProblemConfig
 from autoresearch_bench.config.validation import normal_name, suggest
 from autoresearch_bench.core.errors import BenchError
-from autoresearch_bench.core.evaluators import (
-    CallableFormat,
-    Evaluator,
-    EvaluatorFormat,
-    FunctionCall,
-    Limits,
-    OpenEvolveFormat,
-    OutputFormat,
-    ShellCommand,
-    ShinkaFormat,
-    SkyDiscoverFormat,
-)
+from autoresearch_bench.core.evaluators import Evaluator, EvaluatorFormat, Limits, OutputFormat, PathFormat
 from autoresearch_bench.core.languages import PYTHON
 from autoresearch_bench.core.problem import Problem
-from autoresearch_bench.problems.parameters import describe, held_out, merge
+from autoresearch_bench.problems.parameters import fill_prompt, merge_parameters, merge_test_parameters
 from autoresearch_bench.problems.spec import Spec
-
-Takes = Literal["output", "function", "path"]
 
 DEFAULT = "default"
 SHARED_PROCESS = "The evaluator runs in the candidate's process, so a candidate could change its own score."
-
-
-def takes_of(spec: Spec) -> Takes:
-    return "function" if spec.output_type == "callable" and not spec.harness else "output"
+NO_TASK = "The problem does not describe its task. Add initial_prompt.md to its folder."
 
 
 @dataclass(frozen=True)
-class Definition:
-    id: str
+class ProblemDefinition:
+    """What a reader finds in a problem's folder."""
+
     spec: Spec
     files: Mapping[str, bytes]
-    takes: Takes
-    programs: Mapping[str, str]
-    prompts: Mapping[str, str]
-    """By variant, as `programs` is. Without a choice, the first is used."""
-    cautions: tuple[str, ...] = ()
-    side_files: frozenset[str] = frozenset()
+    """The evaluator's source, helpers and data, by relative POSIX path. All of them are hashed."""
+    programs: Mapping[str, str] = field(default_factory=dict)
+    prompts: Mapping[str, str] = field(default_factory=dict)
+    """The initial programs and the task descriptions, by variant. The first is the default."""
     suffix: str = PYTHON.suffix
-    candidate_files: tuple[str, ...] = ()
-    path_format: OpenEvolveFormat | ShinkaFormat | SkyDiscoverFormat = field(default_factory=OpenEvolveFormat)
+    evaluator_format: EvaluatorFormat | None = None
+    """How the evaluator is called, if not as the spec says."""
+    cautions: tuple[str, ...] = ()
 
-    def configured(self, config: ProblemConfig, evaluation: EvaluationConfig) -> Problem:
-        """Raises BenchError for a setting that does not suit this problem."""
-        spec = self.spec
-        parameters = merge(self.id, spec, config.parameters)
-        test_parameters = held_out(self.id, spec, config.parameters, config.test_parameters)
-        prompt = self._variant("initial_prompt", config.initial_prompt, self.prompts) or spec.description
+    def configure(self, config: ProblemConfig, evaluation: EvaluationConfig) -> Problem:
+        """Applies a run's settings. Raises BenchError for one that does not suit this problem."""
+        spec, prompt = self.spec, self.prompt(config)
+        parameters = merge_parameters(spec, config.parameters)
+        evaluator = Evaluator(
+            files=self.files,
+            format=self._format(config),
+            parameters=parameters,
+            dependencies=spec.evaluator_dependencies,
+            entrypoint=spec.evaluator_entrypoint,
+            function_name=spec.function_name,
+            suffix=self.suffix,
+            build=spec.build,
+            candidate_files=spec.candidate_files,
+        )
+        cautions = self.cautions if prompt else (*self.cautions, NO_TASK)
         program = self._variant("initial_program", config.initial_program, self.programs)
-        limits = _limits(spec, config, evaluation)
-        cautions = [*self.cautions]
-        if not prompt.strip():
-            prompt = "Improve the program."
-            cautions.append("The problem does not describe its task. Add initial_prompt.md to its folder.")
-        if self.takes != "output":
-            cautions.append(SHARED_PROCESS)
-        if test_parameters == parameters:
-            cautions.append("The test has the parameters of the search, so it holds nothing out.")
-        cautions += [
-            f"The test names {path}, which the program can read during the search. So it is not held out."
-            for path in self._exposed_test_files(parameters, test_parameters or {}, limits)
-        ]
         return Problem(
-            id=self.id,
-            description=describe(prompt, spec.parameters, parameters),
-            initial_program=program or self._empty_program(),
-            evaluator=Evaluator(
-                files={name: data for name, data in self.files.items() if name not in self.side_files},
-                format=self._format(config),
-                entrypoint=spec.evaluator_entrypoint,
-                function_name=spec.function_name,
-                parameters=parameters,
-                dependencies=spec.evaluator_dependencies,
-                candidate_files=self.candidate_files,
-                suffix=self.suffix,
-                build=spec.build,
-            ),
+            id=spec.name,
+            description=fill_prompt(prompt or "Improve the program.", spec.parameters, parameters),
+            initial_program=program or _stub_program(evaluator),
+            evaluator=evaluator,
             maximize=spec.maximize,
-            limits=limits,
+            limits=_limits(spec, config, evaluation),
             reference=spec.reference_for(parameters),
             source=spec.source.strip(),
-            cautions=tuple(cautions),
-            test_parameters=test_parameters,
+            cautions=cautions if isinstance(evaluator.format, OutputFormat) else (*cautions, SHARED_PROCESS),
+            test_parameters=merge_test_parameters(spec, config.parameters, config.test_parameters),
         )
 
-    def _exposed_test_files(
-        self, parameters: Mapping[str, Any], test_parameters: Mapping[str, Any], limits: Limits
-    ) -> list[str]:
-        """The paths that only the test names, and that `candidate_files` or a grant shows to the program."""
-
-        def is_exposed(path: Path) -> bool:
-            is_beside = any(Path(name).is_relative_to(path) for name in self.candidate_files)
-            return is_beside or any(map(path.is_relative_to, limits.readable))
-
-        only_in_test = _texts(test_parameters) - _texts(parameters)
-        return sorted(text for text in only_in_test if text and is_exposed(Path(text)))
-
-    def _anytime(self, config: ProblemConfig) -> bool:
-        anytime = self.spec.anytime if config.anytime is None else config.anytime
-        if anytime and (self.spec.harness or self.takes != "output"):
-            caller = "harness" if self.spec.harness else "evaluator"
-            raise BenchError(
-                f"{self.id} cannot be `anytime`: its {caller} calls the program, and expects one answer. "
-                "Set problem.anytime=false."
-            )
-        return anytime
+    def prompt(self, config: ProblemConfig) -> str:
+        """Returns the chosen task description, with its placeholders unfilled."""
+        return (
+            self._variant("initial_prompt", config.initial_prompt, self.prompts) or self.spec.description
+        ).strip()
 
     def _format(self, config: ProblemConfig) -> EvaluatorFormat:
-        spec, anytime = self.spec, self._anytime(config)
-        if config.metric and self.takes != "path":
-            raise BenchError(
-                f"The evaluator of {self.id} returns a `score`, so there is no metric to choose. "
-                "problem.metric is for the folders of other frameworks."
-            )
-        if self.takes == "path":
-            return replace(self.path_format, metric=config.metric or self.path_format.metric)
-        if self.takes == "function":
-            return CallableFormat()
-        program = ShellCommand(spec.run) if spec.run else FunctionCall(spec.harness)
-        return OutputFormat(program, spec.instances, anytime)
+        """Returns the evaluator's format, with `problem.anytime` and `problem.metric` applied."""
+        spec, chosen = self.spec, self.evaluator_format or self.spec.evaluator_format()
+        if spec.anytime if config.anytime is None else config.anytime:
+            if spec.harness or not isinstance(chosen, OutputFormat):
+                raise BenchError(
+                    f"{spec.name} cannot be `anytime`: its {'harness' if spec.harness else 'evaluator'} "
+                    "calls the program, and expects one answer. Set problem.anytime=false."
+                )
+            chosen = replace(chosen, anytime=True)
+        if config.metric:
+            if not isinstance(chosen, PathFormat):
+                raise BenchError(
+                    f"The evaluator of {spec.name} returns a `score`, so there is no metric to choose. "
+                    "problem.metric is for the folders of other frameworks."
+                )
+            chosen = replace(chosen, metric=config.metric)
+        return chosen
 
     def _variant(self, setting: str, name: str | None, variants: Mapping[str, str]) -> str:
         if name is None:
@@ -137,20 +96,17 @@ class Definition:
         for spelling in (name, Path(name).stem, normal_name(name)):
             if spelling in variants:
                 return variants[spelling]
-        raise BenchError(f"{self.id} has no {setting} named `{name}`. {suggest(name, variants)}")
-
-    def _empty_program(self) -> str:
-        if self.spec.run or self.suffix != PYTHON.suffix:
-            return "\n"
-        passed = ["instance"] if self.spec.instances else [*self.spec.parameters]
-        if self.takes != "output" or self.spec.harness:
-            passed = ["*arguments"]
-        return f"def {self.spec.function_name}({', '.join(passed)}):\n    raise NotImplementedError\n"
+        raise BenchError(f"{self.spec.name} has no {setting} named `{name}`. {suggest(name, variants)}")
 
 
-def _texts(parameters: Mapping[str, Any]) -> set[str]:
-    lists = (value if isinstance(value, list) else [value] for value in parameters.values())
-    return {item for items in lists for item in items if isinstance(item, str)}
+def _stub_program(evaluator: Evaluator) -> str:
+    """Returns the initial program of a problem that has none."""
+    if evaluator.run or evaluator.suffix != PYTHON.suffix:
+        return "\n"
+    passed = ["instance"] if evaluator.instances else [*evaluator.parameters]
+    if evaluator.harness or not isinstance(evaluator.format, OutputFormat):
+        passed = ["*arguments"]
+    return f"def {evaluator.function_name}({', '.join(passed)}):\n    raise NotImplementedError\n"
 
 
 def _limits(spec: Spec, config: ProblemConfig, evaluation: EvaluationConfig) -> Limits:

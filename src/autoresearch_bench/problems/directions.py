@@ -1,4 +1,4 @@
-"""Whether a problem is maximised, for results that do not say: by `--direction`, or else by the catalog."""
+"""Looks up the direction of imported results, which do not store it: in `--direction`, then the catalog."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ _MAXIMIZE = {
 
 
 def direction_lookup(flags: Iterable[str]) -> Callable[[str], bool | None]:
-    """Gives True for a problem that is maximised, and None where nobody has said."""
+    """Returns a function that says whether a problem is maximised, or None if that is unknown."""
     given: dict[str, bool] = {}
     for text in flags:
         problem, _, word = (part.strip() for part in text.rpartition("="))

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from autoresearch_bench.core.errors import BenchError
 from autoresearch_bench.core.hashing import digest, sha256_of
-from autoresearch_bench.problems.tree import GENERATED, IGNORE_FILE, Tree
+from autoresearch_bench.problems.tree import GENERATED, IGNORE_FILE, FileTree
 from autoresearch_bench.runtime.cache import cache_folder
 
 logger = logging.getLogger(__name__)
@@ -24,7 +24,7 @@ _NOT_DATA = ("/proc", "/sys")
 
 
 def granted_hash(paths: Iterable[str]) -> str:
-    """Of the contents, and of the names inside granted folders. Where the data lies plays no part."""
+    """Hashes the granted files' contents, and their names inside granted folders, but not where they lie."""
     return digest([_hash_of(Path(path)) for path in paths])
 
 
@@ -36,12 +36,12 @@ def _hash_of(root: Path) -> str | None:
         return None
     if any(root.resolve().is_relative_to(folder) for folder in _NOT_DATA):
         return None
-    cache = _Cache(root)
+    cache = _HashCache(root)
     try:
         tree = _ReadableTree(root, _IGNORED)
         entries = tree.children(root) if root.is_dir() else [root]
         files = {path: path.stat() for entry in entries for path in tree.files(entry)}
-        unread_mb = sum(status.st_size for status in files.values() if not cache.knows(status)) >> 20
+        unread_mb = sum(status.st_size for status in files.values() if not cache.has(status)) >> 20
         if unread_mb >= ANNOUNCED_MB:
             logger.info(
                 f"Hashing {unread_mb:,} MB under {root}. Later launches read only the files that changed."
@@ -56,15 +56,15 @@ def _hash_of(root: Path) -> str | None:
         cache.save()
 
 
-class _ReadableTree(Tree):
-    """The evaluator runs as this user, so what we cannot read decides no score."""
+class _ReadableTree(FileTree):
+    """Skips unreadable files. The evaluator runs as this user, so they cannot change a score."""
 
     def children(self, folder: Path) -> list[Path]:
         return [path for path in super().children(folder) if os.access(path, os.R_OK)]
 
 
-class _Cache:
-    """The hashes of one granted path's files. Losing it costs only time."""
+class _HashCache:
+    """Caches the hashes of one granted path's files on disk. Losing it costs only time."""
 
     def __init__(self, root: Path) -> None:
         self._file = cache_folder() / "granted" / f"{digest(str(root.resolve()))}.json"
@@ -73,14 +73,14 @@ class _Cache:
         with suppress(OSError, ValueError, TypeError):
             self._stored = dict(json.loads(self._file.read_bytes()))
 
-    def knows(self, status: os.stat_result) -> bool:
-        return _stamp(status) in self._stored
+    def has(self, status: os.stat_result) -> bool:
+        return _cache_key(status) in self._stored
 
     def hash_of(self, path: Path, status: os.stat_result) -> str:
-        is_settled = _is_settled(status)
-        found = self._stored.get(_stamp(status)) or sha256_of(path)
-        if is_settled:
-            self._current[_stamp(status)] = found
+        is_cacheable = _is_cacheable(status)
+        found = self._stored.get(_cache_key(status)) or sha256_of(path)
+        if is_cacheable:
+            self._current[_cache_key(status)] = found
         return found
 
     def save(self) -> None:
@@ -90,12 +90,12 @@ class _Cache:
                 self._file.write_text(json.dumps(self._current))
 
 
-def _stamp(status: os.stat_result) -> str:
-    """`cp -p` and `rsync` can keep a file's size and its mtime, but nothing keeps its ctime."""
+def _cache_key(status: os.stat_result) -> str:
+    """Returns a file's cache key. `cp -p` and `rsync` keep its size and mtime, but not its ctime."""
     return f"{status.st_ino} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
 
 
-def _is_settled(status: os.stat_result) -> bool:
-    """A second write within one tick of the file system's clock would leave the same stamp."""
+def _is_cacheable(status: os.stat_result) -> bool:
+    """Says whether a further write would change the key: one in the same clock tick would not."""
     tick_s = 0.02 if status.st_ctime_ns % 10**9 else 2
     return time.time() - status.st_ctime > tick_s

@@ -1,4 +1,4 @@
-"""The adapter for autoresearch-problems. It takes the library's definitions and never uses its runner."""
+"""Loads problems from the installed autoresearch-problems library. Its own runner is never used."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from typing import Any
 
 from autoresearch_bench.config.validation import validate
 from autoresearch_bench.core.errors import BenchError
-from autoresearch_bench.problems.definition import DEFAULT, Definition, takes_of
+from autoresearch_bench.problems.definition import DEFAULT, ProblemDefinition
 from autoresearch_bench.problems.library_notes import CAUTIONS, RECORDS_BEHIND_SCORES
 from autoresearch_bench.problems.spec import Spec
 
@@ -31,7 +31,7 @@ def library_ids() -> list[str]:
     return [str(problem_id) for problem_id in _registry().list_problems()]
 
 
-def read_library_problem(problem_id: str) -> Definition:
+def read_library_problem(problem_id: str) -> ProblemDefinition:
     registry = _registry()
     try:
         loaded = registry.load(problem_id)
@@ -41,20 +41,18 @@ def read_library_problem(problem_id: str) -> Definition:
         raise BenchError(
             f"autoresearch-problems lists {problem_id} but cannot load it ({error}). {fix}"
         ) from error
-    fields = {name: getattr(loaded, name, None) for name in Spec.model_fields}
+    fields = {name: getattr(loaded, name, None) for name in Spec.model_fields} | {"name": problem_id}
     spec = validate(
         Spec, {name: value for name, value in fields.items() if value is not None}, lambda _: problem_id
     )
     records = RECORDS_BEHIND_SCORES.get(problem_id, (spec.known_best_score,))
     hidden = [record for record in records if record and record not in spec.parameters.values()]
     prompts = _variants(loaded.initial_prompt, loaded.initial_prompts) or {DEFAULT: spec.description}
-    return Definition(
-        id=problem_id,
+    return ProblemDefinition(
         spec=spec,
         files={"evaluator.py": loaded.evaluator_code.encode()},
-        takes=takes_of(spec),
         programs=_variants(loaded.initial_program, loaded.initial_programs),
-        prompts={name: _withhold(hidden, prompt) for name, prompt in prompts.items()},
+        prompts={name: _redact_records(hidden, prompt) for name, prompt in prompts.items()},
         cautions=(CAUTIONS[problem_id],) if problem_id in CAUTIONS else (),
     )
 
@@ -74,8 +72,8 @@ def _variants(default: str | None, named: dict[str, str]) -> dict[str, str]:
     return ({DEFAULT: default} if default else {}) | named
 
 
-def _withhold(records: Iterable[float], prompt: str) -> str:
-    """Blanks each record, in full or shortened. A figure as plain as 1.0 or 0.5 means something else."""
+def _redact_records(records: Iterable[float], prompt: str) -> str:
+    """Redacts each record from a prompt, rounded or not. A plain figure, such as 0.5, is kept."""
 
     def replace(match: re.Match[str]) -> str:
         value, decimals = float(match[0]), len(match[1] or ".") - 1

@@ -1,4 +1,4 @@
-"""What is known about autoresearch-problems at the pinned commit, whether or not it is installed."""
+"""Facts about autoresearch-problems at the pinned commit, whether or not it is installed."""
 
 from __future__ import annotations
 
@@ -62,4 +62,4 @@ RECORDS_BEHIND_SCORES = {
     "geometry/minimizing_max_min_dist_2d": (12.889266112, 12.889266112**-0.5),
     "geometry/minimizing_max_min_dist_3d": (4.165849767, 4.165849767**-0.5),
 }
-"""These scores are divided by the record, so the reference is 1 and the prompt states other figures."""
+"""The records to redact from prompts whose scores are divided by the record, so that the reference is 1."""

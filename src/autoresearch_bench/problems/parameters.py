@@ -1,10 +1,10 @@
-"""A problem's parameters: their types and ranges, and their way into the prompt."""
+"""Validates a problem's parameters, applies the user's overrides, and fills them into the prompt."""
 
 from __future__ import annotations
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from pydantic import create_model
@@ -13,11 +13,11 @@ from autoresearch_bench.config.validation import Float, Int, OneOrMany, Settings
 from autoresearch_bench.core.errors import BenchError
 from autoresearch_bench.problems.spec import Spec
 
-_PLACEHOLDER = re.compile(r"\{\{\s*(\w+)\s*\}\}")
+PLACEHOLDER = re.compile(r"\{\{\s*(\w+)\s*\}\}")
 
 
 def unquote_numbers(value: Any, place: str) -> Any:
-    """A quoted number is a number, unless it begins with a zero as codes do."""
+    """Parses quoted numbers, except those with a leading zero, which are codes."""
     if isinstance(value, list):
         return [unquote_numbers(item, place) for item in value]
     if isinstance(value, str) and re.fullmatch(r"-?\d+,\d+", value):
@@ -30,8 +30,8 @@ def unquote_numbers(value: Any, place: str) -> Any:
     return value
 
 
-def require_plain(value: Any, place: str) -> None:
-    """Parameters are stored and sent as JSON."""
+def require_json(value: Any, place: str) -> None:
+    """Raises BenchError unless the value can be stored and sent as JSON."""
     try:
         json.dumps(value, allow_nan=False, sort_keys=True)
     except (TypeError, ValueError):
@@ -41,38 +41,47 @@ def require_plain(value: Any, place: str) -> None:
         ) from None
 
 
-def merge(problem_id: str, spec: Spec, changes: Mapping[str, Any]) -> dict[str, Any]:
-    """The spec's parameters with the user's changes, each of which takes the type of its default."""
+def merge_parameters(spec: Spec, changes: Mapping[str, Any]) -> dict[str, Any]:
+    """Applies overrides to the spec's parameters. Each is converted to the type of its default."""
     merged = dict(spec.parameters)
     for name, value in changes.items():
         if name not in merged:
-            raise BenchError(f"`{name}` is not a parameter of {problem_id}. {suggest(name, merged)}")
-        place = f"The parameter `{name}` of {problem_id}"
-        merged[name] = _coerced(merged[name], value, place)
-        require_plain(merged[name], place)
+            raise BenchError(f"`{name}` is not a parameter of {spec.name}. {suggest(name, merged)}")
+        place = f"The parameter `{name}` of {spec.name}"
+        merged[name] = _coerce(merged[name], value, place)
+        require_json(merged[name], place)
     for name, (low, high) in spec.parameter_ranges.items():
         value = merged.get(name)
         if not isinstance(value, int | float) or not low <= value <= high:
             raise BenchError(
-                f"The parameter `{name}` of {problem_id} should be from {low:.15g} to {high:.15g} "
+                f"The parameter `{name}` of {spec.name} should be from {low:.15g} to {high:.15g} "
                 f"(it is {value!r:.80})."
             )
     return merged
 
 
-def held_out(
-    problem_id: str, spec: Spec, changes: Mapping[str, Any], test_changes: Mapping[str, Any]
+def merge_test_parameters(
+    spec: Spec, changes: Mapping[str, Any], test_changes: Mapping[str, Any]
 ) -> dict[str, Any] | None:
-    """The test's parameters: the search's, changed by the spec's `test_parameters` and then by the user's."""
+    """Applies the spec's `test_parameters`, and then the user's, to the search's. None if there are none."""
     if not spec.test_parameters and not test_changes:
         return None
     try:
-        return merge(problem_id, spec, {**changes, **spec.test_parameters, **test_changes})
+        return merge_parameters(spec, {**changes, **spec.test_parameters, **test_changes})
     except BenchError as error:
         raise BenchError(f"In test_parameters: {error}") from None
 
 
-def _coerced(default: Any, value: Any, place: str) -> Any:
+def strings_in(value: Any) -> Iterator[str]:
+    """Yields the strings in a parameter's value, at any depth. Any of them may be a path."""
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, Mapping | list):
+        for item in value.values() if isinstance(value, Mapping) else value:
+            yield from strings_in(item)
+
+
+def _coerce(default: Any, value: Any, place: str) -> Any:
     if default is None:
         return unquote_numbers(value, place)
     schema = create_model("Parameter", __base__=Settings, value=(_type_of(default), ...))
@@ -90,10 +99,10 @@ def _type_of(default: Any) -> Any:
     return {bool: bool, int: Int, float: Float, str: str, dict: dict}.get(type(default), Any)
 
 
-def describe(prompt: str, defaults: Mapping[str, Any], parameters: Mapping[str, Any]) -> str:
+def fill_prompt(prompt: str, defaults: Mapping[str, Any], parameters: Mapping[str, Any]) -> str:
     """Fills each `{{ name }}`. A changed parameter that has no such place is stated at the end."""
-    placed = set(_PLACEHOLDER.findall(prompt))
-    text = _PLACEHOLDER.sub(lambda match: str(parameters.get(match[1], match[0])), prompt).strip()
+    placed = set(PLACEHOLDER.findall(prompt))
+    text = PLACEHOLDER.sub(lambda match: str(parameters.get(match[1], match[0])), prompt).strip()
     changed = [
         f"{name} = {value!r}"
         for name, value in parameters.items()

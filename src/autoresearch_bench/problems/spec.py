@@ -1,20 +1,26 @@
-"""spec.yaml: the keys of autoresearch-problems, and a few of our own."""
+"""Reads spec.yaml: the keys of autoresearch-problems, and a few of our own."""
 
 from __future__ import annotations
 
-import difflib
-from collections.abc import Collection, Mapping
+import re
+from pathlib import Path
 from typing import Any
 
-from pydantic import ConfigDict, Field
+from pydantic import Field
 
 from autoresearch_bench.config.settings import NonNegative, Positive
-from autoresearch_bench.config.validation import Choice, Float, OneOrMany, Settings, normal_name, validate
-from autoresearch_bench.config.yaml_file import YamlFile
+from autoresearch_bench.config.validation import Choice, Float, OneOrMany, Settings, suggest, validate
+from autoresearch_bench.config.yaml_file import YamlFile, read_yaml
 from autoresearch_bench.core.errors import BenchError
+from autoresearch_bench.core.evaluators import CallableFormat, FunctionCall, OutputFormat, ShellCommand
+from autoresearch_bench.problems.tree import matches
 
-LATER_KEYS = ("test_parameters", "instances", "candidate_files", "build", "run", "anytime")
-"""Those that release 0.1.0 did not know. Its folders may have keys of their own that are near them."""
+_UNUSED_KEY = re.compile("x-.*|evaluator_path")
+"""The folder's own keys, and one that autoresearch-problems writes and never reads."""
+_ADVICE = {
+    "minimi[sz]e|direction|goal|.*_is_better": "The direction is `maximize: true` or `maximize: false`.",
+    "time.?(out|limit).*": "Did you mean `timeout_seconds`?",
+}
 
 
 class KnownScore(Settings):
@@ -23,8 +29,7 @@ class KnownScore(Settings):
 
 
 class Spec(Settings):
-    # The library ignores keys that it does not know, so folders written for it may have some.
-    model_config = ConfigDict(extra="allow")
+    """The settings of a problem. docs/problems.md explains each."""
 
     name: str = ""
     category: str = ""
@@ -57,38 +62,47 @@ class Spec(Settings):
     env: OneOrMany[str] = ()
 
     def with_default_timeout(self, seconds: float) -> Spec:
-        """The time limit of another framework's settings holds unless spec.yaml gives one."""
+        """Returns the spec with this time limit, unless it sets its own."""
         is_set = "timeout_seconds" in self.model_fields_set
         return self if is_set else self.model_copy(update={"timeout_seconds": seconds})
 
+    def evaluator_format(self) -> OutputFormat | CallableFormat:
+        """Returns how these keys say that the program is run and handed to the evaluator."""
+        if self.output_type == "callable" and not self.harness:
+            return CallableFormat()
+        return OutputFormat(
+            ShellCommand(self.run) if self.run else FunctionCall(self.harness), self.instances
+        )
+
     def reference_for(self, parameters: dict[str, Any]) -> float | None:
+        """Returns the best known score for these parameters."""
         if parameters == self.parameters:
             return self.known_best_score
         scores = self.other_known_scores
         return next((each.score for each in scores if self.parameters | each.parameters == parameters), None)
 
 
-def parse_spec(file: YamlFile, without: Collection[str] = ()) -> Spec:
-    """A key without a value keeps its default. A key that looks like a slip for a known one is refused."""
-    unset = [name for name in Spec.model_fields if name not in (*file.data, *LATER_KEYS)]
-    for key in map(str, file.data):
-        if key not in Spec.model_fields and (meant := _meant(normal_name(key), unset)):
-            raise BenchError(f"{file.locate((key,))}: `{key}` is not a setting. Did you mean `{meant}`?")
+def read_spec_file(folder: Path) -> YamlFile:
+    """Reads the folder's spec.yaml or spec.yml, in any case. Without one, the result has no data."""
+    paths = [path for path in sorted(folder.iterdir()) if matches(path, "spec.yaml spec.yml")]
+    if len(paths) > 1:
+        raise BenchError(f"{folder} has both {paths[0].name} and {paths[1].name}. Keep one, as spec.yaml.")
+    file = read_yaml(paths[0]) if paths else YamlFile(folder / "spec.yaml", {}, {})
+    if paths and not file.data:
+        raise BenchError(f"{file.path} is empty. Give at least the direction, as `maximize: true`.")
+    return file
+
+
+def parse_spec(file: YamlFile) -> Spec:
+    """Validates a spec. An unknown key is an error, and a key without a value keeps its default."""
+    data = {str(key): value for key, value in file.data.items() if not _UNUSED_KEY.fullmatch(str(key))}
+    for key in data:
+        if key not in Spec.model_fields:
+            known = (text for pattern, text in _ADVICE.items() if re.fullmatch(pattern, key.lower()))
+            raise BenchError(
+                f"{file.locate((key,))}: `{key}` is not a setting. "
+                f"{next(known, suggest(key, Spec.model_fields))} A key of your own must begin with `x-`."
+            )
     # The library would read a blank direction as false, so that one is refused.
-    given = {str(key): value for key, value in file.data.items() if value is not None or key == "maximize"}
-    return validate(Spec, {key: value for key, value in given.items() if key not in without}, file.locate)
-
-
-def unused_key_cautions(spec: Spec, own_keys: Mapping[str, str]) -> list[str]:
-    """`own_keys` are those that were left out of the spec, each with a sentence of advice."""
-    advice = dict(own_keys)
-    unset = [name for name in LATER_KEYS if name not in spec.model_fields_set]
-    for key in spec.model_extra or {}:
-        meant = _meant(normal_name(key), unset)
-        advice[key] = f"Did you mean `{meant}`?" if meant else ""
-    return [f"spec.yaml has the key `{key}`, which has no effect. {advice[key]}".rstrip() for key in advice]
-
-
-def _meant(key: str, names: list[str]) -> str | None:
-    near = difflib.get_close_matches(key, names, n=1, cutoff=0.75)
-    return next(iter(near + [name for name in names if name.startswith(f"{key}_")]), None)
+    given = {key: value for key, value in data.items() if value is not None or key == "maximize"}
+    return validate(Spec, given, file.locate)

@@ -19,43 +19,40 @@ GENERATED = (
     f"{IGNORE_FILE} .git .DS_Store *~ *.pyc __pycache__ __MACOSX node_modules Thumbs.db desktop.ini "
     "mlflow.db* mlruns mlartifacts openevolve_output*"
 )
-_GENERATED_IF_HOLDING = (
-    "pyvenv.cfg",
-    "conda-meta",
-    "mlflow.db",
-    "sweep.json",
-    ".hydra",
-    "best/best_program.py",
-)
+_MARKER_FILES = ("pyvenv.cfg", "conda-meta", "mlflow.db", "sweep.json", ".hydra", "best/best_program.py")
+"""A folder that holds one of these is a Python environment or the output of a search."""
 
 
 def matches(path: Path, patterns: str) -> bool:
+    """Says whether the file's name, in any case, matches one of the space-separated glob patterns."""
     return any(fnmatchcase(path.name.lower(), pattern.lower()) for pattern in patterns.split())
 
 
-class Tree:
-    """The folder's own ignore file, in git's syntax, overrules the patterns of `ignored`."""
+class FileTree:
+    """Walks a folder. Its own ignore file, in git's syntax, overrules the patterns of `ignored`."""
 
     def __init__(self, root: Path, ignored: str) -> None:
         self.root, self._ignored = root, ignored
         file = root / IGNORE_FILE
         try:
-            self._own = GitIgnoreSpec.from_lines(read_text(file).splitlines() if file.is_file() else [])
+            self._ignore_file = GitIgnoreSpec.from_lines(
+                read_text(file).splitlines() if file.is_file() else []
+            )
         except ValueError as error:
             raise BenchError(f"{file}: {error}.") from error
 
     def name(self, path: Path) -> str:
         return path.relative_to(self.root).as_posix()
 
-    def is_asked_for(self, path: Path) -> bool:
-        """Whether a `!` line of the ignore file names it."""
+    def is_included(self, path: Path) -> bool:
+        """Says whether a `!` line of the ignore file names the path."""
         return self._is_ignored_by_file(path) is False
 
     def children(self, folder: Path) -> list[Path]:
         return sorted(path for path in folder.iterdir() if not self._is_ignored(path))
 
     def files(self, path: Path, above: tuple[Path, ...] = ()) -> Iterator[Path]:
-        """The regular files at or under `path`. Links are followed, unless they lead back up."""
+        """Yields the regular files at or under `path`. Links are followed, unless they lead back up."""
         if path.is_file():
             yield path
         elif path.is_dir():
@@ -69,9 +66,9 @@ class Tree:
                     yield from self.files(child, (*above, real))
 
     def _is_ignored_by_file(self, path: Path) -> bool | None:
-        if not self._own.patterns:
+        if not self._ignore_file.patterns:
             return None
-        return self._own.check_file(self.name(path) + "/" * path.is_dir()).include
+        return self._ignore_file.check_file(self.name(path) + "/" * path.is_dir()).include
 
     def _is_ignored(self, path: Path) -> bool:
         if (own := self._is_ignored_by_file(path)) is not None:
@@ -79,4 +76,4 @@ class Tree:
         if matches(path, self._ignored):
             return True
         is_folder = os.access(path, os.X_OK) and path.is_dir()
-        return is_folder and any(os.access(path / mark, os.F_OK) for mark in _GENERATED_IF_HOLDING)
+        return is_folder and any(os.access(path / mark, os.F_OK) for mark in _MARKER_FILES)
