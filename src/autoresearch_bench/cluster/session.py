@@ -121,6 +121,7 @@ class RaySession:
             import ray
 
             # Imported while Ray starts, since they are needed as soon as it has.
+            from autoresearch_bench.cluster import clients, evaluation_pool  # noqa: F401
 
             address = self._ray.address()
             self._connecting = True
