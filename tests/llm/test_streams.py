@@ -202,18 +202,18 @@ def test_a_reply_that_outlasts_a_proxys_patience_is_answered_and_metered():
 
 
 def test_a_waiting_connection_has_tcp_keepalive(monkeypatch):
-    made = []
+    made, idle_time = [], getattr(socket, "TCP_KEEPIDLE", None) or socket.TCP_KEEPALIVE
 
     class Watched(socket.socket):
         def connect(self, address):
-            made.append(self.getsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE))
+            is_on = bool(self.getsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE))
+            made.append((is_on, self.getsockopt(socket.IPPROTO_TCP, idle_time)))
             super().connect(address)
 
     with ScriptedServer(lambda _: Answer("hi")) as server:
         monkeypatch.setattr(socket, "socket", Watched)
         complete(server.url)
-    assert len(made) == 1
-    assert made[0]
+    assert made == [(True, 30)]  # The system's default of two hours would come too late.
 
 
 def test_the_launching_shells_proxy_and_certificates_serve_the_check_and_the_requests(monkeypatch, tmp_path):

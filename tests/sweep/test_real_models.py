@@ -1,7 +1,9 @@
 import os
+import re
 
 import pytest
 
+from autoresearch_bench import compare_runs
 from tests.support.processes import bench
 from tests.support.toy import results_of
 
@@ -20,6 +22,10 @@ def check_sweep(tmp_path, outputs, *model):
 
 def test_the_embedded_model_drives_a_sweep(tmp_path, outputs):
     check_sweep(tmp_path, outputs, "model.name=HuggingFaceTB/SmolLM2-135M-Instruct", "model.max_tokens=64")
+
+    [weights] = {result["weights"]["default"] for result in results_of(outputs / "s").values()}
+    assert re.fullmatch(r"[\d,]+ bytes with hash \w{12}", weights)
+    assert "different weights" not in str(compare_runs(outputs / "s"))
 
 
 @pytest.mark.skipif(not LIVE_URL, reason="opt in with AUTORESEARCH_LIVE_URL and AUTORESEARCH_LIVE_MODEL")

@@ -113,7 +113,7 @@ def _weights(entry: dict[str, Any]) -> str | None:
     """Describes a listed model's weights: vLLM gives their repository or path, and llama.cpp their size."""
     match entry:
         case {"root": str(root)} if root:
-            return root
+            return root.replace(", ", ",")  # A result lists the values of several launches with ", ".
         case {"meta": {"n_params": int(parameters), "size": int(size)}}:
             return f"{parameters:,} parameters in {size:,} bytes"
     return None

@@ -10,7 +10,9 @@ from autoresearch_bench.llm.embedded import model_file
 
 FETCH = """
 import sys
+from autoresearch_bench.core.log import log_to_stderr
 from autoresearch_bench.llm.embedded import model_file
+log_to_stderr()
 print(model_file("tiny/llama"), *{"numpy", "gguf", "huggingface_hub", "xllamacpp"} & set(sys.modules))
 """
 
@@ -121,6 +123,17 @@ def test_the_command_names_the_default_model_when_there_is_no_network(cache, mon
     assert command.returncode == 2
     assert line.startswith("error: Cannot download HuggingFaceTB/SmolLM2-360M-Instruct")
     assert "needs the network" in line
+
+
+def test_the_command_announces_a_large_download_and_the_conversion(hub, tmp_path):
+    hub.files["model.safetensors"] = bytes(12 * 10**6)  # Damaged, so that the launch ends before Ray starts.
+    command = launch("-m", "autoresearch_bench", "run", "model.name=tiny/llama", f"output_dir={tmp_path}/out")
+    *notes, error = command.communicate()[1].splitlines()
+    assert notes == [
+        "Downloading tiny/llama/model.safetensors (12 MB), once.",
+        "Converting tiny/llama for llama.cpp, once.",
+    ]
+    assert error.startswith("error: Cannot convert tiny/llama")
 
 
 def test_a_damaged_cache_says_what_to_delete(tiny_gguf):

@@ -20,8 +20,6 @@ from autoresearch_bench.llm.embedded.vocabulary import UnsupportedModel, add_voc
 
 logger = logging.getLogger(__name__)
 
-logger = logging.getLogger(__name__)
-
 Type = gguf.GGMLQuantizationType
 _SOURCE_TYPES = {"BF16": Type.BF16, "F16": Type.F16, "F32": Type.F32}
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import hashlib
-import logging
 import os
 import re
 import shutil
@@ -11,8 +10,6 @@ from pathlib import Path
 
 from autoresearch_bench.core.errors import BenchError
 from autoresearch_bench.runtime.cache import cache_folder, cache_lock
-
-logger = logging.getLogger(__name__)
 
 _SAMPLES, _SAMPLE_BYTES = 256, 4096
 _PART = r"\w[\w.+-]*"
@@ -45,12 +42,12 @@ def model_file(name: str) -> Path:
 
 
 def fingerprint(file: Path) -> str:
-    """Identifies a model file by its name and by samples of its content, since all of it is slow to hash."""
+    """Identifies a model file by its size and by samples of its content, since all of it is slow to hash."""
     size, samples = file.stat().st_size, hashlib.sha256()
     with file.open("rb") as content:
         for offset in range(0, size, max(size // _SAMPLES, _SAMPLE_BYTES)):
             samples.update(os.pread(content.fileno(), _SAMPLE_BYTES, offset))
-    return f"{file.name}, {size:,} bytes, {samples.hexdigest()[:12]}"
+    return f"{size:,} bytes with hash {samples.hexdigest()[:12]}"
 
 
 def _require_gguf(path: Path, label: str, fix: str) -> None:

@@ -16,8 +16,6 @@ from huggingface_hub import errors, get_hf_file_metadata, hf_hub_download, hf_hu
 
 logger = logging.getLogger(__name__)
 
-logger = logging.getLogger(__name__)
-
 _PUBLIC_HUB = "https://huggingface.co"
 _ANSWER_TIMEOUT_S = 20
 _ANNOUNCED_BYTES = 10**7
