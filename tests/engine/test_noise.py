@@ -1,12 +1,7 @@
 """Which random draw each evaluation meets."""
 
-import random
-from dataclasses import replace
-
 import pytest
 
-from autoresearch_bench.core import revisions
-from autoresearch_bench.core.hashing import derive_seed
 from tests.support.toy import journal_of, result_of, returning, write_toy
 
 NOISY = """\
@@ -52,17 +47,3 @@ def test_repeats_give_the_median_and_cost_no_budget(engine, settings, tmp_path):
     assert scores_of(result) == [draws["repeat", 0][1]] * 3
     assert result["test_score"] == draws["test", 0][1]
     assert result["spend"]["evaluations"] == 3
-
-
-def test_a_sweep_that_began_under_the_first_seeding_draws_by_each_programs_code(engine, server, tmp_path):
-    server.script = lambda request: returning(f"__import__('random').random()  # {request['seed']}")
-    plan = engine.plan(tmp_path / "sweep", *server.overrides, *write_toy(tmp_path / "toy"), "budget.calls=2")
-    plan = replace(plan, runs=[replace(plan.runs[0], revisions=revisions.in_force({}))])
-
-    result = result_of(engine.run(tmp_path / "sweep", plan=plan).journal.directory)
-
-    def draw(*label):
-        return random.Random(derive_seed(0, *label)).random()
-
-    assert scores_of(result) == [draw("program", step["generated_code"]) for step in result["steps"]]
-    assert result["recheck"]["scores"] == [draw("recheck", n, result["best_code"]) for n in range(3)]

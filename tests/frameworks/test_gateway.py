@@ -9,7 +9,7 @@ import openai
 import pytest
 
 from autoresearch_bench.core.records import Reply
-from autoresearch_bench.frameworks.host import Host
+from autoresearch_bench.frameworks.memory import MemoryQueue
 from autoresearch_bench.gateway.server import Gateway
 from tests.support.scripted_server import Answer, refusal
 
@@ -160,10 +160,10 @@ def test_a_program_that_lost_its_markers_is_a_failed_trial(go):
 def test_commands_start_as_memory_allows_and_one_always_does():
     async def most_at_once(gigabytes):
         running, counts = set(), []
-        host = Host(available=lambda: (gigabytes - 0.5 * len(running)) * 2**30)
+        queue = MemoryQueue(available=lambda: (gigabytes - 0.5 * len(running)) * 2**30)
 
         async def command(number):
-            async with host.memory_for_one() as has_loaded:
+            async with queue.admit() as has_loaded:
                 await asyncio.sleep(0)
                 running.add(number)
                 has_loaded()

@@ -7,7 +7,7 @@ from functools import partial
 from types import SimpleNamespace
 
 from autoresearch_bench.engine.spec import ModelService, Services
-from autoresearch_bench.frameworks.sweep import Frameworks
+from autoresearch_bench.frameworks.host import FrameworkHost
 from autoresearch_bench.llm.client import Client
 from autoresearch_bench.llm.pool import ModelPool, PooledModel
 from autoresearch_bench.llm.queues import Admission
@@ -38,7 +38,7 @@ class Engine:
         [spec] = plan.runs
         folder = SweepFolder(plan)
         folder.release()
-        frameworks = Frameworks()
+        frameworks = FrameworkHost()
         run = frameworks.new_run(spec, directory / "run")
         frameworks.install()
         run.replay()

@@ -10,9 +10,10 @@ from typing import Literal
 from autoresearch_bench.core.errors import BenchError
 from autoresearch_bench.core.problem import Problem
 from autoresearch_bench.core.records import Evaluation
-from autoresearch_bench.engine.seeds import evaluation_seeds
+from autoresearch_bench.engine.meter import evaluation_seeds
 from autoresearch_bench.sandbox import Sandbox
 from autoresearch_bench.store.journal.records import Purpose, median_of
+from autoresearch_bench.store.migrations.seeds import legacy_seeds
 from autoresearch_bench.store.results.run_result import RunResult
 
 Verdict = Literal["same", "differs", "varies", "not checked"]
@@ -66,7 +67,7 @@ class Verifier:
             self._sandbox.check(evaluator, limits)
             self._loaded.add(evaluator.hash)
         times = run.config["evaluation"].get("repeats", 1)
-        seeds = evaluation_seeds(run.seed, run.revisions, purpose, times, code)
+        seeds = legacy_seeds(run.revisions, run.seed, code) or evaluation_seeds(run.seed, purpose, times)
         return lambda: median_of(
             [self._sandbox.evaluate(evaluator, limits, code, seed) for seed in seeds], run.maximize
         )

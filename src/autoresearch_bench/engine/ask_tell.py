@@ -7,34 +7,25 @@ import random
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from autoresearch_bench.core.errors import BenchError
 from autoresearch_bench.core.hashing import derive_seed
 from autoresearch_bench.core.records import DEFAULT_MODEL, INITIAL, Reply, fitness_of
 from autoresearch_bench.core.trials import Candidate, Program, Proposal, Question, Request, Trial
-from autoresearch_bench.engine.meter import MAX_IDLE, MeteredRun, ModelRequest
-from autoresearch_bench.engine.spec import RunFault
+from autoresearch_bench.engine.meter import CallSpec, Meter
+from autoresearch_bench.engine.spec import ReplayMismatch, RunFault, StaleTrials
 from autoresearch_bench.prompting.extract.reasoning import split_answer
 from autoresearch_bench.samplers.base import Sampler
 from autoresearch_bench.samplers.validation import check_request, place_of
 from autoresearch_bench.store.journal.records import TrialRecord
 
 
-class StaleTrials(BenchError):
-    """The journal's trials from `index` on followed from a line that it has lost."""
-
-    def __init__(self, index: int) -> None:
-        super().__init__(f"The sampler no longer asks for trial {index} as the run's journal holds it.")
-        self.index = index
-
-
-class Search:
-    """A sampler is asked as soon as it has room, and is told one trial between two rounds of asking.
+class AskTellLoop:
+    """Asks a sampler for trials as soon as it has room, and tells it one result between two rounds of asking.
 
     So its requests follow from the order of the tells alone. That is the order of asking or, with
     `tell_order=finished`, the order of the journal's lines. Replay has both.
     """
 
-    def __init__(self, meter: MeteredRun, sampler: Sampler) -> None:
+    def __init__(self, meter: Meter, sampler: Sampler) -> None:
         self.open: dict[int, Request] = {}
         """Asked for and not yet told, by index, oldest first."""
         self.asked = 0
@@ -53,16 +44,10 @@ class Search:
 
     @property
     def ended_by(self) -> str | None:
-        """After `advance`: why the search is over, or None while it goes on."""
-        ledger = self._meter.ledger
-        if ledger.ended_by:
-            return ledger.ended_by
-        # A candidate needs no call, so it is still evaluated when the calls, tokens or dollars are used up.
-        if isinstance(self.open.get(ledger.trials), Candidate):
-            return None
-        if used_up := ledger.spend.reaches(ledger.budget):
-            return used_up
-        return None if self.open else self._stopped_asking
+        """Why the search is over, or None while it goes on. It is up to date after `advance`."""
+        upcoming = self.open.get(self._meter.ledger.trials)
+        limit = self._meter.gate.ended_by(upcoming.kind if upcoming else "question")
+        return limit or (None if self.open else self._stopped_asking)
 
     def advance(self) -> None:
         """Asks and tells as far as the journal allows."""
@@ -78,7 +63,7 @@ class Search:
             raise RunFault(f"Sampler `{self._config.sampler.name}` waits although no trial is open.")
 
     def replay(self) -> None:
-        """The first `advance`. Raises `StaleTrials` if the sampler cannot reach what the journal holds."""
+        """Advances for the first time. Raises `StaleTrials` if the sampler cannot reach the journal's end."""
         self.advance()
         # Every trial in an intact journal was asked for on the strength of the lines before it.
         has_unreached_trials = max(self._to_replay, default=INITIAL) >= self.asked
@@ -86,21 +71,24 @@ class Search:
             raise StaleTrials(self.asked)
 
     def model_of(self, index: int, request: Request) -> str:
-        if isinstance(request, Proposal):
-            return request.model or self._meter.draw_model(index)
-        if isinstance(request, Question):
+        """The model that a request names or, for a proposal that names none, one drawn by `model_weights`."""
+        if isinstance(request, Candidate):
+            return DEFAULT_MODEL  # It calls none, and takes its place among the default model's trials.
+        if request.model or isinstance(request, Question) or not self._config.model_weights:
             return request.model or DEFAULT_MODEL
-        return DEFAULT_MODEL  # A candidate calls none, and takes its place among the default model's trials.
+        names, weights = zip(*sorted(self._config.model_weights.items()), strict=True)
+        return str(random.Random(derive_seed(self._config.seed, "model", index)).choices(names, weights)[0])
 
-    def model_request(self, index: int, request: Proposal | Question) -> ModelRequest:
+    def call_spec(self, index: int, request: Proposal | Question) -> CallSpec:
+        """Renders a request as the call that it needs."""
         model = self.model_of(index, request)
         if isinstance(request, Question):
             prompt = request.prompt
             messages = [{"role": "user", "content": prompt}] if isinstance(prompt, str) else list(prompt)
-            return ModelRequest(kind="question", model=model, messages=messages, sampling=request.sampling)
+            return CallSpec(kind="question", model=model, messages=messages, sampling=request.sampling)
         # Without a parent there is nothing to edit.
         mode = (request.mode or self._config.mode) if request.parents else "full_rewrite"
-        return ModelRequest(
+        return CallSpec(
             kind="proposal",
             model=model,
             messages=list(request.messages or self._meter.spec.prompter.render(request, mode)),
@@ -111,9 +99,9 @@ class Search:
         )
 
     def _start(self) -> bool:
-        """Starts the sampler. False while the initial program has not been evaluated."""
+        """Starts the sampler. Returns False while the initial program has not been evaluated."""
         if initial := self._meter.initial and self._program(self._meter.initial):
-            with self._blaming_the_sampler():
+            with self._sampler_errors():
                 self._sampler.start(initial)
             self._started = True
         return self._started
@@ -124,11 +112,13 @@ class Search:
         return bool(ledger.ended_by) and next(iter(self.open), self.asked) >= ledger.trials
 
     def _ask_while_there_is_room(self) -> None:
+        """Opens trials up to the sampler's width, but none that a count of the budget is sure to forbid."""
+        gate = self._meter.gate
         while len(self.open) < self._sampler.width and not self._stopped_asking:
             if (request := self._ask()) is None:
                 return
             is_call = not isinstance(request, Candidate)
-            if is_call and self._calls_asked == self._config.budget.calls:
+            if is_call and self._calls_asked == gate.max_calls:
                 self._stopped_asking = "calls"
                 return
             if self.asked in self._to_replay:
@@ -138,23 +128,23 @@ class Search:
             self.widest = max(self.widest, len(self.open))
             self._calls_asked += is_call
             self._candidates_in_a_row = 0 if is_call else self._candidates_in_a_row + 1
-            if self._candidates_in_a_row == MAX_IDLE and self._config.budget.evaluations is None:
+            if self._candidates_in_a_row == gate.max_idle:
                 self._stopped_asking = "idle"
 
     def _ask(self) -> Request | None:
-        ledger = self._meter.ledger
+        gate = self._meter.gate
         try:
-            with self._blaming_the_sampler():
+            with self._sampler_errors():
                 request = self._sampler.ask(random.Random(derive_seed(self._config.seed, "ask", self.asked)))
         except RunFault:
             # After the last call, a sampler is asked in case it has candidates. It may have run dry.
-            if self._calls_asked == self._config.budget.calls:
+            if self._calls_asked == gate.max_calls:
                 self._stopped_asking = "calls"
-            elif self.asked != ledger.trials or not ledger.spend.reaches(ledger.budget):
+            elif self.asked != self._meter.ledger.trials or not gate.ended_by():
                 raise
             return None
         if request is not None:
-            with self._blaming_the_sampler():
+            with self._sampler_errors():
                 check_request(request, self._config.all_models)
         elif self._sampler.finished is True and not self.open:
             self._stopped_asking = "sampler"
@@ -184,7 +174,7 @@ class Search:
             usd=call.usd if call else 0.0,
             answer=answer.strip(),
         )
-        with self._blaming_the_sampler():
+        with self._sampler_errors():
             self._sampler.tell(trial)
 
     def _program(self, record: TrialRecord) -> Program | None:
@@ -203,13 +193,14 @@ class Search:
         )
 
     def _check_replay(self, index: int, request: Request) -> None:
+        """Checks that the sampler asks for this trial as the journal holds it."""
         self._to_replay.discard(index)
         if self._matches_journal(index, request):
             return
         if self._follows_a_lost_line(index):
             raise StaleTrials(index)
         what = "program" if isinstance(request, Candidate) else "prompt"
-        raise BenchError(
+        raise ReplayMismatch(
             f"Trial {index} of {self._meter.spec.name} would now have another {what} than its journal "
             f"holds. Sampler `{self._config.sampler.name}` has changed, or draws from something other "
             "than the `rng` that it is given. Restore it, or start a new sweep."
@@ -222,7 +213,7 @@ class Search:
             return call is None and record is not None and record.code == request.code
         if call is None:
             return False
-        now = self.model_request(index, request)
+        now = self.call_spec(index, request)
         # Through JSON, as the journal's have been: a tuple comes back as a list.
         messages = json.loads(json.dumps(now.messages))
         return (call.kind, call.model, call.mode, call.messages) == (now.kind, now.model, now.mode, messages)
@@ -240,7 +231,8 @@ class Search:
         return any(record and trial and trial.at > record.at for trial in told)
 
     @contextmanager
-    def _blaming_the_sampler(self) -> Iterator[None]:
+    def _sampler_errors(self) -> Iterator[None]:
+        """Turns an exception of the sampler's into a `RunFault` that names its place."""
         try:
             yield
         except Exception as error:

@@ -1,4 +1,4 @@
-"""What a run is given: its definition, and the services that it calls."""
+"""A run's definition, the services that it calls, and the errors that stop it."""
 
 from __future__ import annotations
 
@@ -16,15 +16,25 @@ from autoresearch_bench.store.journal.records import Start
 
 
 class RunFault(BenchError):
-    """It stops one run, at the same trial in every replay. The sweep's other runs go on."""
+    """A fault that stops one run, at the same trial in every replay. The sweep's other runs go on."""
 
 
 class ReplayMismatch(BenchError):
     """Today's code does not make the requests that a run's journal holds."""
 
 
+class StaleTrials(BenchError):
+    """The journal's trials from `index` on followed from a line that it has lost."""
+
+    def __init__(self, index: int) -> None:
+        super().__init__(f"The sampler no longer asks for trial {index} as the run's journal holds it.")
+        self.index = index
+
+
 @dataclass(frozen=True)
 class RunSpec:
+    """Everything that defines a run, loaded and checked."""
+
     name: str
     config: RunConfig
     problem: Problem
@@ -32,12 +42,14 @@ class RunSpec:
     prompter: Prompter
     hashes: dict[str, str]
     swept: dict[str, Any]
-    revisions: dict[str, int]
+    """Its values of the settings that vary within the sweep."""
     start: Start | None
 
 
 @dataclass(frozen=True)
 class ModelService:
+    """A model, with the limit on its concurrent trials."""
+
     client: Model
     admission: Admission
     """Bounds its trials under way in the whole sweep, so generation cannot run far ahead of evaluation."""
@@ -45,6 +57,8 @@ class ModelService:
 
 @dataclass(frozen=True)
 class Services:
+    """The models and evaluators that a run calls."""
+
     models: Mapping[str, ModelService]
     """By the name that the run has for each."""
     evaluator: ProgramEvaluator

@@ -1,70 +1,67 @@
-"""What a sweep's commands share: the gateway, and the memory of the driver's machine."""
+"""Hosts a sweep's frameworks. All that can refuse one is done before anything is spent."""
 
 from __future__ import annotations
 
-import asyncio
-import logging
-from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import psutil
+from autoresearch_bench.engine.run import Run
+from autoresearch_bench.engine.spec import RunSpec
+from autoresearch_bench.frameworks.command import Command, command_of
+from autoresearch_bench.frameworks.environments import Environment
+from autoresearch_bench.frameworks.guards import check_guards, guards_of_this_machine
+from autoresearch_bench.frameworks.memory import MemoryQueue
+from autoresearch_bench.frameworks.searcher import FrameworkSearcher
+from autoresearch_bench.frameworks.workspace import workspace_files
 
 if TYPE_CHECKING:
     from autoresearch_bench.gateway.server import Gateway
 
-logger = logging.getLogger(__name__)
 
-_MB = 2**20
-_EXPECTED = 500 * _MB
-"""What a command is taken to need until it has started. The presets need up to 300 MB."""
-_KEPT_FREE = 1024 * _MB
-_LOOK_EVERY_S = 0.5
+class FrameworkHost:
+    """Makes a sweep's runs, and holds what its frameworks share: the gateway and the machine's memory.
 
+    After `new_run`, call `install`, `start` and `close`. Without a framework, those three do nothing.
+    """
 
-def available_memory() -> int:
-    """Bytes. In a container, /proc tells of the whole machine, and the control group of our share."""
-    available: int = psutil.virtual_memory().available
-    with suppress(OSError, ValueError):
-        group = Path("/sys/fs/cgroup")
-        used = dict(line.split() for line in (group / "memory.stat").read_text().splitlines())
-        return min(
-            available, int((group / "memory.max").read_text()) - int(used["anon"]) - int(used["shmem"])
-        )
-    return available
-
-
-class Host:
-    def __init__(self, available: Callable[[], int] = available_memory) -> None:
-        self._available = available
-        self._turn = asyncio.Lock()
-        self._running = 0
-        self._starting: set[object] = set()
+    def __init__(self) -> None:
+        self._memory = MemoryQueue()
+        self._pending: dict[Run, Command] = {}
+        """The frameworks' runs that have work left."""
 
     @cached_property
-    def gateway(self) -> Gateway:
-        # Its library is slow to import, and most sweeps have no command.
+    def _gateway(self) -> Gateway:
+        # Its library is slow to import, and most sweeps have no framework.
         from autoresearch_bench.gateway.server import Gateway
 
         return Gateway()
 
-    @asynccontextmanager
-    async def memory_for_one(self) -> AsyncIterator[Callable[[], None]]:
-        """Waits until another command fits, or none is running. Commands start in the order of asking.
+    def new_run(self, spec: RunSpec, directory: Path) -> Run:
+        """Makes a run with the kind of searcher that its settings name."""
+        if (command := command_of(spec.config.sampler)) is None:
+            return Run(spec, directory)
+        run = Run(
+            spec, directory, lambda meter: FrameworkSearcher(meter, command, self._gateway, self._memory)
+        )
+        if not run.already_finished:
+            self._pending[run] = command
+        return run
 
-        Gives a function to call once the command has loaded, from when its memory shows as used.
-        """
-        async with self._turn:
-            while self._running and self._available() < _KEPT_FREE + _EXPECTED * (len(self._starting) + 1):
-                if not self._starting:
-                    logger.warning("Memory is short, so some frameworks' runs wait until others have ended.")
-                await asyncio.sleep(_LOOK_EVERY_S)
-        self._running += 1
-        self._starting.add(ticket := object())
-        try:
-            yield lambda: self._starting.discard(ticket)
-        finally:
-            self._running -= 1
-            self._starting.discard(ticket)
+    def install(self) -> None:
+        """Installs the frameworks. It blocks, so that Ctrl-C can end a download."""
+        for run, command in self._pending.items():
+            workspace_files(run.spec, command)  # It refuses a file that has the name of one of ours.
+            Environment(command).install()
+
+    async def start(self) -> None:
+        """Checks the machine's guards, and starts the gateway."""
+        if self._pending:
+            guards = await guards_of_this_machine()
+            for run, command in self._pending.items():
+                check_guards(guards, run.spec.config, command)
+            await self._gateway.start()
+
+    async def close(self) -> None:
+        if self._pending:
+            await self._gateway.close()

@@ -1,4 +1,4 @@
-"""A run whose trials come from a command. It is opened, rechecked, tested and written down as any other."""
+"""The searcher for a framework: it runs its command against the gateway, by replay or from a checkpoint."""
 
 from __future__ import annotations
 
@@ -6,145 +6,143 @@ import asyncio
 import logging
 import time
 from collections.abc import Callable
-from pathlib import Path
+from typing import TYPE_CHECKING
 
 from autoresearch_bench.core.errors import BenchError
 from autoresearch_bench.core.records import INITIAL
-from autoresearch_bench.engine.run import Run
-from autoresearch_bench.engine.spec import RunSpec
-from autoresearch_bench.frameworks.attempt import Attempt
+from autoresearch_bench.engine.meter import Meter
 from autoresearch_bench.frameworks.command import Command
 from autoresearch_bench.frameworks.environments import Environment
+from autoresearch_bench.frameworks.execution import Execution
 from autoresearch_bench.frameworks.guards import check_guards
-from autoresearch_bench.frameworks.host import Host
+from autoresearch_bench.frameworks.memory import MemoryQueue
 from autoresearch_bench.frameworks.workspace import Workspace
 from autoresearch_bench.sandbox.framework_process import SupervisedCommand, end_of, supervised
 from autoresearch_bench.store.journal.records import EARLY_ENDS, CommandEnd, CommandStart
+
+if TYPE_CHECKING:
+    from autoresearch_bench.gateway.server import Gateway
 
 logger = logging.getLogger(__name__)
 
 LOG = "command.log"
 
 
-class CommandRun(Run):
-    def __init__(self, spec: RunSpec, directory: Path, command: Command, host: Host) -> None:
-        super().__init__(spec, directory)
-        self.command = command
-        self._host = host
-        self._log = directory / LOG
-        self._workspace = Workspace(spec, command, directory)
-        end = self.journal.end
-        self._trials_stored = max(end.trials if end else 0, max(self.journal.completed, default=INITIAL) + 1)
+class FrameworkSearcher:
+    """A `Searcher` whose trials are the requests of a framework's command."""
+
+    def __init__(self, meter: Meter, command: Command, gateway: Gateway, memory: MemoryQueue) -> None:
+        self._meter = meter
+        self._command = command
+        self._gateway = gateway
+        self._memory = memory
+        self._name = meter.spec.config.sampler.name
+        self._journal = journal = meter.journal
+        self._log = journal.directory / LOG
+        self._workspace = Workspace(meter.spec, command, journal.directory)
+        self._trials_stored = max(
+            journal.end.trials if journal.end else 0, max(journal.completed, default=INITIAL) + 1
+        )
         """How many the run has had. The ledger stops short of that if a line was deleted from the journal."""
 
-    def _read_journal(self) -> None:
-        self.meter.update_ledger()
+    def replay(self) -> None:
+        """Fills the ledger. The framework itself can be replayed only by running it, in `search`."""
+        self._meter.update_ledger()
 
-    async def _search_on(self, position: int, on_progress: Callable[[], None]) -> str | None:
-        await self.meter.evaluate_initial()
-        self.meter.update_ledger()
+    async def search(self, on_progress: Callable[[], None]) -> str:
+        self._meter.update_ledger()
         if ended_by := self._ended_already():
             return ended_by
-        async with self._host.memory_for_one() as has_loaded:
+        async with self._memory.admit() as has_loaded:
 
             def on_answer() -> None:
                 has_loaded()
                 on_progress()
 
             # No fresh start can repeat a run that has once gone on from a checkpoint.
-            if not any(start.from_checkpoint for start in self.journal.command_starts):
-                assert self.meter.initial
-                self._workspace.start_afresh(self.meter.initial.evaluation)
-                if ended_by := await self._attempt(position, on_answer, from_checkpoint=False):
+            if not any(start.from_checkpoint for start in self._journal.command_starts):
+                assert self._meter.initial
+                self._workspace.start_afresh(self._meter.initial.evaluation)
+                if ended_by := await self._execute(on_answer, replay=True):
                     return ended_by
                 self._workspace.restore_earlier()
-            if self.command.checkpoints and self._workspace.path.exists():
-                return await self._attempt(position, on_answer, from_checkpoint=True)
-        if used_up := self.ledger.spend.reaches(self.ledger.budget):
-            return used_up
+            if self._command.checkpoints and self._workspace.path.exists():
+                ended_by = await self._execute(on_answer, replay=False)
+        if ended_by := ended_by or self._meter.gate.ended_by():
+            return ended_by
         lack = (
-            "its workspace folder is gone" if self.command.checkpoints else "`sampler.checkpoints` is false"
+            "its workspace folder is gone" if self._command.checkpoints else "`sampler.checkpoints` is false"
         )
         raise BenchError(
-            f"`{self.spec.config.sampler.name}` did not repeat the requests in its journal, and it cannot go "
+            f"`{self._name}` did not repeat the requests in its journal, and it cannot go "
             f"on from a checkpoint, since {lack}. Nothing was bought or lost, and the run is whole again if "
             "you resume with the budget that it had reached. For more, start a new sweep."
         )
 
     def _ended_already(self) -> str | None:
-        """A larger budget gives no second chance to a command that ended by itself."""
-        end, ledger = self.journal.command_end, self.ledger
-        if ledger.trials < self._trials_stored and not ledger.ended_by:
-            return None
-        if end and end.ended_by in EARLY_ENDS:
-            return end.ended_by
-        return ledger.ended_by or (ledger.spend.reaches(ledger.budget) if end else None)
+        """What ended the run in an earlier launch, if it still holds.
 
-    async def _attempt(
-        self, position: int, on_answer: Callable[[], None], *, from_checkpoint: bool
-    ) -> str | None:
-        """What ended the run, or None if the command did not repeat the journal's requests."""
-        starts = len(self.journal.command_starts)
-        async with supervised(self._log, is_agent=self.command.agent, starts=starts) as process:
-            check_guards(process.guards, self.spec.config, self.command)
-            attempt = Attempt(
-                self.meter,
-                self.command,
-                process,
-                replay=not from_checkpoint,
-                position=position,
-                on_live=lambda: self._record_start(process, from_checkpoint),
-                on_answer=on_answer,
+        A larger budget gives no second chance to a framework that ended by itself.
+        """
+        end, ledger = self._journal.command_end, self._meter.ledger
+        if end is None or (ledger.trials < self._trials_stored and not ledger.ended_by):
+            return ledger.ended_by
+        return end.ended_by if end.ended_by in EARLY_ENDS else self._meter.gate.ended_by()
+
+    async def _execute(self, on_answer: Callable[[], None], *, replay: bool) -> str | None:
+        """Runs the command once. Returns what ended the run, or None if the replay failed."""
+        command, ledger, starts = self._command, self._meter.ledger, len(self._journal.command_starts)
+        async with supervised(self._log, is_agent=command.agent, starts=starts) as process:
+            check_guards(process.guards, self._meter.spec.config, command)
+
+            def on_live() -> None:
+                self._workspace.discard_earlier()
+                packages = Environment(command).packages()
+                self._journal.append(CommandStart(time.time(), packages, process.guards, not replay))
+
+            execution = Execution(
+                self._meter, command, process, replay=replay, on_live=on_live, on_answer=on_answer
             )
-            ended_by = await self._serve(attempt, process)
-        if self._did_not_start(attempt, ended_by):
+            ended_by = await self._serve(execution, process)
+        # A framework may need no model. If it has had programs scored, only a crash counts against it.
+        has_worked = execution.is_live and ledger.spend.evaluations and ended_by != "crashed"
+        if ended_by in EARLY_ENDS and not execution.session.has_had_a_reply and not has_worked:
             raise BenchError(
-                f"`{self.spec.config.sampler.name}` {EARLY_ENDS[ended_by]} before its first reply. "
+                f"`{self._name}` {EARLY_ENDS[ended_by]} before its first reply. "
                 f"Its output, in {LOG}, ends:\n{end_of(self._log) or '(nothing)'}"
             )
-        if not attempt.is_live:
+        if not execution.is_live:
             return None
-        if self.ledger.trials:
-            attempt.charge_cpu(self.ledger.trials - 1)
-        if self.ledger.spend.calls and not self.ledger.spend.evaluations:
+        if ledger.trials:
+            execution.charge_cpu(ledger.trials - 1)
+        if ledger.spend.calls and not ledger.spend.evaluations:
             logger.warning(
-                f"A run of `{self.spec.config.sampler.name}` had no program scored. Its model may not answer "
+                f"A run of `{self._name}` had no program scored. Its model may not answer "
                 f"in the form that it asks for: read {LOG} in the run's folder."
             )
         log = end_of(self._log) if ended_by in EARLY_ENDS else None
-        self.journal.append(CommandEnd(time.time(), ended_by, process.exit_status, log))
+        self._journal.append(CommandEnd(time.time(), ended_by, process.exit_status, log))
         return ended_by
 
-    async def _serve(self, attempt: Attempt, process: SupervisedCommand) -> str:
+    async def _serve(self, execution: Execution, process: SupervisedCommand) -> str:
+        """Starts the command, and serves its requests until it is over."""
         workspace, is_interrupted = self._workspace, False
-        async with self._host.gateway.serving(attempt, process.listener) as (url, token):
+        async with self._gateway.serving(execution.session, process.listener) as (url, token):
             try:
                 process.run(
                     {
-                        "arguments": self.command.command,
+                        "arguments": self._command.command,
                         "folder": str(workspace.path),
                         "environment": workspace.environment(url, token),
                         "readable": workspace.readable(),
-                        "memory_mb": self.command.max_memory_mb,
+                        "memory_mb": self._command.max_memory_mb,
                     }
                 )
-                return await attempt.watch()
+                return await execution.watch()
             except asyncio.CancelledError:
                 is_interrupted = True
                 raise
             finally:
                 # Before its connections close, or it might save that error in its checkpoint.
                 await process.stop()
-                await attempt.requests.close(at_once=is_interrupted)
-
-    def _did_not_start(self, attempt: Attempt, ended_by: str) -> bool:
-        """A command may need no model. If it has had programs scored, only a crash counts against it."""
-        if attempt.has_had_a_reply or ended_by not in EARLY_ENDS:
-            return False
-        has_scores = attempt.is_live and self.ledger.spend.evaluations > 0
-        return ended_by == "crashed" or not has_scores
-
-    def _record_start(self, process: SupervisedCommand, from_checkpoint: bool) -> None:
-        self._workspace.discard_earlier()
-        packages = Environment(self.command).packages()
-        self.journal.append(CommandStart(time.time(), packages, process.guards, from_checkpoint))
+                await execution.session.close(at_once=is_interrupted)

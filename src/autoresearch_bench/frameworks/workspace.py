@@ -1,4 +1,4 @@
-"""The folder that a command runs in, and the environment that it gets."""
+"""The folder that a framework runs in, and the environment variables that it gets."""
 
 from __future__ import annotations
 
@@ -13,7 +13,6 @@ from autoresearch_bench.core.records import Evaluation
 from autoresearch_bench.engine.spec import RunSpec
 from autoresearch_bench.frameworks.command import PACKAGE, Command
 from autoresearch_bench.frameworks.environments import Environment, adapter_files
-from autoresearch_bench.frameworks.task import task_text
 from autoresearch_bench.runtime.files import writing
 from autoresearch_bench.sandbox.inside.linux import folders, paths
 from autoresearch_bench.sandbox.toolchain import install_wrappers
@@ -26,9 +25,10 @@ _ONE_THREAD = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 
 
 class Workspace:
-    """A replay needs a fresh folder, and may fail. So the earlier one is kept aside until it has succeeded.
+    """A framework's folder within its run's.
 
-    Whenever the folder aside exists, it is the one that holds the command's latest state.
+    A replay needs a fresh folder, and may fail. So the earlier one is kept aside until it has succeeded.
+    Whenever the folder aside exists, it is the one that holds the framework's latest state.
     """
 
     def __init__(self, spec: RunSpec, command: Command, run_folder: Path) -> None:
@@ -38,13 +38,14 @@ class Workspace:
         self._command = command
 
     def start_afresh(self, initial: Evaluation) -> None:
+        """Sets the present folder aside, and fills a new one."""
         with writing(self.path):
             if self.path.exists() and not self._aside.exists():
                 self.path.rename(self._aside)
             folders.remove(self.path)
             (self.path / ".tmp").mkdir(parents=True)
             install_wrappers(self.path / _WRAPPERS)
-            for name, (data, is_executable) in files_of(self._spec, self._command, initial).items():
+            for name, (data, is_executable) in workspace_files(self._spec, self._command, initial).items():
                 (self.path / name).parent.mkdir(parents=True, exist_ok=True)
                 (self.path / name).write_bytes(data)
                 (self.path / name).chmod(0o755 if is_executable else 0o644)
@@ -52,6 +53,7 @@ class Workspace:
                 os.utime(path, (_FILE_TIME, _FILE_TIME))
 
     def discard_earlier(self) -> None:
+        """Deletes the folder that was set aside."""
         # Renamed first, or a kill could leave half of it to be taken for the latest state.
         discarded = self.path.with_name("workspace.discarded")
         folders.remove(discarded)
@@ -61,19 +63,19 @@ class Workspace:
             folders.remove(discarded)
 
     def restore_earlier(self) -> None:
-        """It leaves no folder if there was none, as when only the journal was copied from elsewhere."""
+        """Puts back the folder that was set aside. There is none if only the journal was copied here."""
         folders.remove(self.path)
         if self._aside.exists():
             with writing(self.path):
                 self._aside.rename(self.path)
 
     def readable(self) -> list[str]:
-        """What a candidate may read, and the command's own packages."""
+        """The paths that the framework may read: a candidate's, its own packages and `sampler.readable`."""
         own = [str(Environment(self._command).folder)] if self._command.requirements else []
         return [*paths.readable(gpu=False), *own, *self._command.readable]
 
     def environment(self, url: str, token: str) -> dict[str, str]:
-        """Only the path of libraries is inherited, so no key of the user's can reach the command."""
+        """The framework's variables. It inherits only the library path, so no user's key reaches it."""
         config, command = self._spec.config, self._command
         own = [Environment(command).folder / "bin"] if command.requirements else []
         search_path = [*own, self.path / _WRAPPERS, Path(sys.executable).parent, *_SYSTEM_PATH]
@@ -96,10 +98,10 @@ class Workspace:
         }
 
 
-def files_of(
+def workspace_files(
     spec: RunSpec, command: Command, initial: Evaluation | None = None
 ) -> dict[str, tuple[bytes, bool]]:
-    """By relative path: the bytes, and whether they are executable."""
+    """The files of a fresh workspace, by relative path: the bytes, and whether they are executable."""
     suffix = spec.problem.evaluator.suffix
     program = f"initial_program{suffix}"
     settings = {
@@ -114,7 +116,7 @@ def files_of(
         "config": command.config,
     }
     texts = {
-        "task.md": task_text(spec),
+        "task.md": _task_text(spec),
         program: spec.problem.initial_program,
         "settings.json": json.dumps(settings, indent=1),
     }
@@ -125,3 +127,15 @@ def files_of(
     if taken := sorted(ours.keys() & {Path(name).parts[0] for name in theirs}):
         raise BenchError(f"`sampler.files` holds {taken[0]}, a name that the run itself uses. Rename it.")
     return ours | theirs
+
+
+def _task_text(spec: RunSpec) -> str:
+    """What our samplers' prompts say of the problem, without the form that a reply should have."""
+    lines = [spec.config.prompt.system, spec.prompter.task()]
+    if spec.problem.maximize:
+        lines.append("A higher score is better.")
+    else:
+        lines.append("A lower score is better. A fitness or a combined score is its negative: raise that.")
+    if "EVOLVE-BLOCK-START" in spec.problem.initial_program:
+        lines.append("Change only the lines between EVOLVE-BLOCK-START and EVOLVE-BLOCK-END.")
+    return "\n".join(filter(None, lines)) + "\n"

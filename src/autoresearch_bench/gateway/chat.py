@@ -15,17 +15,18 @@ MAX_CHOICES = 128
 _PASSED_ON = """messages temperature top_p top_k min_p stop presence_penalty frequency_penalty
     repetition_penalty logit_bias tools tool_choice parallel_tool_calls response_format reasoning_effort
     verbosity chat_template_kwargs"""
-_COUNTS = ("n", "max_tokens", "max_completion_tokens")
+_TOKEN_LIMITS = ("max_tokens", "max_completion_tokens")
+_COUNTS = ("n", *_TOKEN_LIMITS)
 _FOR_THE_GATEWAY = ("model", "stream", "stream_options", *_COUNTS)
 _IGNORED = ("seed", "user", "metadata", "store", "prompt_cache_key", "safety_identifier")
 
 
 class BadRequest(Exception):
-    """It is answered with HTTP 400, and costs nothing."""
+    """A request that gets HTTP 400, and costs nothing."""
 
 
 def read_request(body: Mapping[str, Any]) -> dict[str, Any]:
-    """The fields that have an effect."""
+    """Validates a request's body, and returns the fields that have an effect."""
     request = {name: value for name, value in body.items() if value is not None and name not in _IGNORED}
     if request.get("logprobs") is False:
         del request["logprobs"]
@@ -46,7 +47,15 @@ def read_request(body: Mapping[str, Any]) -> dict[str, Any]:
     return request
 
 
+def sampling_of(request: Mapping[str, Any], max_tokens: int) -> dict[str, Any]:
+    """The settings that a request passes on to the model. It can only lower the run's `max_tokens`."""
+    sampling = {name: value for name, value in request.items() if name not in ("messages", *_FOR_THE_GATEWAY)}
+    limit = min(request.get(name, max_tokens) for name in _TOKEN_LIMITS)
+    return {**sampling, "max_tokens": limit} if limit < max_tokens else sampling
+
+
 def completion(replies: Sequence[Reply], model: str) -> dict[str, Any]:
+    """Builds the body of an answer."""
     choices = [
         {"index": index, "message": _message(reply), "finish_reason": reply.finish_reason}
         for index, reply in enumerate(replies)
@@ -55,7 +64,7 @@ def completion(replies: Sequence[Reply], model: str) -> dict[str, Any]:
 
 
 def events(replies: Sequence[Reply], model: str, *, with_usage: bool) -> Iterator[str]:
-    """A stream, made of whole replies: none may be passed on before it is in the journal."""
+    """Yields the server-sent events of whole replies: none may be passed on before it is in the journal."""
     chunks: list[dict[str, Any]] = []
     for index, reply in enumerate(replies):
         delta = _message(reply)

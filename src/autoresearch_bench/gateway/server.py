@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import asyncio
 import json
 import logging
 import secrets
 import socket
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import asynccontextmanager
-from typing import Any, Protocol
+from typing import Any, NoReturn, Protocol
 
 from aiohttp import web
 
@@ -18,27 +19,27 @@ from autoresearch_bench.gateway.chat import BadRequest
 
 _MAX_REQUEST_BYTES = 32 * 2**20
 _MAX_OPEN_REQUESTS = 256
-"""For each run. Every one holds a descriptor of the driver's, which the other runs need too."""
+"""The limit for each run. Every one holds a descriptor of the driver's, which the other runs need too."""
 
-# A command that sends garbage gets its HTTP error, and should not fill the user's terminal as well.
+# A framework that sends garbage gets its HTTP error, and should not fill the user's terminal as well.
 _LOG = logging.getLogger(__name__)
 _LOG.addHandler(logging.NullHandler())
+_LOG.propagate = False
 
 
 class Backend(Protocol):
-    """A run, as the gateway sees it. Neither method returns if the budget does not hold the request.
-
-    No framework stops at an error, and some spin on one. Each of them waits for an answer.
-    """
+    """A run, as the gateway sees it. Both methods return None for a request that is not to be answered."""
 
     model_name: str
 
-    async def complete(self, request: Mapping[str, Any]) -> list[Reply]: ...
+    async def complete(self, request: Mapping[str, Any]) -> list[Reply] | None: ...
 
-    async def evaluate(self, code: str) -> dict[str, Any]: ...
+    async def evaluate(self, code: str) -> dict[str, Any] | None: ...
 
 
 class Gateway:
+    """Serves chat completions and evaluations to every framework of a sweep."""
+
     def __init__(self) -> None:
         self._backends: dict[str, Backend] = {}
         self._open: dict[str, set[web.RequestHandler]] = {}
@@ -62,7 +63,7 @@ class Gateway:
 
     @asynccontextmanager
     async def serving(self, backend: Backend, listener: socket.socket) -> AsyncIterator[tuple[str, str]]:
-        """Accepts on a loopback socket, which it then owns. Gives the URL, and the backend's token."""
+        """Serves a run on a loopback socket, which it then owns. Yields the URL and the run's token."""
         token = secrets.token_urlsafe(24)
         url = f"http://127.0.0.1:{listener.getsockname()[1]}"
         site = web.SockSite(self._runner, listener)
@@ -110,7 +111,7 @@ def _read_body(payload: bytes) -> dict[str, Any]:
 
 async def _complete(backend: Backend, body: dict[str, Any]) -> web.Response:
     request = chat.read_request(body)
-    replies = await backend.complete(request)
+    replies = await backend.complete(request) or await _leave_unanswered()
     answered = [reply for reply in replies if reply.error is None]
     if not answered:
         is_too_long = replies[0].finish_reason == "context_overflow"
@@ -125,7 +126,13 @@ async def _complete(backend: Backend, body: dict[str, Any]) -> web.Response:
 async def _evaluate(backend: Backend, body: dict[str, Any]) -> web.Response:
     if not isinstance(body.get("code"), str):
         raise BadRequest('The body should be {"code": "the text of the program"}.')
-    return web.json_response(await backend.evaluate(body["code"]))
+    return web.json_response(await backend.evaluate(body["code"]) or await _leave_unanswered())
+
+
+async def _leave_unanswered() -> NoReturn:
+    """Waits for good. No framework stops at an HTTP error, and some would retry for ever."""
+    while True:
+        await asyncio.Event().wait()
 
 
 def _error(status: int, message: str, code: str) -> web.Response:

@@ -1,7 +1,7 @@
-"""Takes requests from outside the ask/tell loop, as a framework makes them, into a metered run.
+"""Takes a framework's requests through its run's meter.
 
-Such a caller has no indices, so a request is known by its hash and by how often it has occurred. A caller
-that starts again and repeats itself is answered from the journal, and pays nothing twice.
+A framework has no trial indices, so a request is identified by its hash and by how often that has occurred.
+A framework that starts again and repeats itself is answered from the journal, and pays nothing twice.
 """
 
 from __future__ import annotations
@@ -10,22 +10,28 @@ import asyncio
 import math
 import time
 from collections import Counter
-from collections.abc import Awaitable, Callable, Coroutine, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
-from autoresearch_bench.core.errors import BenchError
 from autoresearch_bench.core.hashing import digest
-from autoresearch_bench.core.records import DEFAULT_MODEL, Evaluation, Kind, Reply
-from autoresearch_bench.engine.meter import MAX_IDLE, MeteredRun, ModelRequest
-from autoresearch_bench.llm.apis.chat import TOKEN_LIMITS
+from autoresearch_bench.core.problem import Problem
+from autoresearch_bench.core.records import DEFAULT_MODEL, Evaluation, Kind, Reply, fitness_of
+from autoresearch_bench.core.utils import T
+from autoresearch_bench.engine.meter import CallSpec, Meter
+from autoresearch_bench.gateway.chat import sampling_of
+from autoresearch_bench.prompting import with_fixed_code
 from autoresearch_bench.store.journal.records import TrialRecord
 
-_SET_BY_THE_RUN = ("model", "messages", "seed", "n", "stream", "stream_options", *TOKEN_LIMITS)
+_FAR = 1e9
+
+_Work = Callable[[str], Awaitable[object]]
+"""Makes and journals the trial that has this key."""
 
 
-class OutsideRequests:
-    """One launch's requests, for a connected run whose initial program is evaluated. End with `close`.
+class GatewaySession:
+    """Answers the requests of one execution of a framework. End it with `close`.
 
     Any number may be under way. A caller that is cancelled loses only its answer: the trial goes on, and
     is given to the next request that is the same. So a retry after a timeout is not charged again.
@@ -33,164 +39,172 @@ class OutsideRequests:
 
     def __init__(
         self,
-        meter: MeteredRun,
-        position: int = 0,
+        meter: Meter,
         *,
-        replay_first: bool = False,
+        replay: bool,
         grace_s: float = 0,
         before_trial: Callable[[], None] = lambda: None,
+        on_answer: Callable[[], None] = lambda: None,
     ) -> None:
-        """`grace_s` is how long a caller may take to send the program that a reply held."""
-        meter.update_ledger()
-        journal = meter.journal
-        self.unreplayed = {
-            key
-            for key, index in journal.index_by_key.items()
-            if replay_first and index in journal.calls and index < meter.ledger.trials
-        }
+        """With `replay` the framework starts from the beginning, and without it from a checkpoint.
+
+        `grace_s` is how long it may take to send the program that a reply held.
+        """
+        self.model_name = str(meter.spec.config.model.name)
+        self.unreplayed: set[str] = set()
         """The calls that have yet to be asked for again. While there are any, new requests are held back."""
-        self.fault: BenchError | None = None
+        self.fault: Exception | None = None
         """What stopped the run. Nothing is admitted after it, however often the caller tries again."""
+        self.has_had_a_reply = False
+        """A refusal is none: a server without tool calling refuses an agent's every request."""
         self._meter = meter
-        self._position = position
         self._grace_s = grace_s
         self._before_trial = before_trial
+        self._on_answer = on_answer
         self._occurrences: Counter[str] = Counter()
-        self._under_way: dict[asyncio.Task[TrialRecord | None], Kind] = {}
+        self._tasks: dict[asyncio.Task[TrialRecord | None], Kind] = {}
         self._abandoned: dict[str, list[asyncio.Task[TrialRecord | None]]] = {}
         """By request hash, the trials whose caller was cancelled before it had its answer."""
-        self._admitted: Counter[Kind] = Counter()
-        """Those under way that have begun, and are not yet in the ledger."""
+        self._admitted = 0
+        """The trials that have started, and are not yet in the ledger."""
         self._waiting = 0
         self._widest = 1
         self._last_trial_at = -math.inf
         self._changed = asyncio.Event()
-        self._closed = False
-
-    def count_on_from_journal(self) -> None:
-        """For a caller that goes on from a checkpoint: a program that it sends again is a new evaluation."""
-        journal = self._meter.journal
-        keys = (key for key, index in journal.index_by_key.items() if index not in journal.calls)
-        for request_hash, _, occurrence in (key.partition(":") for key in keys):
-            self._occurrences[request_hash] = max(self._occurrences[request_hash], int(occurrence) + 1)
-
-    @property
-    def cut_by(self) -> str | None:
-        """Why no further trial of any kind will be made."""
-        ledger = self._meter.ledger
-        return ledger.ended_by or ("idle" if self._idle_evaluations_left <= 0 else None)
-
-    @property
-    def ended_by(self) -> str | None:
-        """Why no further call will be made. Once the calls are used up, programs are still evaluated."""
-        ledger = self._meter.ledger
-        return ledger.ended_by or ledger.spend.reaches(ledger.budget) or self.cut_by
-
-    @property
-    def is_holding_back(self) -> bool:
-        return bool(self._waiting and self.unreplayed)
+        self._has_initial_score = self._has_left_unanswered = self._closed = False
+        meter.update_ledger()
+        for key, index in meter.journal.index_by_key.items():
+            is_call = index in meter.journal.calls
+            if replay and is_call and index < meter.ledger.trials:
+                self.unreplayed.add(key)
+            elif not replay and not is_call:
+                # After a checkpoint, a program that is sent again is a new evaluation.
+                request_hash, _, occurrence = key.partition(":")
+                self._occurrences[request_hash] = max(self._occurrences[request_hash], int(occurrence) + 1)
 
     @property
     def is_busy(self) -> bool:
         """Whether a caller waits for the model, an evaluator or its turn."""
-        return bool(self._under_way and not self.unreplayed)
+        return bool(self._tasks and not self.unreplayed)
 
-    async def complete(self, body: Mapping[str, Any], model: str = DEFAULT_MODEL) -> list[Reply]:
-        """The replies to a chat request. `n=k` is k calls, and gets fewer replies if the budget ends."""
-        sampling = {name: value for name, value in body.items() if name not in _SET_BY_THE_RUN}
-        asked_for = min(body.get(name) or math.inf for name in TOKEN_LIMITS)
-        if asked_for < self._meter.spec.config.all_models[model].max_tokens:
-            sampling["max_tokens"] = asked_for
-        request = ModelRequest(
-            kind="question", model=model, messages=list(body["messages"]), sampling=sampling
-        )
-        trials = await self._trials(
-            "question",
-            digest(model, request.messages, sampling),
-            lambda key: self._call(key, request),
-            count=body.get("n") or 1,
-        )
-        return [trial.call.reply for trial in trials if trial and trial.call]
+    @property
+    def is_stalled(self) -> bool:
+        """Whether a request is beyond the budget, or is held back until the replay is complete."""
+        return self._has_left_unanswered or bool(self._waiting and self.unreplayed)
 
-    async def evaluate(self, code: str, *, altered_by_markers: bool = False) -> Evaluation | None:
-        """None if the budget ends before it."""
-        return await self._candidate(
-            code,
-            lambda key: self._meter.evaluate(key, "candidate", code, altered_by_markers=altered_by_markers),
-        )
+    async def complete(self, request: Mapping[str, Any]) -> list[Reply] | None:
+        """Answers a chat request. `n=k` is k calls, and gets fewer replies if the budget ends."""
+        return await self._answer(self._complete(request))
 
-    async def reject(self, code: str, failure: Evaluation) -> Evaluation | None:
-        """Records a program that cannot be evaluated, so that it counts against the valid rate."""
-
-        async def record(key: str) -> None:
-            self._meter.record_unusable(key, failure, "candidate")
-
-        return await self._candidate(code, record)
+    async def evaluate(self, code: str) -> dict[str, Any] | None:
+        """Scores a program."""
+        return await self._answer(self._evaluate(code))
 
     async def close(self, *, at_once: bool = False) -> None:
         """Drops all that is under way. It waits for the replies that are paid for, unless `at_once`."""
         self._closed = True
         self._changed.set()
-        for task, kind in self._under_way.items():
+        for task, kind in self._tasks.items():
             if at_once or kind == "candidate":
                 task.cancel()
-        await asyncio.gather(*self._under_way, return_exceptions=True)
+        await asyncio.gather(*self._tasks, return_exceptions=True)
         await self._meter.cancel_evaluations()
 
-    async def _trials(
-        self,
-        kind: Kind,
-        request_hash: str,
-        work: Callable[[str], Coroutine[None, None, TrialRecord | None]],
-        count: int = 1,
-    ) -> list[TrialRecord | None]:
-        """`count` trials of one request: first any abandoned ones, and then `work` under new keys."""
+    async def _answer(self, work: Awaitable[T | None]) -> T | None:
+        """Keeps a fault of ours for the run. As an HTTP error, it would count against the framework."""
+        try:
+            if answer := await work:
+                self._on_answer()
+                return answer
+        except Exception as fault:
+            self.fault = self.fault or fault
+        self._has_left_unanswered = True
+        return None
+
+    async def _complete(self, request: Mapping[str, Any]) -> list[Reply]:
+        meter, config = self._meter, self._meter.spec.config
+        model = name if (name := str(request.get("model"))) in config.models else DEFAULT_MODEL
+        sampling = sampling_of(request, config.all_models[model].max_tokens)
+        spec = CallSpec(kind="question", model=model, messages=request["messages"], sampling=sampling)
+
+        async def call(key: str) -> None:
+            meter.gate.reserve(model)
+            self._widest = max(self._widest, meter.gate.in_flight)
+            priority = meter.priority(meter.ledger.spend.calls, width=self._widest)
+            await meter.call(key, spec, priority, wanted=lambda: self._is_open("question"))
+
+        trials = await self._trials(
+            "question", digest(model, spec.messages, sampling), call, request.get("n", 1)
+        )
+        replies = [trial.call.reply for trial in trials if trial.call]
+        self.has_had_a_reply |= any(reply.error is None for reply in replies)
+        return replies
+
+    async def _evaluate(self, code: str) -> dict[str, Any] | None:
+        meter, problem, initial = self._meter, self._meter.spec.problem, self._meter.initial
+        assert initial, "the initial program is evaluated first"
+        # Our samplers are told the initial program's score for nothing, once.
+        if code == problem.initial_program and not self._has_initial_score:
+            self._has_initial_score, trials = True, [initial]
+        else:
+            # As for our samplers, what stands outside the EVOLVE-BLOCK markers cannot be changed.
+            found = with_fixed_code(code, problem.initial_program, problem.evaluator.suffix)
+            program = replace(found, applied_as=None)
+            request_hash = digest(code if program.code is None else program.code)
+            trials = await self._trials(
+                "candidate", request_hash, lambda key: meter.evaluate(key, "candidate", program)
+            )
+        return _evaluation_body(trials[0].evaluation, initial.evaluation, problem) if trials else None
+
+    async def _trials(self, kind: Kind, request_hash: str, work: _Work, count: int = 1) -> list[TrialRecord]:
+        """Makes `count` trials of one request, abandoned ones first. Returns those within the budget."""
         tasks = self._abandoned.pop(request_hash, [])
         if len(tasks) > count:
             tasks, self._abandoned[request_hash] = tasks[:count], tasks[count:]
         while len(tasks) < count:
-            tasks.append(asyncio.create_task(work(f"{request_hash}:{self._occurrences[request_hash]}")))
+            key = f"{request_hash}:{self._occurrences[request_hash]}"
             self._occurrences[request_hash] += 1
-            self._under_way[tasks[-1]] = kind
-            tasks[-1].add_done_callback(self._under_way.pop)
+            tasks.append(task := asyncio.create_task(self._trial(kind, key, work)))
+            self._tasks[task] = kind
+            task.add_done_callback(self._tasks.pop)
         try:
-            return await asyncio.gather(*map(asyncio.shield, tasks))
+            return [trial for trial in await asyncio.gather(*map(asyncio.shield, tasks)) if trial]
         except asyncio.CancelledError:
             self._abandoned.setdefault(request_hash, []).extend(tasks)
             raise
 
-    async def _call(self, key: str, request: ModelRequest) -> TrialRecord | None:
+    async def _trial(self, kind: Kind, key: str, work: _Work) -> TrialRecord | None:
+        """Makes a trial, unless the journal has it. None if it lies beyond the budget."""
         meter = self._meter
         if key in self.unreplayed:
             self.unreplayed.remove(key)
             self._changed.set()
-        if meter.index_of(key) is None and await self._admit("question"):
-            meter.reservation.reserve(request.model)
-            self._widest = max(self._widest, meter.reservation.in_flight)
-            priority = meter.priority(meter.ledger.spend.calls, width=self._widest, position=self._position)
-            await self._carry_out(
-                "question", lambda: meter.call(key, request, priority, lambda: not self._refuses("question"))
-            )
-        return self._within_budget(key)
+        if key not in meter.journal.index_by_key and await self._wait_for_turn(kind):
+            self._admitted += 1
+            try:
+                self._before_trial()
+                await work(key)
+                meter.update_ledger()
+            except Exception as fault:
+                self.fault = self.fault or fault  # Here too, since its caller may have hung up.
+                raise
+            finally:
+                self._admitted -= 1
+                self._last_trial_at = time.monotonic()
+                self._changed.set()
+        index = meter.journal.index_by_key.get(key)
+        if index is None or index >= meter.ledger.trials:
+            return None
+        last = meter.last_trial  # Usually it is this one, which then need not be read again.
+        return last if last and last.index == index else meter.journal.trial(index)
 
-    async def _candidate(self, code: str, work: Callable[[str], Awaitable[None]]) -> Evaluation | None:
-        async def unless_journalled(key: str) -> TrialRecord | None:
-            if self._meter.index_of(key) is None and await self._admit("candidate"):
-                await self._carry_out("candidate", lambda: work(key))
-            return self._within_budget(key)
+    def _is_open(self, kind: Kind) -> bool:
+        return not (self._closed or self.fault or self._meter.gate.ended_by(kind))
 
-        [trial] = await self._trials("candidate", digest(code), unless_journalled)
-        return trial.evaluation if trial else None
-
-    def _refuses(self, kind: Kind) -> bool:
-        return bool(self._closed or self.fault or (self.cut_by if kind == "candidate" else self.ended_by))
-
-    async def _admit(self, kind: Kind) -> bool:
-        """Waits while those under way might use up the budget. False once they have."""
-        while not self._refuses(kind):
-            pause_s = self._pause_s(kind)
-            if pause_s is not None and pause_s <= 0:
-                self._admitted[kind] += 1
+    async def _wait_for_turn(self, kind: Kind) -> bool:
+        """Waits while the trials under way might use up the budget. False once they have."""
+        while self._is_open(kind):
+            if (pause_s := self._pause_s(kind)) is not None and pause_s <= 0:
                 return True
             self._changed.clear()
             self._waiting += 1
@@ -200,42 +214,28 @@ class OutsideRequests:
         return False
 
     def _pause_s(self, kind: Kind) -> float | None:
-        """How long a trial must wait before it begins. None: until another has ended."""
-        meter, ahead = self._meter, self._admitted.total()
-        if self.unreplayed or not meter.has_room(kind, ahead=ahead):
-            return None
-        if kind == "candidate":
-            return 0 if self._admitted["candidate"] < self._idle_evaluations_left else None
-        if meter.ledger.spend.calls + meter.reservation.in_flight == meter.ledger.budget.get("calls"):
+        """How long a trial must wait before it starts. None means until another has ended."""
+        gate = self._meter.gate
+        if self.unreplayed or not gate.may_start(kind, ahead=self._admitted):
             return None
         # Nothing after the call that crosses the budget counts, so the programs of earlier calls go first.
-        if meter.reservation.is_nearly_spent():
-            return None if ahead else self._last_trial_at + self._grace_s - time.monotonic()
+        if kind != "candidate" and gate.is_nearly_spent():
+            return None if self._admitted else self._last_trial_at + self._grace_s - time.monotonic()
         return 0
 
-    @property
-    def _idle_evaluations_left(self) -> float:
-        """How many more may come without a call."""
-        ledger = self._meter.ledger
-        return math.inf if "evaluations" in ledger.budget else MAX_IDLE - ledger.idle
 
-    async def _carry_out(self, kind: Kind, work: Callable[[], Awaitable[object]]) -> None:
-        """Does an admitted trial's work, enters it in the ledger, and wakes those that wait."""
-        try:
-            self._before_trial()
-            await work()
-            self._meter.update_ledger()
-        except BenchError as fault:
-            self.fault = self.fault or fault
-            raise
-        finally:
-            self._admitted[kind] -= 1
-            self._last_trial_at = time.monotonic()
-            self._changed.set()
-
-    def _within_budget(self, key: str) -> TrialRecord | None:
-        index = self._meter.index_of(key)
-        if index is None or index >= self._meter.ledger.trials:
-            return None
-        last = self._meter.last_trial  # Usually it is this one, which then need not be read again.
-        return last if last and last.index == index else self._meter.journal.trial(index)
+def _evaluation_body(evaluation: Evaluation, initial: Evaluation, problem: Problem) -> dict[str, Any]:
+    """What a framework is told of a program."""
+    is_valid = evaluation.score is not None
+    # Given 0 for a broken program, a search prefers it to every negative score.
+    far_below = -max(_FAR, min(1000 * abs(initial.score or 0), 1e300))
+    return {
+        "outcome": evaluation.outcome,
+        "valid": is_valid,
+        "score": evaluation.score,
+        "fitness": fitness_of(evaluation.score, problem.maximize) if is_valid else far_below,
+        "error": evaluation.error,
+        "feedback": evaluation.feedback,
+        "instance_scores": list(evaluation.instance_scores),
+        "metrics": dict(evaluation.metrics),
+    }

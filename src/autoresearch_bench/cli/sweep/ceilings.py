@@ -10,7 +10,7 @@ from typing import Any
 from autoresearch_bench.config.settings import RunConfig
 from autoresearch_bench.core.amounts import dollars, whole
 from autoresearch_bench.core.terminal import counted, table
-from autoresearch_bench.engine.meter import MAX_IDLE
+from autoresearch_bench.engine.budget import MAX_IDLE
 
 
 @dataclass(frozen=True)

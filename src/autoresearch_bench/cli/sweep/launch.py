@@ -20,7 +20,7 @@ from autoresearch_bench.core.amounts import cost_text
 from autoresearch_bench.core.errors import BenchError
 from autoresearch_bench.core.records import INITIAL
 from autoresearch_bench.core.terminal import counted, number, one_line, percent, plain, table
-from autoresearch_bench.engine.meter import MAX_IDLE
+from autoresearch_bench.engine.budget import MAX_IDLE
 from autoresearch_bench.engine.run import Run
 from autoresearch_bench.reports.overview import error_lines
 from autoresearch_bench.reports.wording.notes import refusal_notes

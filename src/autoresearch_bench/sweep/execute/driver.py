@@ -13,7 +13,7 @@ from typing import Protocol
 from autoresearch_bench.cli.sweep import advice
 from autoresearch_bench.core.errors import BenchError, InfrastructureError
 from autoresearch_bench.engine.run import Run
-from autoresearch_bench.frameworks.sweep import Frameworks
+from autoresearch_bench.frameworks.host import FrameworkHost
 from autoresearch_bench.llm.embedded import model_file
 from autoresearch_bench.sweep.execute.folder import SweepFolder
 from autoresearch_bench.sweep.execute.interrupts import run_interruptibly
@@ -83,7 +83,7 @@ class _Driver:
 
     def __init__(self, plan: Plan, folder: SweepFolder, display: Display) -> None:
         uri = resolve_uri(plan.shared.tracking.uri, folder.path.parent)
-        self.frameworks = Frameworks()
+        self.frameworks = FrameworkHost()
         runs = [self.frameworks.new_run(spec, folder.path / spec.name) for spec in plan.runs]
         self.report = SweepReport(folder.path, uri, runs)
         self._plan = plan

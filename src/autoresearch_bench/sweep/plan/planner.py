@@ -143,7 +143,6 @@ class _Planner:
         config = _settled(config, problem)
         if start := self._start(config.problem, problem):
             problem = replace(problem, initial_program=start.program)
-        in_force = revisions.in_force(self.revisions)
         if prompt.template is not None and prompt.template_file is not None:
             raise BenchError("Set prompt.template or prompt.template_file, not both.")
         template = self.default_template if prompt.template is None else prompt.template
@@ -171,7 +170,6 @@ class _Planner:
             prompter=Prompter(problem, template, prompt.system),
             hashes=hashes,
             swept={},
-            revisions=in_force,
             start=start.start if start else None,
         )
 

@@ -1,13 +1,13 @@
-"""Requests that come to the metered run from outside the ask/tell loop."""
+"""A framework's requests on their way through the meter, without HTTP or a process."""
 
 import asyncio
 import time
 
 import pytest
 
-from autoresearch_bench import BenchError
-from autoresearch_bench.engine.meter import MeteredRun
-from autoresearch_bench.gateway.session import OutsideRequests
+from autoresearch_bench.engine.meter import Meter
+from autoresearch_bench.gateway.chat import read_request
+from autoresearch_bench.gateway.session import GatewaySession
 from autoresearch_bench.store.journal.journal import Journal
 from autoresearch_bench.store.journal.records import Launch
 from autoresearch_bench.sweep.execute.folder import SweepFolder
@@ -15,31 +15,31 @@ from tests.support.scripted_server import Answer
 from tests.support.strategies import constant
 from tests.support.toy import journal_of, write_toy
 
-CHAT = {"model": "theirs", "seed": 1, "messages": [{"role": "user", "content": "return 1"}]}
+CHAT = read_request({"model": "theirs", "seed": 1, "messages": [{"role": "user", "content": "return 1"}]})
 
 
 @pytest.fixture
 def launch(engine, server, tmp_path):
     """Gives a caller one launch of the same run. Returns what the caller does, and the run."""
 
-    def launch(caller, *overrides):
+    def launch(caller, *overrides, replay=False):
         plan = engine.plan(tmp_path / "sweep", *server.overrides, *write_toy(tmp_path / "toy"), *overrides)
         [spec], folder, journal = plan.runs, SweepFolder(plan), Journal(tmp_path / "run")
         folder.release()
         if journal.header is None:
             journal.append(folder.header(spec))
         journal.append(Launch(time.time(), spec.config.stored()))
-        meter = MeteredRun(spec, journal)
+        meter = Meter(spec, journal)
 
         async def drive():
             async with engine.services(spec) as services:
                 meter.connect(services)
                 await meter.evaluate_initial()
-                requests = OutsideRequests(meter)
+                session = GatewaySession(meter, replay=replay)
                 try:
-                    return await caller(requests)
+                    return await caller(session)
                 finally:
-                    await requests.close()
+                    await session.close()
 
         return asyncio.run(drive()), meter
 
@@ -47,26 +47,26 @@ def launch(engine, server, tmp_path):
 
 
 def test_a_flood_gets_exactly_the_calls_of_the_budget_and_its_programs_are_still_scored(launch, server):
-    async def flood(requests):
-        replies = await asyncio.gather(*(requests.complete({**CHAT, "n": 2}) for _ in range(10)))
-        return sum(map(len, replies)), await requests.evaluate(constant(4)), requests.ended_by
+    async def flood(session):
+        replies = await asyncio.gather(*(session.complete({**CHAT, "n": 2}) for _ in range(10)))
+        return sum(map(len, filter(None, replies))), await session.evaluate(constant(4))
 
-    (answered, evaluation, ended_by), meter = launch(flood, "budget.calls=5")
+    (answered, evaluation), meter = launch(flood, "budget.calls=5")
 
-    assert (answered, len(server.requests), ended_by) == (5, 5, "calls")
+    assert (answered, len(server.requests), meter.gate.ended_by()) == (5, 5, "calls")
     assert len({request["seed"] for request in server.requests}) == 5
     assert {request["model"] for request in server.requests} == {"my-model"}
-    assert evaluation.score == meter.ledger.best_score == 4
+    assert evaluation["score"] == meter.ledger.best_score == 4
 
 
 def test_a_caller_that_repeats_itself_pays_nothing_twice(launch, server, engine):
-    async def twice(requests):
-        replies = [(await requests.complete(CHAT))[0].content for _ in range(2)]
-        return replies, (await requests.evaluate(constant(4))).score
+    async def twice(session):
+        replies = [(await session.complete(CHAT))[0].content for _ in range(2)]
+        return replies, (await session.evaluate(constant(4)))["score"]
 
     first, _ = launch(twice)
     engine.evaluated.clear()
-    again, meter = launch(twice)
+    again, meter = launch(twice, replay=True)
 
     assert again == first and first[0][0] != first[0][1]
     assert (len(server.requests), engine.evaluated, meter.ledger.trials) == (2, [], 3)
@@ -75,8 +75,10 @@ def test_a_caller_that_repeats_itself_pays_nothing_twice(launch, server, engine)
 def test_the_reply_that_crosses_the_budget_is_withheld_until_an_extension(launch, server):
     server.script = lambda _: Answer("Yes.", tokens=(60, 40))
 
-    async def three(requests):
-        return [len(await requests.complete(CHAT)) for _ in range(3)], await requests.evaluate(constant(1))
+    async def three(session):
+        return [len(await session.complete(CHAT) or []) for _ in range(3)], await session.evaluate(
+            constant(1)
+        )
 
     assert launch(three, "budget.tokens=150")[0] == ([1, 0, 0], None)
     assert launch(three, "budget.tokens=300")[0][0] == [1, 1, 1]
@@ -92,7 +94,7 @@ def test_tools_and_tool_calls_are_journalled_whole(launch, server, tmp_path):
     ]
     body = {"messages": messages, "tools": [{"type": "function", "function": {"name": "bash"}}]}
 
-    [reply], _ = launch(lambda requests: requests.complete(body))
+    [reply], _ = launch(lambda session: session.complete(body))
 
     [line] = journal_of(tmp_path / "run", "reply")
     assert list(reply.tool_calls) == line["reply"]["tool_calls"] == calls
@@ -103,8 +105,8 @@ def test_tools_and_tool_calls_are_journalled_whole(launch, server, tmp_path):
 def test_a_caller_that_hangs_up_is_still_charged(launch, server):
     server.script = lambda _: Answer("Late.", delay_s=0.3)
 
-    async def impatient(requests):
-        call = asyncio.create_task(requests.complete(CHAT))
+    async def impatient(session):
+        call = asyncio.create_task(session.complete(CHAT))
         while not server.requests:
             await asyncio.sleep(0.01)
         call.cancel()
@@ -114,8 +116,8 @@ def test_a_caller_that_hangs_up_is_still_charged(launch, server):
 
 @pytest.mark.parametrize(("budget", "scored"), [("evaluations=7", 7), ("calls=7", 100)])
 def test_evaluations_alone_come_to_an_end(launch, budget, scored):
-    async def tuning(requests):
-        return [await requests.evaluate(constant(n % 2)) for n in range(110)]
+    async def tuning(session):
+        return [await session.evaluate(constant(n % 2)) for n in range(110)]
 
     evaluations, meter = launch(tuning, f"budget.{budget}")
 
@@ -123,9 +125,9 @@ def test_evaluations_alone_come_to_an_end(launch, budget, scored):
 
 
 def test_a_recheck_reaches_no_budget(launch):
-    async def rechecked(requests):
-        await requests.evaluate(constant("__import__('random').random()"))
-        await requests._meter.evaluate_winners()
+    async def rechecked(session):
+        await session.evaluate(constant("__import__('random').random()"))
+        await session._meter.evaluate_winners()
 
     _, meter = launch(rechecked, "budget.evaluations=2")
 
@@ -137,17 +139,17 @@ def test_a_recheck_reaches_no_budget(launch):
 def test_a_caller_that_retries_after_a_fault_buys_nothing_more(launch, server):
     server.script = lambda _: Answer("Yes.", tokens=None)
 
-    async def stubborn(requests):
-        with pytest.raises(BenchError, match="no token usage"):
-            await requests.complete(CHAT)
-        return await requests.complete(CHAT)
+    async def stubborn(session):
+        assert await session.complete(CHAT) is None
+        assert "no token usage" in str(session.fault)
+        return await session.complete(CHAT)
 
-    assert (launch(stubborn, "budget.tokens=1000")[0], len(server.requests)) == ([], 1)
+    assert (launch(stubborn, "budget.tokens=1000")[0], len(server.requests)) == (None, 1)
 
 
 def test_the_place_of_a_deleted_line_is_filled(launch, server, tmp_path):
-    async def six(requests):
-        return sum([len(await requests.complete(CHAT)) for _ in range(6)])
+    async def six(session):
+        return sum([len(await session.complete(CHAT) or []) for _ in range(6)])
 
     launch(six, "budget.calls=3")
     path = tmp_path / "run" / "journal.jsonl"
