@@ -1,4 +1,4 @@
-"""Measures and moves indentation."""
+"""Measures and shifts indentation."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ def indent_of(line: str) -> str:
 
 
 def reindent(line: str, old: str, new: str) -> str:
-    """Moves a line by as much as takes the indent `old` to `new`."""
+    """Shifts a line's indent by the difference between `old` and `new`."""
     if old == new or not line.strip():
         return line
     if line.startswith(old):
@@ -28,6 +28,6 @@ def first_indent(code: str) -> str:
 
 
 def with_indent(code: str, indent: str) -> str:
-    """Moves all lines, so that the first line of code has this indent."""
+    """Shifts all lines, so that the first line of code has this indent."""
     old = first_indent(code)
     return code if old == indent else "\n".join(reindent(line, old, indent) for line in code.split("\n"))

@@ -14,5 +14,5 @@ ELLIPSIS = re.compile(r"^[ \t]*(?:(?://|/\*|#) *)?\.\.\.", re.MULTILINE)
 
 
 def defined_names(text: str) -> set[str]:
-    """Returns the names of the functions and types that begin at the margin."""
+    """Returns the names of the functions and types that begin at column 0."""
     return {function or kind for function, kind in _DEFINITION.findall(text)}

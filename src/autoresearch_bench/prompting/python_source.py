@@ -66,8 +66,8 @@ class Source:
         return self.definitions | self.imports | assigned
 
     @cached_property
-    def needs(self) -> set[str]:
-        """The words that it uses and does not bind at its top level. Local variables are among them."""
+    def free_names(self) -> set[str]:
+        """The names that it uses and does not bind at its top level. Local variables are among them."""
         return set(re.findall(r"(?<![\w.])\w+", self.code)) - self.names
 
     @cached_property
@@ -88,14 +88,14 @@ class Source:
         return line_start.findall(f"\n{self.code}")
 
 
-def needed_by(code: Source, helpers: Iterable[Source]) -> list[Source]:
+def dependencies_of(code: Source, helpers: Iterable[Source]) -> list[Source]:
     """Returns the helpers that bind a name which `code` needs, directly or through another of them."""
     helpers = list(helpers)
     bound_by = {name: helper for helper in helpers for name in helper.names - code.names}
     needed: set[Source] = set()
     waiting = [code]
     while waiting:
-        found = {bound_by.pop(name) for name in waiting.pop().needs if name in bound_by} - needed
+        found = {bound_by.pop(name) for name in waiting.pop().free_names if name in bound_by} - needed
         needed |= found
         waiting += found
     return [helper for helper in dict.fromkeys(helpers) if helper in needed]
@@ -119,7 +119,7 @@ def looks_like_code(text: str) -> bool:
 
 
 def _unindented_lines(text: str, start: int) -> Iterator[int]:
-    """Yields the offsets of the lines that begin at the margin, outside strings and brackets."""
+    """Yields the offsets of the lines that begin at column 0, outside strings and brackets."""
     depth = 0
     for token in _BOUNDARY.finditer(text, start):
         if token[0] in "([{":

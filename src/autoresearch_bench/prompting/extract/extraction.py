@@ -117,16 +117,16 @@ class _Answer:
         return (
             self._search_replace.unfinished
             or bool(self._bare_diff)
-            or not all(map(self._matcher.is_illustration, unclosed))
+            or not all(map(self._matcher.is_example, unclosed))
         )
 
     def extract(self, mode: Mode) -> Extraction | None:
         """Returns the program, if any. Raises EditError if the edits fail and there is no whole program."""
-        if self._has_edits and not (mode == "full_rewrite" and self._whole_new_program):
+        if self._has_edits and not (mode == "full_rewrite" and self._has_full_rewrite):
             try:
                 return self._apply_edits()
             except EditError:
-                if not self._whole_new_program:
+                if not self._has_full_rewrite:
                     raise
         program = self._program
         if program is None or (self._is_truncated and not self._is_new_program(program)):
@@ -160,7 +160,7 @@ class _Answer:
         return fenced
 
     @property
-    def _whole_new_program(self) -> bool:
+    def _has_full_rewrite(self) -> bool:
         program = self._program
         return bool(program and self._is_new_program(program) and self._matcher.is_self_contained(program))
 

@@ -79,7 +79,7 @@ def fenced_blocks(text: str) -> Iterator[Block]:
                 strict = False
                 closer = _closer(text, opener, language, start, strict)
             body = text[start : closer.start if closer else None]
-            yield Block(language, _without_margin(body, opener), closed)
+            yield Block(language, _dedent(body, opener), closed)
             if closer is None:
                 return
             # A closing fence with a label also opens the next block.
@@ -117,7 +117,7 @@ def _fences(text: str, position: int, pattern: re.Pattern[str]) -> Iterator[_Fen
             yield _Fence(found.start(), found[0], before, after)
 
 
-def _without_margin(body: str, opener: _Fence) -> str:
+def _dedent(body: str, opener: _Fence) -> str:
     """Removes the indent that a whole block has in a list item."""
     margin = indent_of(opener.before)
     lines = body.split("\n") if margin else []

@@ -11,13 +11,13 @@ from autoresearch_bench.prompting.extract.fences import DIFF, PYTHON, Block
 from autoresearch_bench.prompting.indentation import with_indent
 from autoresearch_bench.prompting.marked_blocks.markers import MARKER, read_markers
 from autoresearch_bench.prompting.marked_blocks.merging import merge_python
-from autoresearch_bench.prompting.python_source import Source, bare_code, looks_like_code, needed_by
+from autoresearch_bench.prompting.python_source import Source, bare_code, dependencies_of, looks_like_code
 
 _SHELL = frozenset({"bash", "sh", "shell", "zsh", "console", "powershell", "cmd"})
 # Code left out with `...`, or a signature without a body.
 _STUB = re.compile(r'^[ \t]*\.\.\.[ \t]*$|^def .*:\s*(?:""\s*)?(?:(?:pass|\.\.\.)\s*)?\Z', re.MULTILINE)
 _EXAMPLE_CALL = re.compile(r"\s*(?:#.*\n)*(?:print\(|>>> |assert )")
-_MAX_PIECES = 200
+MAX_PIECES = 200
 
 
 class Matcher(Protocol):
@@ -40,7 +40,7 @@ class Matcher(Protocol):
     def bare_code(self, text: str) -> Iterator[str]:
         """Yields the code that stands among prose with no fence around it."""
 
-    def is_illustration(self, block: Block) -> bool:
+    def is_example(self, block: Block) -> bool:
         """Whether an unfinished block is plainly a command, some output or an example call."""
 
     def with_fixed_code(self, child: str) -> str:
@@ -55,52 +55,52 @@ class PythonMatcher:
     def __init__(self, parent: str, function_name: str | None) -> None:
         self.parent = Source(parent)
         self._parent_code = _code_lines(self.parent)
-        self.marked = read_markers(parent)
+        self._marked = read_markers(parent)
         self._function_name = function_name
 
     @cached_property
-    def entry_points(self) -> set[str]:
+    def _entry_points(self) -> set[str]:
         """The names of which a piece of code must bind one, to replace the parent."""
-        evolved = self.marked.evolved_source if self.marked else self.parent
-        if self.marked and self.marked.is_nested:
+        evolved = self._marked.evolved_source if self._marked else self.parent
+        if self._marked and self._marked.is_nested:
             return evolved.names | self.parent.definitions
         name = self._function_name
-        if name and not (self.marked and name in self.marked.fixed_source.names):
+        if name and not (self._marked and name in self._marked.fixed_source.names):
             return {name}
         return evolved.definitions or evolved.names - evolved.imports or self.parent.definitions
 
     def is_program(self, piece: Source) -> bool:
-        return bool(self._entry_points_in(piece) or (self.marked and MARKER.search(piece.text)))
+        return bool(self._entry_points_in(piece) or (self._marked and MARKER.search(piece.text)))
 
     def is_new(self, piece: Source) -> bool:
         return _code_lines(piece) not in self._parent_code
 
     def is_self_contained(self, piece: Source) -> bool:
-        own = self.marked.evolved_source if self.marked else self.parent
-        return not piece.needs & (own.definitions | own.imports)
+        own = self._marked.evolved_source if self._marked else self.parent
+        return not piece.free_names & (own.definitions | own.imports)
 
     def choose(self, blocks: Sequence[Block]) -> Source | None:
         """Chooses the best piece, and joins to it the helpers that it needs from other blocks."""
         blocks = list(dict.fromkeys(reversed(blocks)))[::-1]  # Of repeated blocks, the last stays.
         code = [block for block in blocks if _may_be_code(block)]
-        pieces = [Source(_tidy(block.text)) for block in code[-_MAX_PIECES:]]
+        pieces = [Source(_strip_and_dedent(block.text)) for block in code[-MAX_PIECES:]]
         if len(pieces) < 2:
             return next(iter(pieces), None)
         best = max(reversed(pieces), key=self._rank)
         helpers = [piece for piece in pieces if not self.is_program(piece) and _only_defines(piece)]
-        parts = {best, *needed_by(best, helpers)}
+        parts = {best, *dependencies_of(best, helpers)}
         return Source("\n\n".join(piece.text for piece in dict.fromkeys(pieces) if piece in parts))
 
-    def is_illustration(self, block: Block) -> bool:
+    def is_example(self, block: Block) -> bool:
         if block.language not in {"", *PYTHON, *DIFF}:
             return bool(block.text.strip()) and not looks_like_code(block.text)
         return "def " not in block.text and bool(_EXAMPLE_CALL.match(block.text))
 
     def with_fixed_code(self, child: str) -> str:
-        return merge_python(self.marked, child) if self.marked else child
+        return merge_python(self._marked, child) if self._marked else child
 
     def _entry_points_in(self, piece: Source) -> set[str]:
-        return self.entry_points & (piece.names - piece.imports)
+        return self._entry_points & (piece.names - piece.imports)
 
     def _rank(self, piece: Source) -> tuple[int, ...]:
         return (
@@ -126,7 +126,7 @@ def _only_defines(piece: Source) -> bool:
     )
 
 
-def _tidy(text: str) -> str:
+def _strip_and_dedent(text: str) -> str:
     """Strips the blank lines around code, and its common indent."""
     first_line = text.rfind("\n", 0, len(text) - len(text.lstrip())) + 1
     return with_indent(text[first_line:].rstrip() + "\n", "")

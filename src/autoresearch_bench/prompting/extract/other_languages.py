@@ -7,13 +7,13 @@ from collections.abc import Iterator, Sequence
 
 from autoresearch_bench.core.languages import Language
 from autoresearch_bench.prompting.extract.fences import DIFF, Block
+from autoresearch_bench.prompting.extract.matchers import MAX_PIECES
 from autoresearch_bench.prompting.marked_blocks.markers import ANY_MARKER, read_markers
 from autoresearch_bench.prompting.marked_blocks.other_languages import merge_other_language
 from autoresearch_bench.prompting.other_source import COMMENT, ELLIPSIS, IMPORT, defined_names
 from autoresearch_bench.prompting.python_source import Source
 
 _CODE_START = re.compile(rf"^#!|{IMPORT.pattern}|{ANY_MARKER.pattern}|^\w.*\) *\{{", re.MULTILINE)
-_MAX_PIECES = 200
 
 
 class OtherLanguageMatcher:
@@ -48,17 +48,17 @@ class OtherLanguageMatcher:
             is_labelled = block.language in self._labels
             return self.is_program(piece), self.is_new(piece), not ELLIPSIS.search(block.text), is_labelled
 
-        code = [block for block in blocks[-_MAX_PIECES:] if self._may_be_code(block)]
+        code = [block for block in blocks[-MAX_PIECES:] if self._may_be_code(block)]
         best = max(reversed(code), key=rank, default=None)
         return Source(best.text.strip("\n").rstrip() + "\n") if best else None
 
     def bare_code(self, text: str) -> Iterator[str]:
-        """Yields the text from the first line of code to the last marker, or closing brace at the margin."""
+        """Yields the text from the first line of code to the last marker, or unindented closing brace."""
         if "```" not in text and (first := _CODE_START.search(text)):
             ends = [found.end() for found in re.finditer(rf"(?m)^\}}.*|{ANY_MARKER.pattern}", text)]
             yield text[first.start() : max(ends, default=len(text))]
 
-    def is_illustration(self, block: Block) -> bool:
+    def is_example(self, block: Block) -> bool:
         return bool(block.text.strip()) and block.language not in DIFF and not self._may_be_code(block)
 
     def with_fixed_code(self, child: str) -> str:

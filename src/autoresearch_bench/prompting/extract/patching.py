@@ -39,7 +39,7 @@ class Hunk:
         return [line for line in self.side(" -") if line.strip()]
 
 
-class _Fit(IntEnum):
+class _MatchKind(IntEnum):
     """How closely a hunk's old lines match the parent's, the closest first."""
 
     EXACT = 0
@@ -52,7 +52,7 @@ class _Fit(IntEnum):
 class _Match:
     rows: list[int]
     """Where the hunk's old lines are, less the blank ones."""
-    fit: _Fit
+    kind: _MatchKind
     shift: tuple[str, str] = ("", "")
     """An indent of the hunk, and the parent's indent for the same line."""
 
@@ -83,7 +83,7 @@ class _Document:
     def apply(self, hunks: Sequence[Hunk]) -> str:
         for hunk in hunks:
             if not hunk.quoted:
-                self._splice(hunk, self._numbered_row(hunk), _Match([], _Fit.EXACT))
+                self._splice(hunk, self._numbered_row(hunk), _Match([], _MatchKind.EXACT))
             elif match := self._locate(hunk):
                 self._splice(hunk, self._first_row(hunk, match.rows), match)
             else:
@@ -104,12 +104,12 @@ class _Document:
         """Finds the hunk's closest match. Among equals, its line number decides, and then its heading."""
         old = hunk.quoted
         limit = max(2, _MAX_LINES_COMPARED // len(old))
-        places = list(islice(self._places(old), limit))
+        places = list(islice(self._candidate_rows(old), limit))
         matches = [match for rows in places if (match := self._compare(hunk, rows))]
         if not matches:
             return None
-        closest = min(match.fit for match in matches)
-        matches = [match for match in matches if match.fit == closest]
+        closest = min(match.kind for match in matches)
+        matches = [match for match in matches if match.kind == closest]
         if len(matches) == 1 and len(places) < limit:  # At the limit, another may lie further on.
             return matches[0]
         for match in matches:
@@ -118,9 +118,9 @@ class _Document:
         headings = [row for row, line in enumerate(self.lines) if line.strip() == hunk.heading]
         if hunk.heading and len(headings) == 1 and matches[-1].rows[0] >= headings[0]:
             return next(match for match in matches if match.rows[0] >= headings[0])
-        raise _ambiguous(hunk)
+        raise _ambiguity_error(hunk)
 
-    def _places(self, old: list[str]) -> Iterator[list[int]]:
+    def _candidate_rows(self, old: list[str]) -> Iterator[list[int]]:
         """Yields the rows of each occurrence of the lines, ignoring outer white space and blank lines."""
         rows = [row for row, line in enumerate(self.lines) if line.strip()]
         text = "\n".join(["", *filter(None, map(str.strip, self.lines)), ""])
@@ -137,7 +137,7 @@ class _Document:
         if all(text.rstrip() == line.rstrip() for _, text, line in pairs):
             start, with_blanks = self._first_row(hunk, rows), hunk.side(" -")
             is_exact = self.lines[start : start + len(with_blanks)] == with_blanks
-            return _Match(rows, _Fit.EXACT if is_exact else _Fit.IGNORING_BLANKS)
+            return _Match(rows, _MatchKind.EXACT if is_exact else _MatchKind.IGNORING_BLANKS)
         # Context often lacks its leading space, so the removed lines alone must agree on the indent.
         removed = [pair for pair in pairs if pair[0] == "-"]
         _, text, line = removed[0] if removed else pairs[-1]
@@ -145,7 +145,7 @@ class _Document:
         misaligned = {sign for sign, text, line in pairs if reindent(text, *shift).rstrip() != line.rstrip()}
         if "-" in misaligned:
             return None
-        return _Match(rows, _Fit.CONTEXT_MISALIGNED if misaligned else _Fit.REINDENTED, shift)
+        return _Match(rows, _MatchKind.CONTEXT_MISALIGNED if misaligned else _MatchKind.REINDENTED, shift)
 
     def _first_row(self, hunk: Hunk, rows: list[int]) -> int:
         """Returns the row where a match begins, with the leading blank lines that both sides have."""
@@ -191,7 +191,7 @@ class _Document:
             absent = next((line for line in lines if line not in present), lines[0])
             raise EditError(f"An edit's old lines are not in the program as quoted, at `{absent[:120]}`.")
         if len(starts) > 1 or len(found) == limit:
-            raise _ambiguous(hunk)
+            raise _ambiguity_error(hunk)
         new = "\n".join(hunk.side(" +")).strip()
         row = text.count("\n", 0, starts[0])
         self.lines = (text[: starts[0]] + new + text[starts[0] + len(old) :]).split("\n")
@@ -238,6 +238,6 @@ def _splits_word(text: str, *positions: int) -> bool:
     return any(len(pair) == 2 and f"_{pair}".isidentifier() for pair in pairs)
 
 
-def _ambiguous(hunk: Hunk) -> EditError:
+def _ambiguity_error(hunk: Hunk) -> EditError:
     first = hunk.quoted[0].strip()
     return EditError(f"An edit matches in more than one place, at `{first[:120]}`. Quote more lines.")

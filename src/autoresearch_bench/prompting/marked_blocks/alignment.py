@@ -33,21 +33,21 @@ class Alignment:
         self._names = {name for s in self._code for name in s.source.names - s.source.imports} - evolved
         self._definitions = {name for s in self._code for name in s.source.definitions} - evolved
         """These two hold what only the fixed code binds, and a child may therefore not bind again."""
-        used = Source("".join(s.text for s in self._code if not s.is_import)).needs
+        used = Source("".join(s.text for s in self._code if not s.is_import)).free_names
         self._imports = {name: what for s in self._code for name, what in s.imports.items() if name in used}
         """The imports that the fixed code relies on."""
         self.copies = self._find_copies(child)
         """The child's copy of each fixed statement that it has, by that statement's position."""
         self.additions = list(self._find_additions(child))
 
-    def _identity(self, statement: Statement) -> str:
+    def _alignment_key(self, statement: Statement) -> str:
         """Returns what to align a statement by: its fixed names, so that a changed copy matches too."""
         return " ".join(sorted(statement.source.names & self._names)) or statement.key
 
     def _find_copies(self, child: Sequence[Statement]) -> dict[int, Statement]:
         code = [statement for statement in child if not statement.is_comment]
         places = [place for place, statement in enumerate(self.fixed) if not statement.is_comment]
-        in_parent, in_child = list(map(self._identity, self._code)), list(map(self._identity, code))
+        in_parent, in_child = list(map(self._alignment_key, self._code)), list(map(self._alignment_key, code))
         runs = SequenceMatcher(None, in_parent, in_child).get_matching_blocks()
         return {places[run.a + step]: code[run.b + step] for run in runs for step in range(run.size)}
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from difflib import SequenceMatcher
 
 from autoresearch_bench.prompting.indentation import first_indent, indent_of, with_indent
-from autoresearch_bench.prompting.marked_blocks.markers import MARKER, MarkedProgram, lost_markers
+from autoresearch_bench.prompting.marked_blocks.markers import MARKER, MarkedProgram, lost_markers_error
 
 _MAX_LINES_ALIGNED = 2000
 
@@ -30,20 +30,20 @@ def _aligned_blocks(parent: MarkedProgram, child: str) -> list[str]:
             old += filled
             part_of += [part] * len(filled)
     if max(len(old), len(lines)) > _MAX_LINES_ALIGNED:
-        raise lost_markers()
+        raise lost_markers_error()
     copies: list[list[int]] = [[] for _ in parent.fixed]  # For each fixed part, its rows in the child.
     for run in SequenceMatcher(None, old, [line.strip() for line in lines]).get_matching_blocks():
         for offset in range(run.size):
             if (part := part_of[run.a + offset]) is not None:
                 copies[part].append(run.b + offset)
     if not all(copies[1:-1]):  # Nothing then tells where one block ends and the next begins.
-        raise lost_markers()
+        raise lost_markers_error()
     starts = [max(rows, default=-1) + 1 for rows in copies[:-1]]
     ends = [min(rows, default=len(lines)) for rows in copies[1:]]
-    return [_one_suite(lines[start:end]) for start, end in zip(starts, ends, strict=True)]
+    return [_until_dedent(lines[start:end]) for start, end in zip(starts, ends, strict=True)]
 
 
-def _one_suite(lines: list[str]) -> str:
+def _until_dedent(lines: list[str]) -> str:
     """Joins the lines up to the first that is indented less, which belongs to changed fixed code."""
     indent = first_indent("\n".join(lines))
     dedents = (row for row, line in enumerate(lines) if line.strip() and indent_of(line) < indent)

@@ -61,5 +61,5 @@ def read_markers(program: str, marker: re.Pattern[str] = MARKER) -> MarkedProgra
     return MarkedProgram(fixed=[end + text + start for end, text, start in around], blocks=texts[1::2])
 
 
-def lost_markers() -> EditError:
+def lost_markers_error() -> EditError:
     return EditError("The program lost its EVOLVE-BLOCK markers. Keep every one of them.")

@@ -135,7 +135,7 @@ class _TopLevelMerge:
         if not statement.binds or "*" in statement.binds or statement.reads & definitions:
             return False
         return not any(
-            statement.touches & other.binds
+            (statement.binds | statement.reads) & other.binds
             or statement.binds & other.reads
             or "*" in other.binds
             or (not other.binds and statement.reads & other.reads)
@@ -160,7 +160,7 @@ class _TopLevelMerge:
         """Restores the blocks that the child left out. A whole file gets back only those that it needs."""
         is_whole = any(not (s.is_import or s.is_filler) for s in self._alignment.copies.values())
         staying = [text for texts in self._texts.values() for text in texts]
-        needs = Source("".join([self._parent.fixed_source.text, *blocks, *staying])).needs
+        needs = Source("".join([self._parent.fixed_source.text, *blocks, *staying])).free_names
         kept = [old if not is_whole or Source(old).names & needs else "" for old in self._parent.blocks]
         pairs = zip(blocks, kept, strict=True)
         return [new.strip("\n") + "\n" if new.strip() else old for new, old in pairs]

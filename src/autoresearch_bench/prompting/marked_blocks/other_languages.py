@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 
 from autoresearch_bench.prompting.indentation import first_indent
-from autoresearch_bench.prompting.marked_blocks.markers import ANY_MARKER, MarkedProgram, lost_markers
+from autoresearch_bench.prompting.marked_blocks.markers import ANY_MARKER, MarkedProgram, lost_markers_error
 from autoresearch_bench.prompting.other_source import COMMENT, ELLIPSIS, IMPORT, defined_names
 
 _LITERAL_OR_COMMENT = re.compile(r"""(?P<literal>"(?:\\.|[^"\\\n])*"?|'\\?.')|//.*|/\*[\s\S]*?(?:\*/|\Z)""")
@@ -18,7 +18,9 @@ def merge_other_language(parent: MarkedProgram, child: str) -> str:
     """Returns the parent's fixed code with the child's blocks and new imports. It may raise EditError."""
     marked = parent.split_child(child, ANY_MARKER)
     blocks = (
-        _blocks_with_additions(parent, marked) if marked else [_only_block(parent, ANY_MARKER.sub("", child))]
+        _blocks_with_additions(parent, marked)
+        if marked
+        else [_unmarked_block(parent, ANY_MARKER.sub("", child))]
     )
     return _with_imports_of(child, parent.with_blocks(blocks))
 
@@ -71,10 +73,10 @@ def _open_braces(text: str) -> int:
     return code.count("{") - code.count("}")
 
 
-def _only_block(parent: MarkedProgram, child: str) -> str:
+def _unmarked_block(parent: MarkedProgram, child: str) -> str:
     """Finds the block of a child that lost its markers, by removing its copies of the fixed code."""
     if len(parent.blocks) > 1:
-        raise lost_markers()
+        raise lost_markers_error()
     fixed_imports = set(IMPORT.findall("".join(parent.fixed)))
     lines = [line for line in f"{child.rstrip()}\n".splitlines(keepends=True) if line not in fixed_imports]
     statements = _statements(lines)
@@ -89,7 +91,7 @@ def _only_block(parent: MarkedProgram, child: str) -> str:
         end = rows[-len(after)]
     block = "".join(lines[start:end]).strip("\n")
     if defined_names(block) & (defined_names("".join(parent.fixed)) - defined_names(parent.blocks[0])):
-        raise lost_markers()
+        raise lost_markers_error()
     return f"{block}\n"
 
 

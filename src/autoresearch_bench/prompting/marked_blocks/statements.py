@@ -58,7 +58,7 @@ class Statement:
     def imports(self) -> dict[str, str]:
         """Each imported name, with what it stands for. Those under `try` or `if` are among them."""
         found: dict[str, str] = {}
-        for node in self._nodes(enter=False):
+        for node in self._nodes(nested_scopes=False):
             if isinstance(node, ast.ImportFrom):
                 found |= {alias.asname or alias.name: f"{node.module}.{alias.name}" for alias in node.names}
             elif isinstance(node, ast.Import):
@@ -71,7 +71,7 @@ class Statement:
     def binds(self) -> set[str]:
         """The global names that it sets or deletes, with `*` for an import of everything."""
         names = {*self.imports} if self._tree else set(self.source.names)
-        for node in self._nodes(enter=False):
+        for node in self._nodes(nested_scopes=False):
             if isinstance(node, (*_FUNCTIONS, ast.ClassDef)):
                 names.add(node.name)
             elif isinstance(node, ast.Name) and not isinstance(node.ctx, ast.Load):
@@ -79,23 +79,19 @@ class Statement:
         return names
 
     @cached_property
-    def touches(self) -> set[str]:
-        return self.binds | self.reads
-
-    @cached_property
     def reads(self) -> set[str]:
         """The names that it reads while the file is loaded."""
-        names = (node for node in self._nodes(enter=True) if isinstance(node, ast.Name))
+        names = (node for node in self._nodes(nested_scopes=True) if isinstance(node, ast.Name))
         return {name.id for name in names if isinstance(name.ctx, ast.Load)}
 
-    def _nodes(self, enter: bool) -> Iterator[ast.AST]:
-        """Walks the nodes outside function bodies. Only with `enter` does it go into other nested scopes."""
+    def _nodes(self, nested_scopes: bool) -> Iterator[ast.AST]:
+        """Walks the nodes outside function bodies, with or without classes, lambdas and comprehensions."""
         waiting: list[ast.AST] = [self._tree] if self._tree else []
         while waiting:
             yield (node := waiting.pop())
-            if enter and isinstance(node, _FUNCTIONS):
+            if nested_scopes and isinstance(node, _FUNCTIONS):
                 waiting += filter(None, [node.args, node.returns, *node.decorator_list])
-            elif enter or not isinstance(node, _SCOPES):
+            elif nested_scopes or not isinstance(node, _SCOPES):
                 waiting += ast.iter_child_nodes(node)
 
 
