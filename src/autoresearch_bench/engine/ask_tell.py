@@ -14,7 +14,7 @@ from autoresearch_bench.engine.meter import CallSpec, Meter
 from autoresearch_bench.engine.spec import ReplayMismatch, RunFault, StaleTrials
 from autoresearch_bench.prompting.extract.reasoning import split_answer
 from autoresearch_bench.samplers.base import Sampler
-from autoresearch_bench.samplers.validation import check_request, place_of
+from autoresearch_bench.samplers.validation import check_request, error_location
 from autoresearch_bench.store.journal.records import TrialRecord
 
 
@@ -237,6 +237,6 @@ class AskTellLoop:
             yield
         except Exception as error:
             raise RunFault(
-                f"Sampler `{self._config.sampler.name}` failed{place_of(error, self._sampler)}: "
+                f"Sampler `{self._config.sampler.name}` failed{error_location(error, self._sampler)}: "
                 f"{type(error).__name__}: {error}"
             ) from error

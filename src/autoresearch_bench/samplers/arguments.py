@@ -1,4 +1,8 @@
-"""Validates a sampler's arguments against the type annotations of its constructor."""
+"""Validates a sampler's arguments against the type annotations of its constructor.
+
+The built-in samplers take their argument types from here. A name is part of the hash of each sampler that
+uses it, so those in `__all__` stay as they are when the originals are renamed.
+"""
 
 from __future__ import annotations
 
@@ -10,8 +14,11 @@ from typing import Annotated, Any, TypeVar, cast, get_type_hints
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, WrapValidator, create_model
 
-from autoresearch_bench.config.validation import Float, Int, Settings, validate
+from autoresearch_bench.config.settings import Count, Positive
+from autoresearch_bench.config.validation import Float, Int, OneOrMany, Settings, suggest, validate
 from autoresearch_bench.core.errors import BenchError
+
+__all__ = ["Count", "NonNegativeInt", "OneOrMany", "Positive", "Probability", "checked", "suggest"]
 
 Init = TypeVar("Init", bound=Callable[..., None])
 

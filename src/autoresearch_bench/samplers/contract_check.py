@@ -15,7 +15,7 @@ from autoresearch_bench.core.hashing import derive_seed
 from autoresearch_bench.core.records import DEFAULT_MODEL, INITIAL, Outcome, Reply, fitness_of
 from autoresearch_bench.core.trials import Candidate, Program, Question, Request, Trial
 from autoresearch_bench.samplers.base import Sampler
-from autoresearch_bench.samplers.validation import check_request, check_width, place_of
+from autoresearch_bench.samplers.validation import check_request, check_width, error_location
 
 _WITH_PROGRAM: tuple[Outcome, ...] = ("invalid", "crashed", "timeout", "memory")
 _WITHOUT_PROGRAM: tuple[Outcome, ...] = ("no_code", "truncated", "edit_failed", "context_overflow", "refused")
@@ -118,7 +118,7 @@ class _Simulation:
             cause = error if isinstance(error, BenchError) else f"{type(error).__name__}: {error}"
             raise AssertionError(
                 f"{type(self._sampler).__name__} fails when {self._scenario.name}, after "
-                f"{len(self._requests)} requests{place_of(error, self._sampler)}. {cause}"
+                f"{len(self._requests)} requests{error_location(error, self._sampler)}. {cause}"
             ) from error
         return self._requests
 

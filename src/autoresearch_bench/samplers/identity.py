@@ -23,12 +23,9 @@ from autoresearch_bench.core.errors import BenchError
 from autoresearch_bench.core.hashing import digest
 from autoresearch_bench.core.syntax import parse
 from autoresearch_bench.samplers.base import Sampler
-from autoresearch_bench.samplers.code_hash import source_hash, tokens
+from autoresearch_bench.samplers.code_hash import OUR_PACKAGE, source_hash, tokens
 from autoresearch_bench.samplers.loading import sampler_class
 
-_OURS = re.compile(r"autoresearch_bench\b")
-_INTERFACE = re.compile(r"autoresearch_bench(\.(core|config)\b.*|\.samplers(\.base|\.arguments)?)?")
-"""The modules of ours that serve every sampler alike, as a library does."""
 _INSTALLED = re.compile(r"(.*/(?:site|dist)-packages)/(.*)")
 
 
@@ -100,7 +97,7 @@ def _imports(tree: ast.AST, package: str | None) -> Iterator[str]:
 
 
 def _locate(name: str) -> tuple[str, list[str]]:
-    """Returns a module's file, or an empty text, and a package's folders. It imports nothing."""
+    """Returns a module's file, or an empty string, and a package's search path. It imports nothing."""
     parent, _, last = name.rpartition(".")
     if module := sys.modules.get(name):
         file, folders = getattr(module, "__file__", None), getattr(module, "__path__", None)
@@ -115,17 +112,17 @@ def _is_local(name: str, importer: str) -> bool:
     """Whether an imported module is part of the sampler, as opposed to a library."""
     if not (file := _locate(name)[0]):
         return False
-    if _OURS.match(name):
-        return ".builtin." in name or bool(_OURS.match(importer) and not _INTERFACE.fullmatch(name))
+    if name.partition(".")[0] == OUR_PACKAGE:  # The rest of this package serves every sampler alike.
+        return name.startswith(f"{samplers.__name__}.builtin.")
     if installed := _INSTALLED.match(file):
         is_same_package = name.partition(".")[0] == importer.partition(".")[0]
-        return is_same_package or f"\n{installed[2]}," in _record_of(_locate(importer)[0])
+        return is_same_package or f"\n{installed[2]}," in _wheel_record(_locate(importer)[0])
     return not Path(file).is_relative_to(sysconfig.get_path("stdlib"))
 
 
 @cache
-def _record_of(file: str) -> str:
-    """Returns the list of files that were installed with this one, or an empty text."""
+def _wheel_record(file: str) -> str:
+    """Returns the RECORD of the distribution that installed this file, or an empty string."""
     if not (installed := _INSTALLED.match(file)):
         return ""
     records = ("\n" + path.read_text("utf-8") for path in Path(installed[1]).glob("*.dist-info/RECORD"))
@@ -133,7 +130,7 @@ def _record_of(file: str) -> str:
 
 
 def _fingerprint(value: Any, home: str, imports: list[str], seen: list[object]) -> object:
-    """Describes code without a file, as in a notebook, by its bytecode and the globals that it reads.
+    """Fingerprints code without a file, as in a notebook, by its bytecode and the globals that it reads.
 
     `home` is the name of its module. The local modules that it uses are appended to `imports`.
     """

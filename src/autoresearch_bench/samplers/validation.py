@@ -38,8 +38,8 @@ def check_request(request: object, models: Collection[str] | None = None) -> Non
             raise BenchError(f"The sampler asked for a {request.kind} whose `{name}` {error}")
 
 
-def place_of(error: Exception, sampler: Sampler) -> str:
-    """Returns ` at FILE, line N` for the sampler's own line that led to the error, or an empty text."""
+def error_location(error: Exception, sampler: Sampler) -> str:
+    """Returns ` at FILE, line N` for the sampler's own line that led to the error, or an empty string."""
     places = [(frame.filename, frame.lineno) for frame in traceback.extract_tb(error.__traceback__)]
     # A bad request is found while the generator stands at the `yield` that gave it.
     generator: Any = sampler._generator_adapter and sampler._generator_adapter.generator

@@ -24,11 +24,11 @@ class _Node:
     parent: _Node | None = None
     children: list[_Node] = field(default_factory=list)
     subtree: list[float] = field(default_factory=list)
-    """Itself and all below it."""
+    """The node and its descendants."""
     wider: list[float] = field(default_factory=list)
-    """The source's GEN: the trials made from it."""
+    """TreeQuest's GEN: the trials made from it."""
     deeper: list[float] = field(default_factory=list)
-    """The source's CONT: the trials made from its descendants."""
+    """TreeQuest's CONT: the trials made from its descendants."""
 
 
 class AbMctsSampler(Sampler):

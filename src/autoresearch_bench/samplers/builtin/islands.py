@@ -6,8 +6,7 @@ import math
 import random
 
 from autoresearch_bench import Program, Proposal, Sampler, Trial
-from autoresearch_bench.config.settings import Count, Positive
-from autoresearch_bench.samplers.arguments import checked
+from autoresearch_bench.samplers.arguments import Count, Positive, checked
 from autoresearch_bench.samplers.builtin.open_trials import OpenTrials
 
 MAX_CLUSTERS = 100

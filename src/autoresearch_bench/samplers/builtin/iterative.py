@@ -5,8 +5,7 @@ from __future__ import annotations
 import random
 
 from autoresearch_bench import Program, Proposal, Sampler, Trial
-from autoresearch_bench.config.settings import Count
-from autoresearch_bench.samplers.arguments import NonNegativeInt, checked
+from autoresearch_bench.samplers.arguments import Count, NonNegativeInt, checked
 
 
 class IterativeSampler(Sampler):

@@ -9,9 +9,14 @@ from typing import Annotated, NamedTuple
 from pydantic import Field
 
 from autoresearch_bench import BenchError, Program, Proposal, Sampler, Trial
-from autoresearch_bench.config.settings import Count
-from autoresearch_bench.config.validation import OneOrMany, suggest
-from autoresearch_bench.samplers.arguments import NonNegativeInt, Probability, checked
+from autoresearch_bench.samplers.arguments import (
+    Count,
+    NonNegativeInt,
+    OneOrMany,
+    Probability,
+    checked,
+    suggest,
+)
 from autoresearch_bench.samplers.builtin.open_trials import OpenTrials
 
 

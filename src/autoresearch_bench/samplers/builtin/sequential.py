@@ -5,8 +5,7 @@ from __future__ import annotations
 import random
 
 from autoresearch_bench import Program, Proposal, Sampler, Trial
-from autoresearch_bench.config.settings import Count
-from autoresearch_bench.samplers.arguments import checked
+from autoresearch_bench.samplers.arguments import Count, checked
 
 BEAT_THEM = "These are earlier attempts at the task. Do better than all of them."
 
