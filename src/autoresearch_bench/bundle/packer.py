@@ -17,7 +17,7 @@ import yaml
 
 from autoresearch_bench.bundle.index import Index, PackedProblem
 from autoresearch_bench.bundle.redaction import Redactor
-from autoresearch_bench.bundle.study import ProblemLoader, Scorer, load_study
+from autoresearch_bench.bundle.study import ProblemLoader, RecordedProblem, load_study
 from autoresearch_bench.core.errors import BenchError
 from autoresearch_bench.core.hashing import digest
 from autoresearch_bench.core.problem import Problem
@@ -36,20 +36,20 @@ _TOP = "study"
 
 
 class Packer:
-    """Making one reads and checks the study, so most mistakes are found before a file is written."""
+    """Packs a study. It reads and checks the study when it is made, before any file is written."""
 
     def __init__(self, paths: Sequence[Path], moved_problems: Sequence[Path]) -> None:
         loaded, loader = load_study(paths), ProblemLoader()
         self.runs = loaded.runs
-        self._scorers = {run.run_id: loader.original(run, moved_problems) for run in self.runs}
+        self._problems = {run.run_id: loader.original(run, moved_problems) for run in self.runs}
         self._planned = {run.path.parent.resolve() for run in loaded.unstarted}
         self._planned |= {run.path.resolve().parent for run in self.runs if run.sweep_id in loaded.rules}
         """The sweeps whose manifest the report reads: for runs that never began, or a stopping rule."""
-        granted = {path for scorer in self._scorers.values() for path in scorer.problem.limits.readable}
+        granted = {path for recorded in self._problems.values() for path in recorded.problem.limits.readable}
         self._redactor = Redactor(granted)
         for run in self.runs:
             # A name that the first journal mentions may be explained only by the last one's settings.
-            self._redactor.learn_keys_in_environment(run.config, self._scorers[run.run_id].problem.limits.env)
+            self._redactor.learn_env_keys(run.config, self._problems[run.run_id].problem.limits.env)
             self._redactor.settings(run.config)
             if run.status == "running":
                 logger.warning(f"{run.name} is still running. It is packed as far as it has got.")
@@ -71,12 +71,12 @@ class Packer:
             )
 
     def _scoring_key(self, run: RunResult) -> tuple[int, str]:
-        """Runs with the same settings share one loaded problem, and may yet have had other data or tests."""
-        scorer = self._scorers[run.run_id]
-        return id(scorer.problem), digest(scorer.data_hash, run.test_parameters)
+        """Identifies a run's problem. Runs that share a loaded problem may differ in data or test."""
+        recorded = self._problems[run.run_id]
+        return id(recorded.problem), digest(recorded.data_hash, run.test_parameters)
 
     def _sweep_files(self) -> Iterator[tuple[str, Iterable[bytes]]]:
-        """result.json is left out: it repeats the journal, and `show` gives any part of it."""
+        """Yields each sweep file's name and content, except `result.json`, which repeats the journal."""
         folders: dict[Path, str] = {}
         sweeps = [*(run.path.resolve().parent for run in self.runs), *sorted(self._planned)]
         for source in dict.fromkeys(sweeps):
@@ -90,7 +90,7 @@ class Packer:
             yield f"{folder}/{JOURNAL}", self._journal(run.path / JOURNAL)
 
     def _journal(self, path: Path) -> Iterator[bytes]:
-        """Each line stays in the format that it has. A last line without its newline is torn."""
+        """Yields the redacted lines, each in its stored format. A torn last line is left out."""
         with path.open("rb") as file:
             yield from (
                 self._json(self._redactor.line(json.loads(line))) for line in file if line.endswith(b"\n")
@@ -108,8 +108,8 @@ class Packer:
         return f"{self._redactor.without_keys(to_json(value))}\n".encode()
 
     def _add_problem(self, archive: zipfile.ZipFile, runs: list[RunResult]) -> PackedProblem:
-        scorer, redactor = self._scorers[runs[0].run_id], self._redactor
-        problem, evaluator = scorer.problem, scorer.problem.evaluator
+        recorded, redactor = self._problems[runs[0].run_id], self._redactor
+        problem, evaluator = recorded.problem, recorded.problem.evaluator
         safe_id = re.sub(r"[^\w-]+", "_", runs[0].problem)
         files = self._files_to_pack(problem)
         folder = f"{PROBLEMS}/{safe_id}-{digest(evaluator.hash, sorted(files))[:8]}"
@@ -132,11 +132,11 @@ class Packer:
         )
         run_ids = [run.run_id for run in runs]
         return PackedProblem(
-            folder=folder, definition=definition, data_hash=self._granted_hash(scorer), runs=run_ids
+            folder=folder, definition=definition, data_hash=self._granted_hash(recorded), runs=run_ids
         )
 
     def _files_to_pack(self, problem: Problem) -> dict[str, bytes]:
-        """Refuses a file that holds a key: without it, the problem would not have its hash."""
+        """Returns the evaluator's files. Refuses one that holds a key: redaction would change the hash."""
         files = dict(problem.evaluator.files)
         if with_keys := sorted(name for name, data in files.items() if self._redactor.holds_key(name, data)):
             raise BenchError(
@@ -145,13 +145,13 @@ class Packer:
             )
         return files
 
-    def _granted_hash(self, scorer: Scorer) -> str | None:
-        """It also tells the user that this data is left out."""
-        if not (granted := scorer.problem.limits.readable):
+    def _granted_hash(self, recorded: RecordedProblem) -> str | None:
+        """Returns the hash of the granted data, and warns that the bundle leaves that data out."""
+        if not (granted := recorded.problem.limits.readable):
             return None
-        data_hash = scorer.data_hash or granted_hash(granted)
+        data_hash = recorded.data_hash or granted_hash(granted)
         logger.warning(
-            f"Left out: the data granted to {scorer.problem.id}, {', '.join(granted)} (hash {data_hash}). "
+            f"Left out: the data granted to {recorded.problem.id}, {', '.join(granted)} (hash {data_hash}). "
             "`verify` takes a copy with --data."
         )
         return data_hash

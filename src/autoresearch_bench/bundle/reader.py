@@ -7,15 +7,15 @@ from dataclasses import replace
 from pathlib import Path, PurePath
 from typing import Any
 
-from autoresearch_bench.bundle.index import read_index
-from autoresearch_bench.bundle.study import ProblemLoader, Scorer, load_study
+from autoresearch_bench.bundle.index import Bundle
+from autoresearch_bench.bundle.study import ProblemLoader, load_study
 from autoresearch_bench.config.settings import ProblemConfig
 from autoresearch_bench.config.validation import normal_name
 from autoresearch_bench.core.errors import BenchError
 from autoresearch_bench.core.problem import Problem
 from autoresearch_bench.problems import load_problem
 from autoresearch_bench.problems.granted import granted_hash
-from autoresearch_bench.store.archive import INDEX, SWEEPS, unpacked
+from autoresearch_bench.store.archive import INDEX, unpacked
 from autoresearch_bench.store.migrations.problem_hash import matches_stored_hash
 from autoresearch_bench.store.results.run_result import RunResult
 
@@ -39,27 +39,25 @@ class OpenStudy:
             raise BenchError(f"{path} holds {len(indexes)} bundles. Name one, such as {indexes[0].parent}.")
         if not indexes and folder != path:
             raise BenchError(f"{path} is not a bundle: it has no {INDEX}.")
-        self._root = indexes[0].parent if indexes else None
-        self._index = read_index(self._root) if self._root else None
-        self._scorers = self._index.scorers(self._root) if self._index and self._root else {}
+        self._bundle = Bundle(indexes[0].parent) if indexes else None
 
     @property
     def file_count(self) -> int:
-        """Of those that have a hash."""
-        return len(self._index.files) if self._index else 0
+        """The number of files that have a hash."""
+        return len(self._bundle.index.files) if self._bundle else 0
 
     def changed_files(self) -> list[str]:
-        """Granted data is among them once `original_problem` has needed it."""
-        packed = self._index.changed_files(self._root) if self._index and self._root else ()
-        return [*packed, *self._changed_data]
+        """Lists the files that differ from their hashes, with granted data that has been checked so far."""
+        return [*(self._bundle.changed_files() if self._bundle else ()), *self._changed_data]
 
     def runs(self, other: Path | None) -> list[RunResult]:
-        """With `other`, those that this problem's folder is meant for."""
-        runs = load_study([self._root / SWEEPS if self._root else self._path]).runs
+        """Loads the study's runs, or only those that the problem in the folder `other` is meant for."""
+        runs = load_study([self._bundle.sweeps if self._bundle else self._path]).runs
         if other is None:
             return runs
-        name, known = _bare(load_problem(ProblemConfig(path=str(other))).id), {run.problem for run in runs}
-        if chosen := [run for run in runs if len(known) == 1 or _bare(run.problem) == name]:
+        name = _plain_id(load_problem(ProblemConfig(path=str(other))).id)
+        known = {run.problem for run in runs}
+        if chosen := [run for run in runs if len(known) == 1 or _plain_id(run.problem) == name]:
             return chosen
         raise BenchError(
             f"The study has the problems {', '.join(sorted(known))}, and {other} is called `{name}`. "
@@ -67,66 +65,61 @@ class OpenStudy:
         )
 
     def original_problem(self, run: RunResult) -> Problem:
-        """The problem that scored the run. It raises BenchError if its files or its data are not those."""
-        scorer = self._packed(run) if self._index else self._loader.original(run)
-        granted = scorer.problem.limits.readable
-        if not matches_stored_hash(run.hashes["evaluator"], scorer.problem, run.package_versions[0]):
+        """Returns the problem that scored the run. Raises `BenchError` if its files or data differ."""
+        original = (self._bundle or self._loader).original(run)
+        granted, expected = original.problem.limits.readable, original.data_hash
+        if not matches_stored_hash(run.hashes["evaluator"], original.problem, run.package_versions[0]):
             raise BenchError(f"The files of {run.problem} are not those that scored the run.")
         copies = self._copies(granted)
-        if self._index and (missing := [PurePath(path).name for path in granted if path not in copies]):
+        if self._bundle and (missing := [PurePath(path).name for path in granted if path not in copies]):
             raise BenchError(
-                f"{run.problem} reads data that the bundle leaves out (hash {scorer.data_hash}). "
+                f"{run.problem} reads data that the bundle leaves out (hash {expected}). "
                 f"Give a copy with {' '.join(f'--data PATH/{name}' for name in missing)}."
             )
         readable = [copies.get(path, path) for path in granted]
-        if scorer.data_hash and (found := granted_hash(readable)) != scorer.data_hash:
-            fault = f"{', '.join(readable)} has the hash {found}, and the run's data had {scorer.data_hash}."
+        if expected and (found := granted_hash(readable)) != expected:
+            fault = f"{', '.join(readable)} has the hash {found}, and the run's data had {expected}."
             self._changed_data[fault] = None
             raise BenchError(fault)
         # The folder's test may have been edited since, which changes none of the hashes checked so far.
-        problem = replace(scorer.problem, test_parameters=run.test_parameters)
+        problem = replace(original.problem, test_parameters=run.test_parameters)
         return _with_data(problem, readable, copies)
 
     def other_problem(self, run: RunResult, folder: Path) -> Problem:
-        """The problem in `folder`, under the settings that the run had."""
-        if not self._index:
+        """Loads the problem in `folder`, under the settings that the run had."""
+        if not self._bundle:
             problem = self._loader.in_folder(run, folder)
             copies = self._copies(problem.limits.readable)
             return _with_data(problem, [copies.get(path, path) for path in problem.limits.readable], copies)
         problem = self._loader.in_folder(run, folder, readable=())
-        copies = self._copies(self._packed(run).problem.limits.readable)
+        copies = self._copies(self._bundle.original(run).problem.limits.readable)
         return _with_data(problem, [*problem.limits.readable, *self._data.values()], copies)
 
-    def _packed(self, run: RunResult) -> Scorer:
-        if run.run_id not in self._scorers:
-            raise BenchError(f"{INDEX} names no problem for this run.")
-        return self._scorers[run.run_id]
-
     def _copies(self, granted: Sequence[str]) -> dict[str, str]:
-        """A copy is known by its name."""
+        """Maps each granted path to the user's copy of the same name, if there is one."""
         return {path: self._data[name] for path in granted if (name := PurePath(path).name) in self._data}
 
 
-def _bare(problem_id: str) -> str:
-    """A copy of a built-in problem's folder is called `folder/NAME`."""
+def _plain_id(problem_id: str) -> str:
+    """Normalises a problem's id. A copy of a built-in problem's folder is called `folder/NAME`."""
     return str(normal_name(problem_id.removeprefix("folder/")))
 
 
 def _with_data(problem: Problem, readable: Sequence[str], copies: Mapping[str, str]) -> Problem:
     return replace(
         problem,
-        evaluator=replace(problem.evaluator, parameters=_moved(problem.evaluator.parameters, copies)),
-        test_parameters=_moved(problem.test_parameters, copies),
+        evaluator=replace(problem.evaluator, parameters=_redirect(problem.evaluator.parameters, copies)),
+        test_parameters=_redirect(problem.test_parameters, copies),
         limits=replace(problem.limits, readable=tuple(readable)),
     )
 
 
-def _moved(value: Any, copies: Mapping[str, str]) -> Any:
-    """Parameters, with any path into the granted data pointing into its copy."""
+def _redirect(value: Any, copies: Mapping[str, str]) -> Any:
+    """Rewrites the parameters that point into granted data, so that they point into its copy."""
     if isinstance(value, Mapping):
-        return {key: _moved(item, copies) for key, item in value.items()}
+        return {key: _redirect(item, copies) for key, item in value.items()}
     if isinstance(value, list):
-        return [_moved(item, copies) for item in value]
+        return [_redirect(item, copies) for item in value]
     for path, copy in copies.items():
         if isinstance(value, str) and PurePath(value).is_relative_to(path):
             return copy + value.removeprefix(path)

@@ -45,7 +45,7 @@ _IPV4 = re.compile(r"(?<![\w.])(?:\d{1,3}\.){3}\d{1,3}(?!\.?\w)")
 
 
 class Redactor:
-    """One host or folder gets one alias throughout, so runs that differed still do, and no others."""
+    """Hides keys, and gives each host or folder one alias throughout, so that runs differ as before."""
 
     def __init__(self, granted: Iterable[str]) -> None:
         """What lies under a `granted` path keeps its place there, for `verify` to find it again."""
@@ -55,14 +55,14 @@ class Redactor:
         self._keys: set[str] = set()
         self._granted = sorted(granted)
 
-    def learn_keys_in_environment(self, config: dict[str, Any], passed_on: Iterable[str]) -> None:
-        """An error or a program's output might quote them. `passed_on` names the variables that it gets."""
+    def learn_env_keys(self, config: dict[str, Any], passed_on: Iterable[str]) -> None:
+        """Remembers the models' keys and those in `passed_on`, since an error or output may quote them."""
         for model in (config["model"], *config.get("models", {}).values()):
             self._keys.add(os.environ.get(model.get("api_key_env") or "", ""))
         self._keys.update(os.environ.get(name, "") for name in passed_on if names_a_secret(name))
 
     def line(self, record: dict[str, Any]) -> dict[str, Any]:
-        """A journal's line, in any format."""
+        """Redacts a journal's line, in any format."""
         return {field: value and self._field(record["type"], field, value) for field, value in record.items()}
 
     def _field(self, line_type: str, field: str, value: Any) -> Any:
@@ -84,7 +84,7 @@ class Redactor:
         return value
 
     def settings(self, value: Any, key: str = "") -> Any:
-        """A config, or the part of one that lies under that dotted key.
+        """Redacts a config, or the part of one that lies under that dotted key.
 
         The keys that it meets are remembered, for `without_keys` to hide wherever else they stand.
         """
@@ -108,12 +108,12 @@ class Redactor:
         return value if key.startswith(_INPUTS) else self._locations(value)
 
     def message(self, text: str) -> str:
-        """An error or a log, in which any path or host may appear."""
+        """Redacts an error or a log, in which any path or host may appear."""
         text = _IPV4.sub(lambda match: self._host(match[0]), self._locations(text))
         return _replace_names(text, {socket.gethostname(): "host-0"} | self._hosts)
 
     def path(self, text: str) -> str:
-        """Its last name stays, since reports label a row by its prompt's file."""
+        """Replaces a path's folder. Its last name stays, since reports label a row by its prompt's file."""
         path = PurePosixPath(text)
         root = next((granted for granted in self._granted if path.is_relative_to(granted)), text)
         parent, name = os.path.split(root)
@@ -126,7 +126,7 @@ class Redactor:
         return alias
 
     def without_keys(self, text: str) -> str:
-        """`text` is JSON."""
+        """Hides the remembered keys, and any of a known shape, in JSON text."""
         for key in self._long_keys():
             text = text.replace(to_json(key)[1:-1], HIDDEN)
         return KNOWN_SHAPE.sub(HIDDEN, text)
@@ -135,7 +135,7 @@ class Redactor:
         return any(key.encode() in data for key in self._long_keys()) or seems_to_hold_key(name, data)
 
     def traces_in(self, data: bytes) -> Iterator[str]:
-        """The private names that remain in a packed file, because a user or a model wrote them there."""
+        """Yields the private names that remain in a packed file, because a user or model wrote them."""
         # A host with a name such as `gpu` cannot be told from the word, and loopback is nobody's.
         hosts = (
             host
@@ -152,7 +152,7 @@ class Redactor:
         return [key.strip() for key in self._keys if len(key.strip()) >= SHORTEST_KEY]
 
     def _result(self, result: dict[str, Any]) -> dict[str, Any]:
-        """A reply or an evaluation. An evaluation's error is the program's, and later prompts quote it."""
+        """Redacts a reply or an evaluation. An evaluation keeps its error, which later prompts quote."""
         if "node" in result:
             return {**result, "node": result["node"] and self._host(result["node"])}
         return {**result, "error": result.get("error") and self._addresses(result["error"])}
@@ -171,11 +171,11 @@ class Redactor:
 
 
 def _is_secret(key: str) -> bool:
-    """A problem's parameter may well be called `secret`, and decides its scores."""
+    """Whether a setting holds a secret. A problem's parameter never does, whatever it is called."""
     return not key.startswith(_PARAMETERS) and any(map(names_a_secret, key.split(".")))
 
 
 def _replace_names(text: str, aliases: dict[str, str]) -> str:
-    """Whole names only, and the longest that fits."""
+    """Replaces whole names with their aliases, longest first."""
     names = "|".join(map(re.escape, sorted(aliases, key=len, reverse=True)))
     return re.sub(rf"(?<![\w.-])({names})(?![\w-])", lambda match: aliases[match[0]], text) if names else text

@@ -19,7 +19,7 @@ from autoresearch_bench.store.results.run_result import RunResult
 
 
 @dataclass(frozen=True)
-class Scorer:
+class RecordedProblem:
     """A problem as a run had it."""
 
     problem: Problem
@@ -28,7 +28,7 @@ class Scorer:
 
 
 def load_study(paths: Sequence[Path]) -> Loaded:
-    """Refuses what it cannot read whole: a study that lacks a run gives another report."""
+    """Loads all runs under the paths, and refuses if one is unreadable: that would change the report."""
     loaded = load_runs(paths, lambda _: True)
     if loaded.faults:
         raise BenchError("\n".join(loaded.faults))
@@ -49,16 +49,16 @@ class ProblemLoader:
         self._load = cache(_load)
 
     def in_folder(self, run: RunResult, folder: Path, **changes: object) -> Problem:
-        """What the run would have had with that `problem.path`."""
+        """Loads the problem that the run would have had with that `problem.path`."""
         # A variant of the prompt plays no part in a score, and this folder may lack it.
-        return self._for(run, id=None, path=str(folder), initial_prompt=None, **changes)
+        return self._with_settings(run, id=None, path=str(folder), initial_prompt=None, **changes)
 
-    def original(self, run: RunResult, elsewhere: Sequence[Path] = ()) -> Scorer:
-        """From where the run had it, or else from one of `elsewhere`. It must have the recorded hashes."""
+    def original(self, run: RunResult, elsewhere: Sequence[Path] = ()) -> RecordedProblem:
+        """Finds the problem with the run's hashes, where the run had it or in one of `elsewhere`."""
         faults = []
         for folder in (None, *elsewhere):
             try:
-                problem = self.in_folder(run, folder) if folder else self._for(run)
+                problem = self.in_folder(run, folder) if folder else self._with_settings(run)
             except BenchError as error:
                 faults.append(str(error))
                 continue
@@ -67,7 +67,7 @@ class ProblemLoader:
                 del hashes["evaluator"]
             changed = [name for name, now in hashes.items() if run.hashes.get(name) != now]
             if not changed:
-                return Scorer(problem, run.hashes.get("data"))
+                return RecordedProblem(problem, run.hashes.get("data"))
             place = folder or run.config["problem"]["path"] or "this release"
             faults.append(f"In {place}, its {changed[0]} differs from the one that scored the run.")
         raise BenchError(
@@ -75,7 +75,7 @@ class ProblemLoader:
             "Restore its folder, or name a copy of it with --problem DIR."
         )
 
-    def _for(self, run: RunResult, **changes: object) -> Problem:
+    def _with_settings(self, run: RunResult, **changes: object) -> Problem:
         settings = {**run.config["problem"], **changes}
         # A variant may be missing from a copy of the folder. A file may be the only program that it has.
         if not Path(settings["path"] or "", settings["initial_program"] or "").expanduser().is_file():

@@ -17,6 +17,7 @@ PROBLEMS = "problems"
 
 
 def is_bundle(folder: Path) -> bool:
+    """Whether the folder is an unpacked bundle."""
     return (folder / INDEX).is_file() and (folder / SWEEPS).is_dir()
 
 

@@ -24,9 +24,9 @@ from autoresearch_bench.store.importers.research_claw_bench import META, SCORE, 
 from autoresearch_bench.store.journal.journal import JOURNAL, Journal
 from autoresearch_bench.store.lock import is_being_run
 from autoresearch_bench.store.manifest import MANIFEST, read_manifest
-from autoresearch_bench.store.migrations.chain import migrate, version_of
+from autoresearch_bench.store.migrations.chain import migrate_file
 from autoresearch_bench.store.results.result_file import MAX_RESULT_MB, RESULT
-from autoresearch_bench.store.results.run_result import RunFollower, RunResult, winners_and_ancestors
+from autoresearch_bench.store.results.run_result import RunFollower, RunResult
 from autoresearch_bench.store.stopping_rule import StoppingRule
 
 _MANIFEST_KEYS = re.compile(rb'"(sweep_id|format_version)"')
@@ -82,6 +82,8 @@ def load_runs(
 
 
 class _Finder:
+    """Walks folders, and collects what `load_runs` returns."""
+
     def __init__(self, direction_of: Callable[[str], bool | None], workspaces: bool) -> None:
         self.workspaces = workspaces
         # A score without its metadata is a fault only for a caller that wants workspaces.
@@ -180,7 +182,7 @@ def _head(path: Path) -> bytes:
 
 def _from_result_file(fields: dict[str, Any], path: Path) -> RunResult:
     """Loads a run that has no journal from its `result.json`."""
-    fields = migrate("result", fields, version_of(fields, path))
+    fields = migrate_file("result", fields, path)
     place = path.parent if path.name == RESULT else path
     run = load_record(RunResult, {**fields, "path": place, "programs": {}, "foreign": False})
     BudgetConfig(**run.config["budget"])
@@ -192,4 +194,4 @@ def _from_result_file(fields: dict[str, Any], path: Path) -> RunResult:
     # Raises for a NaN or an infinity anywhere in them.
     to_json([figures, run.initial_score, run.recheck, run.reference, run.config])
     code = {INITIAL: run.initial_program} | dict(enumerate(s["generated_code"] for s in fields["steps"]))
-    return replace(run, programs={index: str(code[index] or "") for index in winners_and_ancestors(run)})
+    return run.with_programs(lambda index: str(code[index] or ""))

@@ -18,7 +18,7 @@ _PAUSE_S = 0.05
 
 
 def take_lock(descriptor: int, sweep: Path) -> None:
-    """`descriptor` is the folder's LOCK, open for writing. Closing it releases the lock."""
+    """Locks a sweep through `descriptor`, its LOCK file open for writing. Closing that releases the lock."""
     for _ in range(_TRIES):
         try:
             fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -38,7 +38,7 @@ def take_lock(descriptor: int, sweep: Path) -> None:
 
 
 def is_being_run(sweep: Path) -> bool:
-    """Only the lock tells a live run from one that was killed: neither journal has an end."""
+    """Whether a process holds the sweep's lock. Only this tells a live run from a killed one."""
     try:
         with (sweep / LOCK).open("rb") as file:
             fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -15,7 +14,7 @@ from autoresearch_bench.core.version import __version__
 from autoresearch_bench.runtime.files import replace_file
 from autoresearch_bench.store.files import DAMAGE, FORMAT_VERSION, describe_damage, load_record, to_json
 from autoresearch_bench.store.journal.records import Start
-from autoresearch_bench.store.migrations.chain import migrate, version_of
+from autoresearch_bench.store.migrations.chain import migrate_file
 from autoresearch_bench.store.stopping_rule import StoppingRule
 
 MANIFEST = "sweep.json"
@@ -24,6 +23,8 @@ MAX_MANIFEST_MB = 512
 
 @dataclass(frozen=True)
 class PlannedRun:
+    """One run of a sweep, with its settings."""
+
     name: str
     config: dict[str, Any]
     hashes: dict[str, str]
@@ -42,6 +43,8 @@ class StoredStart:
 
 @dataclass(frozen=True)
 class Manifest:
+    """The content of `sweep.json`."""
+
     name: str
     sweep_id: str
     started_at: float
@@ -57,6 +60,7 @@ class Manifest:
 
 
 def read_manifest(directory: Path) -> Manifest:
+    """Reads a sweep's `sweep.json`. If the folder has none, the error suggests a sweep nearby."""
     path = directory / MANIFEST
     if not path.is_file():
         inside = sorted(directory.glob(f"*/{MANIFEST}"), key=lambda found: found.stat().st_mtime)
@@ -66,20 +70,13 @@ def read_manifest(directory: Path) -> Manifest:
         raise BenchError(f"{directory} is not a sweep's folder: it has no {MANIFEST}.{hint}")
     try:
         fields = json.loads(read_text(path, MAX_MANIFEST_MB))
-        return load_record(Manifest, migrate("manifest", fields, version_of(fields, path)))
+        return load_record(Manifest, migrate_file("manifest", fields, path))
     except DAMAGE as error:
         raise BenchError(f"{path} is damaged ({describe_damage(error)}). Restore it.") from error
 
 
 def write_manifest(directory: Path, manifest: Manifest) -> None:
-    replace_file(directory / MANIFEST, manifest_lines(manifest), durable=True)
-
-
-def manifest_lines(manifest: Manifest) -> Iterator[str]:
-    """Yields the text of `sweep.json`, with a line for each run."""
+    """Writes `sweep.json` durably, with a line for each run."""
     head = {"format_version": FORMAT_VERSION, **vars(manifest)}
-    del head["runs"]
-    yield to_json(head)[:-1] + ',"runs":['
-    for position, run in enumerate(manifest.runs):
-        yield (",\n" if position else "\n") + to_json(run)
-    yield "\n]}\n"
+    runs = ",\n".join(map(to_json, head.pop("runs")))
+    replace_file(directory / MANIFEST, [to_json(head)[:-1], ',"runs":[\n', runs, "\n]}\n"], durable=True)

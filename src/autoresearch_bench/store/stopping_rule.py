@@ -43,4 +43,5 @@ class StoppingRule:
 
 
 def row_of(run_name: str) -> str:
+    """Returns the name of a run's row."""
     return run_name.rpartition("-seed")[0]

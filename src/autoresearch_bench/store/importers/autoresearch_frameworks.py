@@ -8,7 +8,7 @@ repeats (the same model, sampler, problem and seed) or twelve hours pass without
 
 from __future__ import annotations
 
-import math
+import json
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping
@@ -25,7 +25,7 @@ from autoresearch_bench.core.hashing import digest
 from autoresearch_bench.core.records import INITIAL, Outcome
 from autoresearch_bench.store.journal.ledger import Ledger, Step
 from autoresearch_bench.store.results.result_file import RESULT
-from autoresearch_bench.store.results.run_result import RunResult, winners_and_ancestors
+from autoresearch_bench.store.results.run_result import RunResult
 
 LONGEST_PAUSE_S = 12 * 3600
 
@@ -38,17 +38,18 @@ _OUTCOME_BY_ERROR: dict[str, Outcome] = {
 }
 
 
-def _finite(value: float | None) -> float | None:
-    return value if value is not None and math.isfinite(value) else None
+def _without_nan(value: Any) -> Any:
+    """Replaces NaN and infinity, which JSON lacks, with None."""
+    return json.loads(json.dumps(value), parse_constant=lambda _: None)
 
 
-def _written_date(value: object) -> object:
+def _require_date_text(value: object) -> object:
     if not re.match(r"\d{4}-", str(value).strip()):
         raise ValueError("should be a time such as 2025-01-01T00:00:00Z")
     return str(value).strip()
 
 
-_Score = Annotated[Float | None, AfterValidator(_finite)]
+_Score = Annotated[Float | None, AfterValidator(_without_nan)]
 _Tokens = Annotated[Int, Field(ge=0, lt=2**53)] | None
 _Table = Annotated[dict[str, Any], BeforeValidator(lambda value: value or {})]
 _Name = Annotated[str, BeforeValidator(lambda value: value.strip() if isinstance(value, str) else value)]
@@ -108,7 +109,7 @@ class _Result(_Section):
     model: _Name
     problem: _Name
     seed: Int
-    timestamp: Annotated[datetime, BeforeValidator(_written_date)]
+    timestamp: Annotated[datetime, BeforeValidator(_require_date_text)]
     steps: Annotated[list[_Step], Field(min_length=1)]
     initial_score: _Score
     initial_program: str | None = None
@@ -183,8 +184,7 @@ def parse_result(
         initial_program=code.get(INITIAL),
         foreign=True,
     )
-    programs = {index: code[index] for index in winners_and_ancestors(run) if index in code}
-    return ImportedResult(replace(run, programs=programs), digest(config), _samplers(result))
+    return ImportedResult(run.with_programs(code.get), digest(config), _samplers(result))
 
 
 def assign_sweeps(results: Iterable[ImportedResult]) -> list[RunResult]:
@@ -258,15 +258,6 @@ def _samplers(result: _Result) -> list[dict[str, Any]]:
     entries = [entry for entry in alike if entry.calls == len(result.steps)] or alike[:1]
     settings = [entry.model_dump(exclude={"type", "mode", *unused}) for entry in entries] or [{}]
     return [{**each, "name": result.sampler_type} for each in settings]
-
-
-def _without_nan(value: Any) -> Any:
-    """Replaces NaN and infinity, which JSON lacks, with None."""
-    if isinstance(value, dict):
-        return {key: _without_nan(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_without_nan(item) for item in value]
-    return _finite(value) if isinstance(value, float) else value
 
 
 def _without_secrets(value: Any) -> Any:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
 from contextlib import suppress
 from itertools import chain
 from pathlib import Path
@@ -77,7 +76,7 @@ class Journal:
         self._format_version = UNMARKED_VERSION
         self._size = 0
         """The bytes of the whole lines that were read or written."""
-        self._lines: list[_Line] = []
+        self._line_count = 0
         self._synced_size = 0
         self._ends_cleanly = False
         """Whether the file is known to end at `_size`. If not, the next append cuts off a torn line."""
@@ -124,10 +123,6 @@ class Journal:
             with suppress(OSError), self.path.open("ab") as file:
                 os.fsync(file.fileno())
             self._synced_size = size
-
-    def records(self) -> Iterator[Record]:
-        """Yields the record of every line, in order."""
-        return map(self._read, self._lines)
 
     def call(self, index: int) -> Call | None:
         return cast(Call, self._read(self.calls[index])) if index in self.calls else None
@@ -180,11 +175,8 @@ class Journal:
                     self._rolled_back.setdefault(index, []).append(line)
 
     def _read(self, line: _Line) -> Record:
-        descriptor = os.open(self.path, os.O_RDONLY)
-        try:
-            fields = from_json(os.pread(descriptor, line.length, line.offset))
-        finally:
-            os.close(descriptor)
+        with self.path.open("rb", buffering=0) as file:
+            fields = from_json(os.pread(file.fileno(), line.length, line.offset))
         return _load(fields, line.format_version)
 
     def _parse(self, line: bytes) -> Record:
@@ -195,7 +187,7 @@ class Journal:
             return _load(fields, self._format_version)
         except DAMAGE as error:
             raise BenchError(
-                f"{self.path}, line {len(self._lines) + 1} is damaged ({describe_damage(error)}). "
+                f"{self.path}, line {self._line_count + 1} is damaged ({describe_damage(error)}). "
                 "The file was left as it is. Restore it, or delete that line and resume: its work is done "
                 "again, and so is whatever then turns out differently."
             ) from error
@@ -204,7 +196,7 @@ class Journal:
         """Indexes the next line. Reading and appending both end here, so they leave the same state."""
         line = _Line(self._size, length, self._format_version)
         self._size += length
-        self._lines.append(line)
+        self._line_count += 1
         match record:
             case Call():
                 self.calls[record.index] = line
@@ -256,7 +248,7 @@ class Journal:
         if record.key is not None:
             self.index_by_key[record.key] = record.index
         if complete:
-            self.completed.setdefault(record.index, len(self._lines))
+            self.completed.setdefault(record.index, self._line_count)
 
 
 def _load(fields: dict[str, Any], format_version: int) -> Record:

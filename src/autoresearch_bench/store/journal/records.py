@@ -28,6 +28,10 @@ Purpose = Literal["repeat", "recheck", "test"]
 """Why a program is evaluated again. Such evaluations reach no sampler and no budget."""
 
 
+class Record:
+    """One line of a journal. `RECORD_TYPES` lists the subclasses."""
+
+
 @dataclass(frozen=True)
 class Start:
     """Where `problem.start_from` took the initial program from."""
@@ -39,7 +43,7 @@ class Start:
 
 
 @dataclass(frozen=True)
-class Header:
+class Header(Record):
     """Identifies the run and its problem. It is the first line, and is written once."""
 
     run_id: str
@@ -68,7 +72,7 @@ class Header:
 
 
 @dataclass(frozen=True)
-class Launch:
+class Launch(Record):
     """The start or a resume of the run, with its settings and the versions that it ran on."""
 
     at: float
@@ -84,7 +88,7 @@ class Launch:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Call:
+class Call(Record):
     """A request and its reply, written before anything else is done with them."""
 
     index: int
@@ -104,7 +108,7 @@ class Call:
 
 
 @dataclass(frozen=True, kw_only=True)
-class EvaluationRecord:
+class EvaluationRecord(Record):
     """The program of a proposal or a candidate, and its evaluation. The initial program has index -1."""
 
     index: int
@@ -120,7 +124,7 @@ class EvaluationRecord:
 
 
 @dataclass(frozen=True)
-class Reevaluation:
+class Reevaluation(Record):
     """Further evaluations of a trial's program, under fresh seeds."""
 
     purpose: Purpose
@@ -151,7 +155,7 @@ def median_of(evaluations: Sequence[Evaluation], maximize: bool) -> Evaluation:
 
 
 @dataclass(frozen=True)
-class Overspend:
+class Overspend(Record):
     """A billed request that is not a trial."""
 
     at: float
@@ -163,7 +167,7 @@ class Overspend:
 
 
 @dataclass(frozen=True)
-class Rollback:
+class Rollback(Record):
     """Withdraws the trials from this index on, since a line that they depended on was lost.
 
     Their replies are kept, for a request that turns out the same as before.
@@ -174,7 +178,7 @@ class Rollback:
 
 
 @dataclass(frozen=True)
-class End:
+class End(Record):
     """The end of a launch. A killed launch has none."""
 
     at: float
@@ -198,7 +202,7 @@ EARLY_ENDS = {
 
 
 @dataclass(frozen=True)
-class CommandStart:
+class CommandStart(Record):
     """A framework's command began new work: at its first start, after a replay, or from a checkpoint."""
 
     at: float
@@ -210,7 +214,7 @@ class CommandStart:
 
 
 @dataclass(frozen=True)
-class CommandCpu:
+class CommandCpu(Record):
     """CPU time of a framework's own processes, which is charged to the trial with this index."""
 
     at: float
@@ -219,7 +223,7 @@ class CommandCpu:
 
 
 @dataclass(frozen=True)
-class CommandEnd:
+class CommandEnd(Record):
     """A framework's command exited or was stopped."""
 
     at: float
@@ -230,19 +234,6 @@ class CommandEnd:
     """The end of its output, if it ended early."""
 
 
-Record = (
-    Header
-    | Launch
-    | Call
-    | EvaluationRecord
-    | Reevaluation
-    | Overspend
-    | Rollback
-    | End
-    | CommandStart
-    | CommandCpu
-    | CommandEnd
-)
 RECORD_TYPES: dict[str, type[Record]] = {
     "run": Header,
     "launch": Launch,

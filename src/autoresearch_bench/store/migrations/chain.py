@@ -36,6 +36,11 @@ def version_of(fields: Any, path: Path) -> int:
     return version
 
 
+def migrate_file(kind: FileKind, fields: Any, path: Path) -> dict[str, Any]:
+    """Converts a JSON file's content from the format that it names to today's."""
+    return migrate(kind, fields, version_of(fields, path))
+
+
 def migrate(kind: FileKind, fields: dict[str, Any], version: int) -> dict[str, Any]:
     """Converts an object that was stored in that format to today's. `format_version` is left as it was."""
     for migration in _MIGRATIONS[kind][version - 1 :]:

@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 
 from autoresearch_bench.store.migrations.sampler_hashes import migrate_sampler_hash
+from autoresearch_bench.store.migrations.v1_to_v2 import REVISIONS
 
 Tags = Mapping[str, str]
 
-_FIRST_REVISIONS = {f"revision.{rule}": "1" for rule in ("metering", "prompts", "seeding")}
+_FIRST_REVISIONS = {f"revision.{rule}": "1" for rule in REVISIONS}
 
 
 def migrate_tags(oldest_first: Sequence[tuple[Tags, Tags]]) -> Iterator[dict[str, str]]:

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from typing import Any
 
-_REVISIONS = {"metering": 1, "prompts": 1, "seeding": 1}
+REVISIONS = {"metering": 1, "prompts": 1, "seeding": 1}
 
 
 def journal_line(line: dict[str, Any]) -> dict[str, Any]:
     match line:
         case {"type": "launch"}:
-            return {"format_version": 1, "revisions": _REVISIONS, **line}
+            return {"format_version": 1, "revisions": REVISIONS, **line}
         case {"type": "outcome", "index": -1}:
             return {"kind": "candidate", **line}
         case {"type": "recheck"}:
@@ -23,8 +23,8 @@ def journal_line(line: dict[str, Any]) -> dict[str, Any]:
 
 
 def result(fields: dict[str, Any]) -> dict[str, Any]:
-    return {"revisions": _REVISIONS, **fields}
+    return {"revisions": REVISIONS, **fields}
 
 
 def manifest(fields: dict[str, Any]) -> dict[str, Any]:
-    return {"revisions": _REVISIONS, "starts": {}, **fields}
+    return {"revisions": REVISIONS, "starts": {}, **fields}

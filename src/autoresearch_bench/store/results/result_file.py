@@ -60,6 +60,7 @@ class ResultBuilder:
         initial_guards = (
             [initial.evaluation.guards] if initial and initial.evaluation.node is not None else []
         )
+        overspend = self._reader.overspend(finished=bool(end and end.status == "finished"))
         tests, launches = self._tests(), self._journal.launches
         versions = [launch.package_version for launch in launches]
         return {
@@ -90,7 +91,7 @@ class ResultBuilder:
                 name: {"name": model["name"], **totals.get(name, Spend()._asdict())}
                 for name, model in models.items()
             },
-            "overspend": _of_calls(self._reader.overspend(finished=bool(end and end.status == "finished"))),
+            "overspend": {"calls": overspend.calls, "tokens": overspend.tokens, "usd": overspend.usd},
             "start": header.start and asdict(header.start),
             "starved": {"trials": ledger.starved, "other": starved_besides_trials(self._journal)},
             "guards": sorted(_common([*self._guards, *initial_guards])),
@@ -125,13 +126,8 @@ class ResultBuilder:
         tests = {}
         for step in self._reader.ledger.winners:
             if test := self._journal.reevaluations.get(("test", step)):
-                median = median_of(test.evaluations, self._header.maximize)
-                tests[step] = {
-                    "step": step,
-                    "outcome": median.outcome,
-                    "score": median.score,
-                    "error": median.error,
-                }
+                it = median_of(test.evaluations, self._header.maximize)
+                tests[step] = {"step": step, "outcome": it.outcome, "score": it.score, "error": it.error}
         return tests
 
     def _framework(self) -> dict[str, Any] | None:
@@ -159,10 +155,6 @@ def _merged(reports: Iterable[dict[str, str]]) -> dict[str, str]:
         dict.fromkeys(pair for report in reports for pair in report.items()), lambda pair: pair[0]
     )
     return {name: ", ".join(value for _, value in pairs) for name, pairs in by_name.items()}
-
-
-def _of_calls(spend: Spend) -> dict[str, float]:
-    return {"calls": spend.calls, "tokens": spend.tokens, "usd": spend.usd}
 
 
 def step_entry(trial: TrialRecord, step: Step) -> dict[str, Any]:

@@ -12,6 +12,7 @@ from autoresearch_bench.store.results.transcript import Entry, Transcript, promp
 
 
 def run_row(run: RunResult) -> dict[str, Any]:
+    """Returns a run's scores, spend and settings as one flat row."""
     ledger = run.ledger()
     by_model = {name: spend for name, spend in ledger.totals(unpriced_models(run.config)).items() if name}
     return {
@@ -37,6 +38,7 @@ def run_row(run: RunResult) -> dict[str, Any]:
 
 
 def step_rows(run: RunResult, *, texts: bool = False) -> Iterator[dict[str, Any]]:
+    """Yields a row for each trial. `texts` adds its prompt, reply and code."""
     transcript = Transcript(run)
     ledger, identity = run.new_ledger(), _identity(run)
     for step in ledger.fold(run.steps):

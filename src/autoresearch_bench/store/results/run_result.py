@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
@@ -99,21 +99,19 @@ class RunResult:
             ledger.enter(step)
         return ledger
 
+    def with_programs(self, code_of: Callable[[int], str | None]) -> RunResult:
+        """Fills `programs` with those that a report may show, whichever budget it cuts the run at."""
+        kept = {INITIAL}
+        for index in self.ledger().winners:
+            while index not in kept and 0 <= index < len(self.steps):
+                kept.add(index)
+                index = (self.steps[index].parents or [INITIAL])[-1]
+        return replace(self, programs={i: code for i in kept if (code := code_of(i)) is not None})
+
 
 def to_result(summary: Mapping[str, Any], steps: list[Step], path: Path) -> RunResult:
     """Builds a run from the keys of `result.json`. Keys that are not among its fields are dropped."""
     return load_record(RunResult, {**summary, "steps": steps, "path": path})
-
-
-def winners_and_ancestors(run: RunResult) -> Iterable[int]:
-    """Returns the indices of the programs that a report may show, whichever budget it cuts the run at."""
-    ledger, kept = run.new_ledger(), {INITIAL}
-    for _ in ledger.fold(run.steps):
-        index = ledger.best_step
-        while index not in kept and 0 <= index < len(run.steps):
-            kept.add(index)
-            index = (run.steps[index].parents or [INITIAL])[-1]
-    return kept
 
 
 class RunFollower:
@@ -125,6 +123,7 @@ class RunFollower:
         self._steps: list[Step] = []
 
     def poll(self, *, with_programs: bool = False) -> RunResult:
+        """Returns the run as far as its journal has got."""
         command_end = self.journal.command_end
         self.journal.refresh()
         # A new launch may have another budget, and a command's end adds CPU time to its last trial.
@@ -132,7 +131,8 @@ class RunFollower:
             self._builder, self._steps = ResultBuilder(self.journal), []
         self._steps += [step for _, step in self._builder.read()]
         run = to_result(self._builder.summary(), self._steps, self.journal.directory)
-        if not with_programs:
-            return run
-        records = filter(None, map(self.journal.evaluation, winners_and_ancestors(run)))
-        return replace(run, programs={record.index: record.code or "" for record in records})
+        return run.with_programs(self._code) if with_programs else run
+
+    def _code(self, index: int) -> str | None:
+        record = self.journal.evaluation(index)
+        return (record.code or "") if record else None

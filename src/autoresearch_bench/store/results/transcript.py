@@ -12,7 +12,7 @@ from autoresearch_bench.core.errors import BenchError
 from autoresearch_bench.core.records import INITIAL
 from autoresearch_bench.store.journal.journal import JOURNAL, Journal
 from autoresearch_bench.store.journal.ledger import Step
-from autoresearch_bench.store.migrations.chain import migrate, version_of
+from autoresearch_bench.store.migrations.chain import migrate_file
 from autoresearch_bench.store.results.result_file import MAX_RESULT_MB, RESULT, step_entry
 from autoresearch_bench.store.results.run_result import RunResult
 
@@ -70,7 +70,7 @@ class Transcript:
         path = self._run.path / RESULT if self._run.path.is_dir() else self._run.path
         fields: Any = read_json(path, MAX_RESULT_MB)
         if not self._run.foreign:
-            fields = migrate("result", fields, version_of(fields, path))
+            fields = migrate_file("result", fields, path)
         if len(fields["steps"]) < len(self._run.steps):
             raise BenchError(f"{path} has changed since it was read. Try again.")
         return sorted(fields["steps"], key=lambda entry: float(entry["step"]))
