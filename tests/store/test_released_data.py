@@ -10,9 +10,11 @@ from autoresearch_bench import __version__, load_results
 from autoresearch_bench.cli.main import main
 from autoresearch_bench.core.hashing import digest
 from autoresearch_bench.store.discovery import load_runs
+from autoresearch_bench.store.journal.journal import Journal
 from autoresearch_bench.store.manifest import read_manifest
+from autoresearch_bench.store.results.result_file import write_views
 from tests.support.processes import bench
-from tests.support.released import FORMAT_1, FORMAT_2, differences, recorded, unpack
+from tests.support.released import FORMAT_1, FORMAT_2, FORMAT_3, differences, recorded, unpack
 from tests.support.scripted_server import ScriptedServer, is_probe, knapsack_script
 from tests.support.toy import climbing, journal_of, results_of, trials_in
 
@@ -77,6 +79,23 @@ def test_importing_sweeps_into_their_own_store_adds_no_run_and_keeps_the_trend(n
     assert main(["import", "outputs"]) == 0
 
     assert differences(report("trend --no-tag"), nights["trend --no-tag"]) == []
+
+
+def test_the_newest_format_loads_shows_and_verifies_as_stored(report, tmp_path):
+    """If this fails after a change to an unreleased format, run `python -m tests.fixtures.write_sweep`."""
+    stored = results_of(FORMAT_3 / "sweep")
+    sweep = shutil.copytree(FORMAT_3 / "sweep", tmp_path / "sweep")
+    for journal in sweep.glob("*/journal.jsonl"):
+        write_views(Journal(journal.parent))
+
+    assert differences(results_of(sweep), stored) == []
+    assert {row["run"]: row["best_score"] for row in load_results(sweep)} == {
+        result["name"]: result["best_score"] for result in stored.values()
+    }
+    assert report(f"compare {sweep}")["runs_compared"] == 2
+    assert main(["show", str(sweep)]) == 0
+    checks = report(f"verify {sweep} --problem {FORMAT_2 / 'toy'}")["scores"]
+    assert [check["verdict"] for check in checks] == ["same"] * 2
 
 
 def test_a_stopping_rule_gives_the_released_report(report, tmp_path, monkeypatch):

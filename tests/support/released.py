@@ -4,7 +4,7 @@ import json
 import subprocess
 from pathlib import Path
 
-FORMAT_1, FORMAT_2 = (Path(__file__).parents[1] / "fixtures" / f"format_{n}" for n in (1, 2))
+FORMAT_1, FORMAT_2, FORMAT_3 = (Path(__file__).parents[1] / "fixtures" / f"format_{n}" for n in (1, 2, 3))
 
 
 def recorded(path):

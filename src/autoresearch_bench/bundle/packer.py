@@ -141,7 +141,8 @@ class Packer:
         if with_keys := sorted(name for name, data in files.items() if self._redactor.holds_key(name, data)):
             raise BenchError(
                 f"The file {with_keys[0]} of {problem.id} holds a key, and the evaluator's hash covers it, "
-                "so the study cannot be packed. Pass keys to an evaluator with `env`."
+                "so the study cannot be packed. Pass keys to an evaluator with `env`, and name other "
+                "private files in .autoresearchignore before the sweep."
             )
         return files
 

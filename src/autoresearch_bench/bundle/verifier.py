@@ -1,4 +1,4 @@
-"""Scores each run's winner again, under the seeds that the run used, and holds the score to its record."""
+"""Scores each run's winner again, under the seeds that the run used, and compares it with the record."""
 
 from __future__ import annotations
 
@@ -26,6 +26,8 @@ TRIES = 3
 
 @dataclass(frozen=True)
 class Check:
+    """The verdict on one recorded score."""
+
     run: str
     score: Literal["best", "test"]
     step: int
@@ -37,6 +39,8 @@ class Check:
 
 
 class Verifier:
+    """Scores winners again in a sandbox, each under the problem that `problem_of` gives for its run."""
+
     def __init__(self, sandbox: Sandbox, problem_of: Callable[[RunResult], Problem]) -> None:
         self._sandbox = sandbox
         self._problem_of = problem_of
@@ -44,12 +48,9 @@ class Verifier:
         """The hashes of the evaluators that are known to load."""
 
     def checks(self, run: RunResult) -> Iterator[Check]:
-        """Of the winner's score and its test score, as far as the run has them."""
-        recorded: dict[Literal["best", "test"], float | None] = {
-            "best": run.best_score,
-            "test": run.test_score,
-        }
-        for name, score in recorded.items():
+        """Checks the winner's score and its test score, as far as the run has them."""
+        for name in ("best", "test"):
+            score = run.best_score if name == "best" else run.test_score
             if score is None or run.best_step is None:
                 continue
             check = Check(f"{run.sweep}/{run.name}", name, run.best_step, score, "not checked")
@@ -73,7 +74,7 @@ class Verifier:
         )
 
     def _compare(self, check: Check, evaluate: Callable[[], Evaluation]) -> Check:
-        """`check` comes in as `not checked`, and stays so if this machine is too small or too slow."""
+        """Gives a check its verdict. It stays `not checked` if this machine is too small or too slow."""
         first = evaluate()
         if _agree(first.score, check.recorded):
             return replace(check, verdict="same", scores=[first.score])

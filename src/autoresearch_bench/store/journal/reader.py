@@ -27,9 +27,7 @@ def starved_besides_trials(journal: Journal) -> int:
 class TrialReader:
     """Enters a growing journal's trials in `ledger`, once the initial program has been evaluated."""
 
-    def __init__(
-        self, journal: Journal, maximize: bool, budget: Budget, format_version: int = 0, kept_trials: int = 0
-    ) -> None:
+    def __init__(self, journal: Journal, maximize: bool, budget: Budget, kept_trials: int = 0) -> None:
         self._journal = journal
         self._programs: set[int] = set()
         """The `hash` of each program that was evaluated."""

@@ -83,8 +83,6 @@ class Launch(Record):
     """The version of each package that the evaluator declares."""
     weights: dict[str, str] = field(default_factory=dict)
     """What each model's server reports of the weights that it serves."""
-    format_version: int = FORMAT_VERSION
-    """Of this line and those after it. A later release appends to an older journal in its own format."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -253,7 +251,10 @@ _TYPE_NAMES = {record_type: name for name, record_type in RECORD_TYPES.items()}
 
 
 def to_line(record: Record) -> str:
-    """Encodes a record. A header or a launch also names the format of the lines from there on."""
+    """Encodes a record. A header or a launch also names the format of the lines from there on.
+
+    So a later release can append to an older journal in its own format.
+    """
     version = {"format_version": FORMAT_VERSION} if isinstance(record, (Header, Launch)) else {}
     return to_json({"type": _TYPE_NAMES[type(record)], **version, **vars(record)}) + "\n"
 

@@ -37,7 +37,7 @@ class ResultBuilder:
         budget = BudgetConfig(**launch.config["budget"]).limits
         # A launch that has ended keeps the trials that it counted, whichever metering revision cut them.
         kept_trials = journal.end.trials if journal.end else 0
-        self._reader = TrialReader(journal, journal.header.maximize, budget, kept_trials=kept_trials)
+        self._reader = TrialReader(journal, journal.header.maximize, budget, kept_trials)
         self._guards: set[tuple[str, ...]] = set()
         self._fingerprint = ""
 
