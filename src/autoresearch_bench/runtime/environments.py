@@ -16,6 +16,7 @@ from uv import find_uv_bin
 from autoresearch_bench.core.errors import BenchError
 from autoresearch_bench.core.hashing import digest
 from autoresearch_bench.runtime.cache import cache_folder, cache_lock
+from autoresearch_bench.runtime.files import replace_file
 from autoresearch_bench.runtime.package_index import index_settings
 from autoresearch_bench.runtime.processes import run_process
 from autoresearch_bench.runtime.secrets import redact_urls
@@ -95,6 +96,4 @@ class PythonEnvironment:
         self.compile_bytecode()
         site_packages = [str(path) for path in self.folder.glob("lib/python*/site-packages")]
         versions = {package.name: package.version for package in metadata.distributions(path=site_packages)}
-        draft = self.folder / f"{_PACKAGES}.tmp"
-        draft.write_text(json.dumps(versions, indent=1, sort_keys=True))
-        draft.replace(self.folder / _PACKAGES)
+        replace_file(self.folder / _PACKAGES, [json.dumps(versions, indent=1, sort_keys=True)])

@@ -10,10 +10,9 @@ from autoresearch_bench.core.errors import BenchError
 from autoresearch_bench.core.records import INITIAL
 from autoresearch_bench.store.results.error_groups import ErrorKind, has_failed, kind_of
 from autoresearch_bench.store.results.run_result import RunResult
-from autoresearch_bench.store.results.transcript import Entry, Transcript, reply_text
-from autoresearch_bench.tracking import fields
-from autoresearch_bench.tracking.backend.records import Trace
+from autoresearch_bench.store.results.transcript import Transcript
 from autoresearch_bench.tracking.backend.store import Store
+from autoresearch_bench.tracking.spans import spans_of
 
 FAILURES_PER_KIND = 3
 MAX_FAILURES = 30
@@ -38,9 +37,10 @@ class TraceWriter:
         try:
             with self._store.wrap_errors():
                 for start in range(0, len(due), BATCH):
-                    traces = [_trace_of(run, transcript.entry(index)) for index in due[start : start + BATCH]]
-                    self._store.log_traces(self._experiment_id, mlflow_id, traces)
-                    self._last_written[mlflow_id] = traces[-1].index
+                    entries = [transcript.entry(index) for index in due[start : start + BATCH]]
+                    spans = [span for entry in entries for span in spans_of(mlflow_id, run, entry)]
+                    self._store.log_spans(self._experiment_id, mlflow_id, spans)
+                    self._last_written[mlflow_id] = entries[-1]["step"]
         except BenchError as error:
             if run.ended_at is not None:
                 self.fault = f"Some traces were not logged; tracking.traces=none turns them off. {error}"
@@ -62,27 +62,3 @@ def _first_failures(run: RunResult) -> Iterator[int]:
             yield step.step
         if chosen.total() == MAX_FAILURES:
             return
-
-
-def _trace_of(run: RunResult, entry: Entry) -> Trace:
-    step = run.steps[entry["step"]]
-    result = step.outcome if step.score is None else f"scored {step.score:.6g}"
-    evaluation = {
-        key: entry.get(key) for key in ("outcome", "score", "error", "feedback", "printed", "metrics")
-    }
-    reply = {"role": "assistant", "content": reply_text(entry)}
-    if reasoning := entry.get("reasoning_content"):
-        reply["reasoning"] = reasoning
-    ended_at = step.at or run.started_at
-    return Trace(
-        index=step.step,
-        name=f"trial {step.step}: {result}",
-        started_at=fields.ms(ended_at - (entry.get("execution_time") or 0)),
-        ended_at=fields.ms(ended_at),
-        error=(step.error or step.outcome) if has_failed(step) else None,
-        tags={"run": fields.as_text(run.name, fields.MAX_NAME), "outcome": step.outcome},
-        chat=(entry.get("prompt_messages"), reply) if step.is_call else None,
-        tokens=(entry.get("prompt_tokens"), entry.get("completion_tokens")),
-        code=entry.get("generated_code"),
-        evaluation={key: value for key, value in evaluation.items() if value not in (None, {})},
-    )

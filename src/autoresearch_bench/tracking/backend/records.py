@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 
 class Experiment(NamedTuple):
@@ -18,24 +18,6 @@ class MetricPoint(NamedTuple):
     value: float
     at: int
     step: int
-
-
-@dataclass(frozen=True, kw_only=True)
-class Trace:
-    """The trace of one trial. Its times are the evaluation's, since no call's start is recorded."""
-
-    index: int
-    name: str
-    started_at: int
-    ended_at: int
-    error: str | None
-    tags: dict[str, str]
-    chat: tuple[Any, dict[str, str]] | None
-    """The prompt's messages and the reply. None for a trial without a call."""
-    tokens: tuple[int | None, int | None]
-    """The prompt's tokens and the reply's."""
-    code: str | None
-    evaluation: dict[str, Any]
 
 
 @dataclass(frozen=True)

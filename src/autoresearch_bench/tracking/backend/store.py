@@ -5,19 +5,18 @@ from __future__ import annotations
 import gc
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from filelock import FileLock
 
 from autoresearch_bench.core.errors import BenchError, InfrastructureError
 from autoresearch_bench.core.hashing import digest
 from autoresearch_bench.runtime.secrets import redact, redact_url, url_secrets
-from autoresearch_bench.tracking.backend.records import Experiment, MetricPoint, Trace, TrackedRun
-from autoresearch_bench.tracking.backend.spans import spans_of, trace_id
+from autoresearch_bench.tracking.backend.records import Experiment, MetricPoint, TrackedRun
 from autoresearch_bench.tracking.backend.uri import artifact_root, is_database, sqlite_path
 
 if TYPE_CHECKING:
@@ -120,17 +119,10 @@ class Store:
         return FileLock(f"{self.database}.lock", timeout=LOCK_WAIT_S) if self.database else nullcontext()
 
     def experiments(self) -> list[Experiment]:
-        client, found, token = self.client, [], None
-        from mlflow.entities import ViewType
-
-        while True:
-            page = client.search_experiments(ViewType.ALL, PAGE, page_token=token)
-            found += [
-                Experiment(it.experiment_id, it.name, it.lifecycle_stage != "active", it.artifact_location)
-                for it in page
-            ]
-            if not (token := page.token):
-                return found
+        return [
+            Experiment(it.experiment_id, it.name, it.lifecycle_stage != "active", it.artifact_location)
+            for it in _search_all(self.client.search_experiments)
+        ]
 
     def create_experiment(self, name: str) -> str:
         """Creates an experiment and returns its id. It fails if the name is taken, even by a deleted one."""
@@ -142,20 +134,12 @@ class Store:
         self, experiment_ids: Sequence[str], tags: Mapping[str, str], status: str | None = None
     ) -> list[TrackedRun]:
         """Returns the runs that have all these tags and that status, in any order."""
-        client, found, token = self.client, [], None
-        from mlflow.entities import ViewType
-
         # Filters have no escapes, so an awkward value is compared only afterwards.
         plain = {key: value for key, value in tags.items() if not re.search(r"['\"`\\\n]", value)}
         conditions = [f"tags.`{key}` = '{value}'" for key, value in plain.items()]
         query = " and ".join([*conditions, f"attributes.status = '{status}'"] if status else conditions)
-        while experiment_ids:
-            with _gc_paused():
-                page = client.search_runs(list(experiment_ids), query, ViewType.ALL, PAGE, page_token=token)
-            found += [_tracked(run) for run in page if tags.items() <= run.data.tags.items()]
-            if not (token := page.token):
-                break
-        return found
+        runs = _search_all(self.client.search_runs, list(experiment_ids), query) if experiment_ids else ()
+        return [_tracked(run) for run in runs if tags.items() <= run.data.tags.items()]
 
     def get(self, run_id: str) -> TrackedRun:
         return _tracked(self.client.get_run(run_id))
@@ -196,15 +180,14 @@ class Store:
             if value is None:
                 client.delete_tag(run_id, key)
 
-    def log_traces(self, experiment_id: str, run_id: str, traces: Sequence[Trace]) -> None:
-        """Writes at most 100 traces, since MLflow links no more to a run at once."""
+    def log_spans(self, experiment_id: str, run_id: str, spans: Sequence[dict[str, Any]]) -> None:
+        """Writes the spans of at most 100 traces, since MLflow links no more to a run at once."""
         client = self.client
         from mlflow.entities import Span
         from mlflow.tracing.client import TracingClient
 
-        spans = [Span.from_dict(span) for trace in traces for span in spans_of(run_id, trace)]
-        TracingClient(self.uri).log_spans(experiment_id, spans)
-        client.link_traces_to_run([trace_id(run_id, trace) for trace in traces], run_id)
+        TracingClient(self.uri).log_spans(experiment_id, [Span.from_dict(span) for span in spans])
+        client.link_traces_to_run(sorted({span["trace_id"] for span in spans}), run_id)
 
     def set_status(self, run_id: str, status: str, ended_at: int | None) -> None:
         if ended_at is None:
@@ -234,6 +217,19 @@ def _gc_paused() -> Iterator[None]:
     finally:
         if was_enabled:
             gc.enable()
+
+
+def _search_all(search: Callable[..., Any], *arguments: object) -> Iterator[Any]:
+    """Yields the results of one of the client's searches, from all its pages and with the deleted ones."""
+    from mlflow.entities import ViewType
+
+    token = None
+    while True:
+        with _gc_paused():
+            page = search(*arguments, ViewType.ALL, PAGE, page_token=token)
+        yield from page
+        if not (token := page.token):
+            return
 
 
 def _tracked(run: Run) -> TrackedRun:
