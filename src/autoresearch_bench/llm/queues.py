@@ -8,7 +8,7 @@ import itertools
 from collections.abc import Callable
 from typing import Generic, TypeVar
 
-from autoresearch_bench.core.protocols import Priority as Priority
+from autoresearch_bench.core.protocols import Priority
 
 T = TypeVar("T")
 
