@@ -7,11 +7,11 @@ from __future__ import annotations
 
 import json
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import PurePath
-from typing import Any
 
+from autoresearch_bench.analysis.stored_settings import stored_settings
 from autoresearch_bench.analysis.study.interim import skipped_by_early_stop, studies_in
 from autoresearch_bench.core.records import Outcome
 from autoresearch_bench.core.utils import grouped
@@ -84,7 +84,7 @@ def sweep_overviews(loaded: Loaded) -> list[SweepOverview]:
 
     def unstarted_state(run: UnstartedRun) -> RunState:
         status = "not needed" if skipped_by_early_stop(run, studies) else "not started"
-        return RunState(run.path.name, str(run.path), status, _budget(run.config))
+        return RunState(run.path.name, str(run.path), status, stored_settings(run).limits)
 
     return [
         SweepOverview(
@@ -102,10 +102,10 @@ def run_state(run: RunResult) -> StartedRunState:
         run=run.name,
         path=str(run.path),
         status=run.status,
-        budget=_budget(run.config),
+        budget=stored_settings(run).limits,
         error=run.error,
         ended_by=run.ended_by,
-        log=(run.framework or {}).get("log"),
+        log=run.framework.log if run.framework else None,
         trials=ledger.trials,
         spend={unit: ledger.total(unit) for unit in ledger.spend._fields},
         outcomes=dict(ledger.outcomes.most_common()),
@@ -115,10 +115,6 @@ def run_state(run: RunResult) -> StartedRunState:
         best_step=run.best_step,
         test_score=run.test_score,
     )
-
-
-def _budget(config: Mapping[str, Any]) -> dict[str, float]:
-    return {unit: limit for unit, limit in config.get("budget", {}).items() if limit is not None}
 
 
 def errors_by_strategy(runs: Sequence[RunResult], limit: int) -> list[StrategyErrors]:

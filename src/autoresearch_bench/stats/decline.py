@@ -18,10 +18,11 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
-Points = Sequence[Sequence[float]]
-Array = NDArray[np.float64]
+from autoresearch_bench.stats.significance import Array
 
-LEVEL = 0.035
+Points = Sequence[Sequence[float]]
+
+DECLINE_LEVEL = 0.035
 """The chance of calling a flat series worsening. It leaves room below 5% for the t-test's assumptions."""
 LEVEL_BETWEEN_POINTS = 0.05
 FEW_SCORES = 6
@@ -31,7 +32,7 @@ FEW_POINTS = 4
 _PERMUTATIONS_PER_BLOCK = 500
 
 
-def decline_p_value(points: Points, level: float = LEVEL) -> float | None:
+def decline_p_value(points: Points, level: float = DECLINE_LEVEL) -> float | None:
     """Returns the one-sided p-value of a decline, or None if the points are too few to test.
 
     It is precise only as far as is needed to compare it with `level`.
@@ -46,11 +47,11 @@ def decline_p_value(points: Points, level: float = LEVEL) -> float | None:
         return _correlation_p_value(float(_standardise(_positions(sizes)) @ scores), len(scores))
     measures = np.stack([scores, _ranks(scores), *_without_outliers(scores, sizes)])
     p_value = _permutation_test(measures, sizes, level)
-    if p_value > LEVEL or len(sizes) < FEW_POINTS or statistics.median(sizes) == 1:
+    if p_value > DECLINE_LEVEL or len(sizes) < FEW_POINTS or statistics.median(sizes) == 1:
         return p_value
     # Scaled, so that one p-value is within `level` exactly when each test is within its own.
     between = min(_test_between_points(measure, sizes) for measure in measures)
-    return max(p_value, between * LEVEL / LEVEL_BETWEEN_POINTS)
+    return max(p_value, between * DECLINE_LEVEL / LEVEL_BETWEEN_POINTS)
 
 
 def min_p_value(sizes: Sequence[int]) -> float:
@@ -138,7 +139,7 @@ def _permutation_test(measures: Array, sizes: Sequence[int], level: float) -> fl
 
 def _needs_t_test(sizes: Sequence[int]) -> bool:
     """Says whether the scores are too few for any permutation to be significant."""
-    return sum(sizes) < FEW_SCORES or _assignment_probability(sizes) > LEVEL
+    return sum(sizes) < FEW_SCORES or _assignment_probability(sizes) > DECLINE_LEVEL
 
 
 def _assignment_probability(sizes: Sequence[int]) -> float:
@@ -158,7 +159,7 @@ def _decline_shapes(sizes: Sequence[int]) -> Array:
     """Returns the declines to look for, as (shapes, scores): a slope, and each testable step."""
     positions, total = _positions(sizes), sum(sizes)
     steps = [positions >= start for start in range(1, len(sizes))]
-    steps = [step for step in steps if math.comb(total, int(step.sum())) >= 1 / LEVEL]
+    steps = [step for step in steps if math.comb(total, int(step.sum())) >= 1 / DECLINE_LEVEL]
     return -np.stack([_standardise(shape) for shape in (positions, *steps)])
 
 

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Literal
 
-from autoresearch_bench.stats.decline import LEVEL, Points, change_point, decline_p_value
+from autoresearch_bench.stats.decline import DECLINE_LEVEL, Points, change_point, decline_p_value
 
 Direction = Literal["improving", "worsening", "stable"]
 
@@ -53,13 +53,13 @@ def as_fitness(points: Points, maximize: bool) -> Points:
 def _test_direction(fitness: Points) -> tuple[Direction, float | None]:
     mirrored = as_fitness(fitness, maximize=False)
     decline, rise = decline_p_value(fitness), decline_p_value(mirrored)
-    if decline is None or rise is None or min(decline, rise) > LEVEL:
+    if decline is None or rise is None or min(decline, rise) > DECLINE_LEVEL:
         return "stable", decline
-    if max(decline, rise) <= LEVEL:
+    if max(decline, rise) <= DECLINE_LEVEL:
         # It has done both, and the later change is the news.
         has_declined = change_point(fitness) >= change_point(mirrored)
     else:
-        has_declined = decline <= LEVEL
+        has_declined = decline <= DECLINE_LEVEL
     return ("worsening", decline) if has_declined else ("improving", rise)
 
 

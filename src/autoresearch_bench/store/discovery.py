@@ -188,8 +188,6 @@ def _from_result_file(fields: dict[str, Any], path: Path) -> RunResult:
     BudgetConfig(**run.config["budget"])
     if [step.step for step in run.steps] != list(range(len(run.steps))):
         raise ValueError("its steps do not count from 0, each once")
-    if not isinstance((run.recheck or {}).get("score"), (int, float, type(None))):
-        raise ValueError("the score of its `recheck` is no number")
     figures = [(step.score, step.usd, step.cpu_s, step.metrics) for step in run.steps]
     # Raises for a NaN or an infinity anywhere in them.
     to_json([figures, run.initial_score, run.recheck, run.reference, run.config])

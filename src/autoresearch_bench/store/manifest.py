@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from pydantic import TypeAdapter
+
 from autoresearch_bench.config.text import read_text
 from autoresearch_bench.core import revisions
 from autoresearch_bench.core.errors import BenchError
@@ -78,5 +80,7 @@ def read_manifest(directory: Path) -> Manifest:
 def write_manifest(directory: Path, manifest: Manifest) -> None:
     """Writes `sweep.json` durably, with a line for each run."""
     head = {"format_version": FORMAT_VERSION, **vars(manifest)}
+    if rule := manifest.stopping_rule:
+        head["stopping_rule"] = TypeAdapter(StoppingRule).dump_python(rule, by_alias=True)
     runs = ",\n".join(map(to_json, head.pop("runs")))
     replace_file(directory / MANIFEST, [to_json(head)[:-1], ',"runs":[\n', runs, "\n]}\n"], durable=True)

@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Annotated
+
+from pydantic import Field
 
 
 @dataclass(frozen=True)
@@ -26,16 +29,21 @@ class StoppingRule:
     """The seeds of every row, in the order in which they start."""
     looks: tuple[int, ...]
     """How many of them have run after each wave."""
-    decided_at: tuple[float, ...]
-    """The efficacy bounds: for each look, the p-value at or under which a comparison is decided."""
-    hopeless_above: tuple[float, ...]
-    """The futility bounds: for each look, the p-value over which it is given up."""
+    efficacy_bounds: Annotated[tuple[float, ...], Field(alias="decided_at")]
+    """For each look, the p-value at or under which a comparison is decided."""
+    futility_bounds: Annotated[tuple[float, ...], Field(alias="hopeless_above")]
+    """For each look, the p-value over which it is given up."""
     comparisons: tuple[PlannedComparison, ...]
 
     def __post_init__(self) -> None:
-        one_for_each_look = len(self.looks) == len(self.decided_at) == len(self.hopeless_above)
+        one_for_each_look = len(self.looks) == len(self.efficacy_bounds) == len(self.futility_bounds)
         if not one_for_each_look or self.looks[-1:] != (len(self.seeds),):
             raise ValueError("the stopping rule's seeds, looks and levels do not agree")
+
+    @property
+    def stages(self) -> list[tuple[int, float, float]]:
+        """The seeds, the efficacy bound and the futility bound of each look."""
+        return list(zip(self.looks, self.efficacy_bounds, self.futility_bounds, strict=True))
 
     @property
     def rows(self) -> list[str]:

@@ -55,7 +55,7 @@ def tags_of(run: RunResult) -> dict[str, str]:
         **{key: value for key, value in settings.items() if is_overridable(key)},
         **{f"hash.{name}": value for name, value in run.hashes.items()},
         **{f"revision.{rule}": number for rule, number in run.revisions.items()},
-        "start": run.start and run.start["source"],
+        "start": run.start and run.start.source,
         "run_id": run.run_id,
         "sweep": run.sweep,
         "sweep_id": run.sweep_id,
@@ -76,7 +76,7 @@ def tags_of(run: RunResult) -> dict[str, str]:
     if run.ended_at is not None:
         tags |= {"fingerprint": run.fingerprint, "error": run.error, "trials": run.ledger().attempts}
         tags["ended_by"] = run.ended_by
-        tags["recheck_scores"] = run.recheck and run.recheck["scores"]
+        tags["recheck_scores"] = run.recheck and run.recheck.scores
         tags["test_outcome"] = test.outcome if (test := run.test_of(run.best_step)) else None
     texts = _as_texts({key: value for key, value in tags.items() if value not in (None, "", [])})
     swept = {key: value for key, value in run.swept.items() if distinguishes_series(key)}
@@ -109,11 +109,11 @@ def points_of(run: RunResult, logged: int) -> list[MetricPoint]:
 
 def final_metrics(run: RunResult, ledger: Ledger) -> dict[str, float]:
     """Returns the metrics that are logged once, when the run has ended."""
-    figures = {RECHECK_SCORE: run.recheck and run.recheck["score"], TEST_SCORE: run.test_score}
+    figures = {RECHECK_SCORE: run.recheck and run.recheck.score, TEST_SCORE: run.test_score}
     figures |= {f"outcomes/{outcome}": count for outcome, count in ledger.outcomes.items()}
     if not run.foreign:  # Another tool's results do not say what their evaluations cost.
         figures |= {"evaluations": ledger.spend.evaluations, "cpu_s": ledger.total("cpu_s")}
-    return finite_metrics(figures | flatten((run.start or {}).get("spend") or {}, "inherited/"))
+    return finite_metrics(figures | flatten((run.start and run.start.spend) or {}, "inherited/"))
 
 
 def _metrics_after(step: Step, ledger: Ledger, *, by_model: bool) -> dict[str, float]:

@@ -57,8 +57,8 @@ def _independent_groups(group: Group, problem: ProblemGroups) -> list[Group]:
     """Returns the groups of independent samples, from the same model, that are most like this one."""
     if problem.score_kind != "best":
         return []  # Only winners are rechecked or tested, so single samples have no score of that kind.
-    alike = (other for other in problem.groups if other.settings["model"] == group.settings["model"])
-    return group.nearest(other for other in alike if other.settings["sampler"] == INDEPENDENT_SAMPLER)
+    alike = (other for other in problem.groups if other.example.model == group.example.model)
+    return group.nearest(other for other in alike if other.example.sampler_type == INDEPENDENT_SAMPLER)
 
 
 def _samples(group: Group) -> Array:

@@ -12,6 +12,7 @@ from autoresearch_bench.analysis.compare.selection import KeyValues, Selection, 
 from autoresearch_bench.analysis.compare.summary import summarise_problem
 from autoresearch_bench.analysis.compare.truncation import parse_cutoff
 from autoresearch_bench.analysis.compare.verdicts import Design, FixedDesign, judge
+from autoresearch_bench.analysis.stored_settings import stored_settings
 from autoresearch_bench.analysis.study.interim import skipped_by_early_stop, studies_in
 from autoresearch_bench.analysis.study.verdicts import SequentialDesign, check_study, drop_unfinished_waves
 from autoresearch_bench.config.validation import suggest
@@ -89,5 +90,5 @@ def _sweeps(runs: list[RunResult]) -> list[SweepSummary]:
 
 def _recorded_baseline(runs: list[RunResult]) -> str | None:
     """Returns `study.baseline`, if all the runs that have one agree."""
-    named: set[str] = {name for run in runs if (name := run.config.get("study", {}).get("baseline"))}
+    named = {name for run in runs if (name := stored_settings(run).study.baseline)}
     return named.pop() if len(named) == 1 else None

@@ -39,6 +39,11 @@ class Group:
     """The runs that count, in the order of their seeds."""
 
     @property
+    def example(self) -> RunResult:
+        """Any of its runs, for what they share."""
+        return self.results[0]
+
+    @property
     def label(self) -> str:
         shown = {key.removeprefix("sampler."): value for key, value in self.label_settings.items()}
         if self.prompt and shown.pop("hash.prompt", None):
@@ -53,8 +58,8 @@ class Group:
     @property
     def start(self) -> str | None:
         """A hash of the program and the spend that `problem.start_from` gave it."""
-        run = self.results[0]
-        return digest(run.hashes["initial_program"], run.start["spend"]) if run.start else None
+        run = self.example
+        return digest(run.hashes["initial_program"], run.start.spend) if run.start else None
 
     @property
     def revisions(self) -> dict[str, list[int]]:

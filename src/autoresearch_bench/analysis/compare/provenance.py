@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 from autoresearch_bench.analysis.compare.grouping import Group
 from autoresearch_bench.analysis.compare.report import Discrepancy, DiscrepancyKind
+from autoresearch_bench.analysis.stored_settings import stored_settings
 from autoresearch_bench.core.records import DEFAULT_MODEL
 from autoresearch_bench.store.results.run_result import RunResult
 
@@ -31,7 +32,7 @@ def discrepancies(groups: list[Group]) -> list[Discrepancy]:
 def _recorded(run: RunResult, group: Group) -> Iterator[tuple[Subject, str]]:
     yield from ((("package", name), version) for name, version in run.packages.items())
     # By each model's own name, since a table may hold runs whose default models differ.
-    names = {alias: model.get("name") or alias for alias, model in run.config.get("models", {}).items()}
+    names = {alias: model.name or alias for alias, model in stored_settings(run).models.items()}
     names[DEFAULT_MODEL] = run.model
     yield from ((("weights", names.get(alias, alias)), weights) for alias, weights in run.weights.items())
     if "hash.sampler" in group.settings:

@@ -13,6 +13,7 @@ from typing import Any, Generic, Literal, TypeVar
 
 from autoresearch_bench.core.records import Outcome
 from autoresearch_bench.stats.significance import Interval
+from autoresearch_bench.store.journal.records import Start
 
 ScoreKind = Literal["best", "recheck", "test"]
 Verdict = Literal["better", "worse", "not distinguishable"]
@@ -255,8 +256,7 @@ class ProblemRow(Row):
     spend_by_model: dict[str, dict[str, float | None]]
     early_ends: dict[str, int]
     framework: FrameworkSetup | None
-    start: dict[str, Any] | None
-    """The `source` and the inherited `spend` of `problem.start_from`."""
+    start: Start | None
     revisions: dict[str, list[int]]
     expected_best: list[ExpectedBest] | None
     matching_samples: MatchingSamples | None

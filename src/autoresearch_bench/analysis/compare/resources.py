@@ -4,12 +4,15 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
 from autoresearch_bench.analysis.compare.grouping import Group
 from autoresearch_bench.analysis.compare.report import FrameworkSetup
 from autoresearch_bench.analysis.compare.truncation import TruncatedRun
+from autoresearch_bench.analysis.stored_settings import stored_settings
+from autoresearch_bench.store.files import load_record
 from autoresearch_bench.store.journal.ledger import UNITS, Budget, Spend
 
 NOTABLE_RATIO = 2
@@ -19,11 +22,17 @@ _NOTABLE_CPU_S = 1
 Runs = Sequence[TruncatedRun]
 
 
+@dataclass(frozen=True)
+class _FrameworkSettings:
+    requirements: str | list[str] | None = None
+    departures: str | None = None
+
+
 def mean_spend(runs: Runs, unit: str) -> float | None:
     """Returns the mean spend of a run, or None if any did not record the unit."""
     if any(unit in run.unmetered for run in runs):
         return None
-    return float(np.mean([getattr(run.ledger.spend, unit) for run in runs]))
+    return float(np.mean([run.spent(unit) for run in runs]))
 
 
 def mean_spend_by_model(runs: Runs) -> dict[str, dict[str, float | None]]:
@@ -40,7 +49,7 @@ def mean_spend_by_model(runs: Runs) -> dict[str, dict[str, float | None]]:
 
 def budget_share(runs: Runs, at: Budget) -> float:
     """Returns the mean share of the cutoff that was spent, each run by the unit that it used most of."""
-    shares = [max(getattr(run.ledger.spend, unit) / limit for unit, limit in at.items()) for run in runs]
+    shares = [max(run.spent(unit) / limit for unit, limit in at.items()) for run in runs]
     return float(np.mean(shares))
 
 
@@ -64,7 +73,7 @@ def early_ends(runs: Runs) -> Counter[str]:
 
 def from_checkpoint(runs: Runs) -> int:
     """Counts the runs that went on from a framework's own checkpoint."""
-    return sum(bool(run.result.framework and run.result.framework["checkpoint_resumes"]) for run in runs)
+    return sum(bool(run.result.framework and run.result.framework.checkpoint_resumes) for run in runs)
 
 
 def starved(runs: Runs) -> int:
@@ -75,7 +84,7 @@ def starved(runs: Runs) -> int:
 def framework_setup(runs: Runs) -> FrameworkSetup | None:
     if not runs[0].result.framework:
         return None
-    sampler = runs[0].result.config["sampler"]
-    given = sampler.get("requirements") or []
+    settings = load_record(_FrameworkSettings, stored_settings(runs[0].result).sampler)
+    given = settings.requirements or []
     requirements = [given] if isinstance(given, str) else given
-    return FrameworkSetup(requirements, sampler.get("departures"), from_checkpoint(runs))
+    return FrameworkSetup(requirements, settings.departures, from_checkpoint(runs))

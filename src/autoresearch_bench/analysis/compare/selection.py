@@ -7,14 +7,8 @@ from dataclasses import dataclass
 from pathlib import PurePath
 from typing import Any
 
-from autoresearch_bench.analysis.compare.settings import (
-    SHORT_KEYS,
-    UNSET,
-    AnyRun,
-    as_text,
-    prompt_name,
-    settings_of,
-)
+from autoresearch_bench.analysis.compare.settings import SHORT_KEYS, UNSET, as_text, prompt_name, settings_of
+from autoresearch_bench.analysis.stored_settings import AnyRun
 from autoresearch_bench.config.validation import normal_name, suggest
 from autoresearch_bench.core.errors import BenchError
 from autoresearch_bench.store.results.run_result import RunResult

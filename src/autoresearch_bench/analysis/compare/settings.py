@@ -10,14 +10,13 @@ from pathlib import PurePath
 
 from pydantic import ValidationError
 
+from autoresearch_bench.analysis.stored_settings import AnyRun, stored_settings
 from autoresearch_bench.config.settings import RunConfig, flatten, is_overridable
 from autoresearch_bench.core.hashing import digest
-from autoresearch_bench.store.discovery import UnstartedRun
 from autoresearch_bench.store.migrations.sampler_hashes import migrate_sampler_hash
 from autoresearch_bench.store.results.run_result import RunResult
 
 Settings = dict[str, str]
-AnyRun = RunResult | UnstartedRun
 
 UNSET = "null"
 DEFAULT_PROMPT = "default"
@@ -53,17 +52,17 @@ def settings_of(run: AnyRun) -> Settings:
         values |= {"sampler.name": run.sampler_type, "model.name": run.model, "problem.id": run.problem}
         values |= {"mode": run.sampler_mode, "seed": run.seed}
         if run.start:  # Not its path, which differs between machines.
-            values["problem.start_from"] = run.start["source"]
+            values["problem.start_from"] = run.start.source
     texts = {SHORT_KEYS.get(key, key): as_text(value) for key, value in values.items()}
     return texts | {"sweep": as_text(run.sweep)}
 
 
 def prompt_name(run: AnyRun) -> str:
     """Returns the file name of the run's template."""
-    prompt = run.config.get("prompt") or {}
-    if file := prompt.get("template_file"):
-        return PurePath(file).name
-    return DEFAULT_PROMPT if prompt.get("template") is None else "inline"
+    prompt = stored_settings(run).prompt
+    if prompt.template_file:
+        return PurePath(prompt.template_file).name
+    return DEFAULT_PROMPT if prompt.template is None else "inline"
 
 
 def grouping_settings(run: RunResult, also: Collection[str]) -> Settings:

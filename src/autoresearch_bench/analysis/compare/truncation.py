@@ -10,6 +10,7 @@ import numpy as np
 
 from autoresearch_bench.analysis.compare.report import ExcludedRun, ScoreKind
 from autoresearch_bench.analysis.compare.selection import KeyValues, Selection
+from autoresearch_bench.analysis.stored_settings import stored_settings
 from autoresearch_bench.config.settings import BudgetConfig, Positive
 from autoresearch_bench.config.validation import suggest, validate
 from autoresearch_bench.core.amounts import budget_text
@@ -57,12 +58,15 @@ class TruncatedRun:
         self.test_score = test_scores.get(self.best_trial)
         # A run's recheck is of its last winner, which a lower cutoff may never reach.
         self.is_rechecked = result.recheck is not None and self.best_trial == result.best_step
-        self.recheck: float | None = (result.recheck or {}).get("score") if self.is_rechecked else None
+        self.recheck = result.recheck.score if result.recheck and self.is_rechecked else None
         self.score = {"best": self.best_score, "recheck": self.recheck, "test": self.test_score}[score_kind]
 
     def fitness_of(self, *scores: float | None) -> Array:
         """Converts scores of this run's problem to fitness."""
         return np.array([fitness_of(score, self.result.maximize) for score in scores], dtype=float)
+
+    def spent(self, unit: str) -> float:
+        return self.ledger.spend[UNITS.index(unit)]
 
     def cumulative_spend(self, unit: str) -> Array:
         """(trials + 1,), from 0."""
@@ -101,8 +105,7 @@ def parse_cutoff(at: KeyValues) -> Cutoff | None:
 
 def budget_of(run: RunResult) -> Cutoff:
     """Returns the run's own budget or, if it had none, its length."""
-    budget = Cutoff(**run.config["budget"])
-    return budget if budget.limits else Cutoff(calls=len(run.steps) or 1)
+    return Cutoff.model_validate(stored_settings(run).limits or {"calls": len(run.steps) or 1})
 
 
 def default_score_kind(run: RunResult) -> ScoreKind:
@@ -112,7 +115,7 @@ def default_score_kind(run: RunResult) -> ScoreKind:
 def most_common(budgets: Iterable[Cutoff]) -> Cutoff:
     """Returns the most common budget. Of equally common ones it takes the lowest, which more runs reach."""
     counts = Counter(budgets)
-    return min(counts, key=lambda budget: (-counts[budget], [getattr(budget, u) or np.inf for u in UNITS]))
+    return min(counts, key=lambda budget: (-counts[budget], [budget.limits.get(u, np.inf) for u in UNITS]))
 
 
 def truncate(result: RunResult, at: Cutoff, score_kind: ScoreKind) -> TruncatedRun | ExcludedRun:
@@ -126,7 +129,7 @@ def truncate(result: RunResult, at: Cutoff, score_kind: ScoreKind) -> TruncatedR
         detail = f"It has no {_UNIT_NAMES[unmetered[0]]}. Compare `--at calls=N` to include it."
         return ExcludedRun(name, "unmetered", detail)
     if _is_short(result, run.ledger):
-        spent = budget_text({unit: getattr(run.ledger.spend, unit) for unit in limits})
+        spent = budget_text({unit: run.spent(unit) for unit in limits})
         detail = f"It ends at {spent}, short of {budget_text(limits)}. Lower `--at` to include it."
         return ExcludedRun(name, "short", detail)
     if score_kind == "test" and result.test_parameters is None:

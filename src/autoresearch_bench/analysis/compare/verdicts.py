@@ -82,7 +82,7 @@ def judge(rankings: Sequence[Ranking], design: Design, baseline: Selection) -> l
         rows = [
             Row(
                 label=row.label,
-                sampler=row.groups[0].results[0].sampler_type,
+                sampler=row.groups[0].example.sampler_type,
                 is_baseline=row.is_baseline,
                 rank=ranked.index(row) + 1,
                 versus=[versus[pair] for pair in pairs if pair.row is row],

@@ -8,6 +8,7 @@ from autoresearch_bench.analysis.compare.across_problems import Suite, find_suit
 from autoresearch_bench.analysis.compare.grouping import group_runs
 from autoresearch_bench.analysis.compare.ranking import Pair, problem_ranking
 from autoresearch_bench.analysis.compare.selection import parse_baseline
+from autoresearch_bench.analysis.stored_settings import stored_settings
 from autoresearch_bench.core.errors import BenchError
 from autoresearch_bench.core.utils import grouped
 from autoresearch_bench.stats import sequential
@@ -34,7 +35,7 @@ def design_stopping_rule(planned: Sequence[RunResult], baseline: str | None) -> 
     reference = parse_baseline(baseline, examples, flag="study.baseline")
     reference.require_match(examples)
     problems, excluded = group_runs(examples, None, reference, None)
-    budgets = [{str(run.result.config["budget"]) for run in problem.runs} for problem in problems]
+    budgets = [{str(stored_settings(run.result).limits) for run in problem.runs} for problem in problems]
     if excluded or any(len(distinct) > 1 for distinct in budgets):
         raise BenchError(
             "study.stop_early needs one budget for all the runs of a problem, and strategies that differ in "

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from autoresearch_bench.analysis.compare.report import StopState, Verdict
+from autoresearch_bench.analysis.stored_settings import stored_settings
 from autoresearch_bench.core.records import fitness_of
 from autoresearch_bench.core.utils import grouped
 from autoresearch_bench.stats.sequential import WorstCaseTest, worst_case_test
@@ -78,7 +79,7 @@ class Study:
     def _analyse(self, comparison: PlannedComparison) -> InterimAnalysis:
         """Makes each look in turn, until one stops the comparison or its wave is not complete."""
         rule, analysis = self.rule, InterimAnalysis()
-        for seeds, efficacy, futility in zip(rule.looks, rule.decided_at, rule.hopeless_above, strict=True):
+        for seeds, efficacy, futility in rule.stages:
             if seeds > self.common_seeds(comparison):
                 break
             test = worst_case_test(self.strata(comparison, seeds))
@@ -100,7 +101,7 @@ def studies_in(loaded: Loaded) -> dict[str, Study]:
 
 def skipped_by_early_stop(run: UnstartedRun, studies: Mapping[str, Study]) -> bool:
     study = studies.get(run.sweep_id)
-    return study is not None and study.is_skipped(run.path.name, run.config["seed"])
+    return study is not None and study.is_skipped(run.path.name, stored_settings(run).seed)
 
 
 def _complete_waves(rule: StoppingRule, runs: Iterable[RunResult]) -> Array:

@@ -11,6 +11,7 @@ from autoresearch_bench.analysis.compare.report import ExcludedRun, RankTest, Ru
 from autoresearch_bench.analysis.compare.selection import Selection
 from autoresearch_bench.analysis.compare.truncation import budget_of, default_score_kind
 from autoresearch_bench.analysis.compare.verdicts import verdict_of
+from autoresearch_bench.analysis.stored_settings import stored_settings
 from autoresearch_bench.analysis.study.design import planned_comparison
 from autoresearch_bench.analysis.study.interim import InterimAnalysis, Study, skipped_by_early_stop
 from autoresearch_bench.stats import sequential
@@ -78,7 +79,7 @@ def check_study(
     Returns its summary, if there is such a sweep, and the study, if its rule holds.
     """
     results = (run.result for problem in problems for run in problem.runs)
-    example = next((run for run in results if run.config.get("study", {}).get("stop_early")), None)
+    example = next((run for run in results if stored_settings(run).study.stop_early), None)
     if example is None:
         return None, None
     sweep_id = example.sweep_id
@@ -97,8 +98,8 @@ def check_study(
         comparisons=len(rule.comparisons),
         open=sum(analysis.state == "open" for analysis in study.analyses.values()),
         looks=rule.looks,
-        efficacy_bounds=rule.decided_at,
-        futility_bounds=rule.hopeless_above,
+        efficacy_bounds=rule.efficacy_bounds,
+        futility_bounds=rule.futility_bounds,
     )
     return StudySummary(example.sweep, [], skipped, summary), study
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from autoresearch_bench.analysis.trend.report import RunTrendReport, fitness
-from autoresearch_bench.stats.decline import LEVEL, decline_p_value, min_p_value
+from autoresearch_bench.stats.decline import DECLINE_LEVEL, decline_p_value, min_p_value
 from autoresearch_bench.stats.trend import Direction, as_fitness
 
 
@@ -14,7 +14,7 @@ class Gate:
 
     def __init__(self, reports: Sequence[RunTrendReport]) -> None:
         self.tests = sum(report.p_value is not None for report in reports)
-        self.level = LEVEL / max(self.tests, 1)
+        self.level = DECLINE_LEVEL / max(self.tests, 1)
         self._confirmed = [report for report in reports if self._confirms(report)]
 
     @property

@@ -14,6 +14,7 @@ from matplotlib.figure import Figure
 
 from autoresearch_bench.analysis.trend.report import RunTrendReport, onset_of, series_label
 from autoresearch_bench.core.errors import BenchError
+from autoresearch_bench.runtime.files import writing
 
 MAX_PANELS = 24
 
@@ -33,13 +34,10 @@ def plot_trends(reports: Sequence[RunTrendReport], path: Path) -> None:
         _draw(figure.add_subplot(rows, columns, position), report)
     if not reports:
         figure.text(0.5, 0.5, "No series has a point yet.", ha="center")
-    try:
+    with writing(path), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")
         path.parent.mkdir(parents=True, exist_ok=True)
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Glyph .* missing")
-            figure.savefig(path, dpi=120)
-    except OSError as error:
-        raise BenchError(f"Cannot write {path}: {error.strerror}.") from error
+        figure.savefig(path, dpi=120)
 
 
 def _draw(axes: Axes, report: RunTrendReport) -> None:

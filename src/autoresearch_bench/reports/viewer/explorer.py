@@ -92,7 +92,10 @@ def _outline(run: RunResult, transcript: Transcript) -> dict[str, object]:
     ]
     return {
         "facts": list(map(plain, facts)),
-        **{key: getattr(state, key) for key in ("status", "spend", "outcomes", "best_step")},
+        "status": state.status,
+        "spend": state.spend,
+        "outcomes": state.outcomes,
+        "best_step": state.best_step,
         "error": plain(run.error or early_end(state) or ""),
         "maximize": run.maximize,
         "winners": run.ledger().winners,

@@ -199,8 +199,8 @@ def _spend_notes(row: ProblemRow, table: ProblemTable) -> Iterator[str]:
         shares = (f"{name} {cost_text(spend)}" for name, spend in row.spend_by_model.items())
         yield f"{label}, per run by model: {'; '.join(shares)}."
     if start:
-        inherited = cost_text(start["spend"]) if start["spend"] else "an unknown spend"
-        yield f"{label} started from {start['source']}, and inherits {inherited}, which the table leaves out."
+        inherited = cost_text(start.spend) if start.spend else "an unknown spend"
+        yield f"{label} started from {start.source}, and inherits {inherited}, which the table leaves out."
     if not (row.is_baseline or row.versus) and any(other.is_baseline for other in table.rows):
         yield f"{label} has no verdict, since no baseline had the same `problem.start_from`."
     if row.finished_early:

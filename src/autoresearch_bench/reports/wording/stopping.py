@@ -20,14 +20,10 @@ _STATES = {
 
 def rule_text(rule: StoppingRule) -> str:
     """Lists a rule's looks and their bounds, for a dry run."""
+    last = rule.looks[-1]
     rows = [
-        (
-            n,
-            n * len(rule.rows),
-            f"{efficacy:.2g}",
-            f"{futility:.2g}" if futility < 1 and n < rule.looks[-1] else "-",
-        )
-        for n, efficacy, futility in zip(rule.looks, rule.decided_at, rule.hopeless_above, strict=True)
+        (n, n * len(rule.rows), f"{efficacy:.2g}", f"{futility:.2g}" if futility < 1 and n < last else "-")
+        for n, efficacy, futility in rule.stages
     ]
     looks = terminal.table(["seeds", "runs at most", "decided at p", "hopeless above p"], rows)
     comparisons = counted(len(rule.comparisons), "comparison")

@@ -12,6 +12,7 @@ from autoresearch_bench.core.records import INITIAL, Outcome, Status
 from autoresearch_bench.store.files import load_record
 from autoresearch_bench.store.journal.journal import Journal
 from autoresearch_bench.store.journal.ledger import Budget, Ledger, Step
+from autoresearch_bench.store.journal.records import Start
 from autoresearch_bench.store.results.result_file import ResultBuilder
 
 
@@ -23,6 +24,22 @@ class HeldOutResult:
     outcome: Outcome
     score: float | None
     error: str | None
+
+
+@dataclass(frozen=True)
+class Recheck:
+    """The best program's scores under fresh seeds, and their median."""
+
+    score: float | None
+    scores: list[float | None]
+
+
+@dataclass(frozen=True)
+class FrameworkResult:
+    """What reports use of a framework's own process."""
+
+    checkpoint_resumes: int
+    log: str | None
 
 
 @dataclass(frozen=True)
@@ -62,7 +79,7 @@ class RunResult:
     git_commit: str | None = None
     reference: float | None = None
     cautions: list[str] = field(default_factory=list)
-    recheck: dict[str, Any] | None = None
+    recheck: Recheck | None = None
     test_parameters: dict[str, Any] | None = None
     test_score: float | None = None
     tests: list[HeldOutResult] = field(default_factory=list)
@@ -71,8 +88,8 @@ class RunResult:
     initial_program: str | None = None
     suffix: str = ".py"
     ended_by: str | None = None
-    start: dict[str, Any] | None = None
-    framework: dict[str, Any] | None = None
+    start: Start | None = None
+    framework: FrameworkResult | None = None
     revisions: dict[str, int] = field(default_factory=lambda: dict.fromkeys(revisions.CURRENT, 1))
     package_versions: list[str] = field(default_factory=list)
     """The release that began its sweep, and then each other that launched it."""

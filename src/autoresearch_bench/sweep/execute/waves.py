@@ -49,7 +49,7 @@ def _without_trials(spec: RunSpec) -> RunResult:
         config=config.stored(),
         swept=spec.swept,
         hashes=spec.hashes,
-        start={"source": spec.start.source, "spend": spec.start.spend} if spec.start else None,
+        start=spec.start,
         steps=[],
         path=Path(spec.name),
     )

@@ -39,7 +39,7 @@ def read_start(path: Path, problem: Problem) -> StoredStart:
         logger.warning(
             f"problem.start_from: {path} is a run on another problem ({run.problem}, {direction})."
         )
-    ledger, earlier = run.ledger(), (run.start or {}).get("spend") or Spend()._asdict()
+    ledger, earlier = run.ledger(), (run.start and run.start.spend) or Spend()._asdict()
     # It inherits what that run spent and inherited. If either is unknown in a unit, so is the sum.
     amounts = {unit: (ledger.total(unit), earlier[unit]) for unit in UNITS}
     spend = {unit: None if None in pair else sum(filter(None, pair)) for unit, pair in amounts.items()}

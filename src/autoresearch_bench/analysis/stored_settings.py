@@ -1,0 +1,50 @@
+"""Gives typed access to the settings that analysis reads from a run's stored `config`.
+
+`RunConfig` cannot serve, since an imported run has only some of the settings, or none.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from autoresearch_bench.store.discovery import UnstartedRun
+from autoresearch_bench.store.files import load_record
+from autoresearch_bench.store.results.run_result import RunResult
+
+AnyRun = RunResult | UnstartedRun
+
+
+@dataclass(frozen=True)
+class _Model:
+    name: str | None = None
+
+
+@dataclass(frozen=True)
+class _Prompt:
+    template: str | None = None
+    template_file: str | None = None
+
+
+@dataclass(frozen=True)
+class _Study:
+    stop_early: bool = False
+    baseline: str | None = None
+
+
+@dataclass(frozen=True)
+class StoredSettings:
+    seed: int = 0
+    budget: dict[str, int | float | None] = field(default_factory=dict)
+    models: dict[str, _Model] = field(default_factory=dict)
+    sampler: dict[str, object] = field(default_factory=dict)
+    prompt: _Prompt = _Prompt()
+    study: _Study = _Study()
+
+    @property
+    def limits(self) -> dict[str, float]:
+        """The budget's limits that are set, by unit."""
+        return {unit: limit for unit, limit in self.budget.items() if limit is not None}
+
+
+def stored_settings(run: AnyRun) -> StoredSettings:
+    return load_record(StoredSettings, run.config)
