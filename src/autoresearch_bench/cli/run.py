@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-import logging
 import sys
 from pathlib import Path
 
@@ -15,8 +14,6 @@ from autoresearch_bench.plugins import SAMPLERS
 from autoresearch_bench.sweep.compose.composer import CONF, register_options
 from autoresearch_bench.sweep.compose.grid import expand
 from autoresearch_bench.sweep.plan.resume import plan_launch
-
-logger = logging.getLogger(__name__)
 
 _EXAMPLES = """\
 examples:
@@ -55,7 +52,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def main(args: argparse.Namespace) -> int:
     if (args.resolve or args.package) and not (args.cfg or args.info):
-        logger.warning("--resolve and --package have no effect without --cfg.")
+        raise BenchError("--resolve and --package have no effect without --cfg.")
     if args.config:
         if args.cfg or args.info or args.config_dir or args.config_name != "config":
             raise BenchError("--config runs a one-file experiment, which Hydra's flags do not apply to.")

@@ -145,7 +145,7 @@ def unpriced_models(stored: Mapping[str, Any]) -> set[str]:
     return unpriced if len(unpriced) < len(models) else set()
 
 
-def about_model(name: str, message: str) -> str:
+def qualify_setting_names(name: str, message: str) -> str:
     """Rewrites `model.KEY` in a message as `models.NAME.KEY`, unless this is the default model."""
     if name == DEFAULT_MODEL:
         return message

@@ -17,7 +17,7 @@ from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from autoresearch_bench.config.settings import about_model
+from autoresearch_bench.config.settings import qualify_setting_names
 from autoresearch_bench.core.errors import BenchError
 from autoresearch_bench.core.hashing import derive_seed, digest
 from autoresearch_bench.core.protocols import FIRST, ModelRequest, ModelResponse, Priority
@@ -228,7 +228,7 @@ class Meter:
         try:
             response = await self.services.models[spec.model].client.complete(request)
         except BenchError as error:
-            raise type(error)(about_model(spec.model, str(error))) from error
+            raise type(error)(qualify_setting_names(spec.model, str(error))) from error
         if response is None and wanted() and (too_costly := self.gate.waste_error()):
             raise too_costly
         return response

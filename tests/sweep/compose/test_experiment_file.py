@@ -123,7 +123,6 @@ def test_what_is_wrong_is_named_with_the_file_and_line(plan, old, new, message):
         plan(TEXT.replace(old, new))
 
 
-def test_a_budget_key_of_another_sampler_is_named(plan, capsys):
-    plan(TEXT.replace("num_steps: 3", "num_samples: 6"))
-
-    assert "line 13: `num_samples` has no effect on iterative" in capsys.readouterr().out
+def test_a_budget_key_of_another_sampler_is_refused(plan):
+    with pytest.raises(BenchError, match="line 13: `num_samples` has no effect on iterative"):
+        plan(TEXT.replace("num_steps: 3", "num_samples: 6"))

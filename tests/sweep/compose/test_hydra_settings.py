@@ -50,11 +50,12 @@ def test_what_is_harmless_gets_one_note(configs, notes):
     assert sorted(note.split("`")[1] for note in notes) == ["hydra.job_logging", "hydra.verbose"]
 
 
-def test_sweeper_params_are_honoured_or_named(configs, notes):
+def test_sweeper_params_are_honoured_or_refused(configs, notes):
     text = "hydra: {sweeper: {params: {seed: '1,2'}}}"
     assert ([config.seed for config in configs(mine=text)], notes) == ([1, 2], [])
-    assert len(configs(mine=text, multirun=False)) == 1
-    assert "no effect without -m" in notes[0]
+    assert len(configs("seed=3", mine=text, multirun=False)) == 1
+    with pytest.raises(BenchError, match="no effect without -m"):
+        configs(mine=text, multirun=False)
 
 
 @pytest.mark.parametrize(

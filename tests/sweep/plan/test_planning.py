@@ -6,6 +6,7 @@ import sys
 import pytest
 
 from autoresearch_bench.cli.main import main
+from autoresearch_bench.core.errors import BenchError
 from autoresearch_bench.plugins import SAMPLERS
 from autoresearch_bench.sweep.compose.composer import CONF
 from autoresearch_bench.sweep.compose.grid import expand
@@ -107,6 +108,31 @@ def test_a_samplers_setting_goes_to_the_swept_samplers_that_have_it():
     ]
 
 
+def test_so_does_a_setting_that_is_added_with_a_plus():
+    added = ["sampler.command=python", "+sampler.env.X=1", "++sampler.num_islands=3", "mode=edit"]
+    random, islands, command = (run.config.sampler for run in plan("sampler=random,islands,command", *added))
+
+    assert (random.arguments.get("env"), islands.arguments["num_islands"]) == (None, 3)
+    assert (command.arguments["env"], command.arguments.get("num_islands")) == ({"X": 1}, None)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("# To do\n", "mine.yaml is empty"),
+        ("defaults: [iterative, _self_]\nsamples_per_step:\u00a09\n", "mine.yaml, line 2: .*non-breaking"),
+        ("defaults:\n\u00a0\u00a0- iterative\n", "mine.yaml, line 2: .*non-breaking"),
+    ],
+)
+def test_a_fault_in_a_samplers_file_is_named(tmp_path, text, message):
+    (tmp_path / "sampler").mkdir()
+    (tmp_path / "sampler" / "mine.yaml").write_text(text, "utf-16")
+
+    assert plan("sampler=random", config_dir=tmp_path)
+    with pytest.raises(BenchError, match=message):
+        plan("sampler=mine", config_dir=tmp_path)
+
+
 def test_a_sampler_is_swept_against_halving_over_it():
     runs = plan("sampler=puct,halving", "sampler@sampler.inner=puct")
     alone, halving = (run.config.sampler for run in runs)
@@ -190,6 +216,15 @@ def test_the_users_own_config_groups_are_found(tmp_path):
         (["prompt.system=Be (very) brief"], "quote it"),
         (["prompt.system=${oc.env:NOT_SET_ANYWHERE}"], "NOT_SET_ANYWHERE"),
         (["experiment.yaml"], "--config experiment.yaml"),
+        (["-m", "sampler=random,islands", "+sampler.env.X=1"], "none of the samplers has"),
+        (["sampler=gepa", "mode=edit"], "`mode` would have no effect"),
+        (["sampler=gepa", "prompt.template='{{ description }}'"], "`prompt.template` would have no effect"),
+        ([*SERVED, "model.context=8192"], "`model.context` would have no effect"),
+        ([*SERVED, "model.usd_per_million_input=1"], "both the input and the output price"),
+        (["cluster=auto", "cluster.cpus=2"], "`cluster.cpus` would have no effect"),
+        (["sampler=iterative", "sampler.num_steps=2", "sampler.num_samples=3"], "num_steps sets the budget"),
+        (["models.cheap.name=m", "models.cheap.embedded=true"], "`models.cheap` would have no effect"),
+        (["--resolve"], "without --cfg"),
         (["sweep_name=../up"], "plain folder name"),
         (["hydra/launcher=joblib"], "cluster.address"),
         (["output_dir=toy/spec.yaml/out"], "Set output_dir"),

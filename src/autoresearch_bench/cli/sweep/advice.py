@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from autoresearch_bench.config.settings import about_model
+from autoresearch_bench.config.settings import qualify_setting_names
 from autoresearch_bench.core.terminal import counted
 from autoresearch_bench.engine.run import Run
 from autoresearch_bench.store.journal.reader import starved_besides_trials
@@ -36,7 +36,7 @@ def about_replies(run: Run) -> str | None:
     subject = f"Most replies of {' and '.join(map(str, names))}"
     if commonest == "truncated":
         limits = [
-            about_model(name, f"model.max_tokens from {config.all_models[name].max_tokens}")
+            qualify_setting_names(name, f"model.max_tokens from {config.all_models[name].max_tokens}")
             for name in run.ledger.spend_by_model
         ]
         return f"{subject} are cut off at the token limit. Raise {' or '.join(limits)}."

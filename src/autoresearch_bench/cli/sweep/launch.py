@@ -15,7 +15,7 @@ from autoresearch_bench.analysis.overview import errors_by_strategy
 from autoresearch_bench.cli.sweep import advice
 from autoresearch_bench.cli.sweep.ceilings import describe_ceilings
 from autoresearch_bench.cli.sweep.progress import open_display
-from autoresearch_bench.config.settings import BudgetConfig, about_model
+from autoresearch_bench.config.settings import BudgetConfig, qualify_setting_names
 from autoresearch_bench.core.amounts import cost_text
 from autoresearch_bench.core.errors import BenchError
 from autoresearch_bench.core.records import INITIAL
@@ -196,7 +196,7 @@ def describe_stop(report: SweepReport) -> str:
     keyed = {
         name for run in report.runs for name, model in run.spec.config.all_models.items() if model.api_key
     }
-    key = "".join(about_model(name, " model.api_key=...") for name in sorted(keyed))
+    key = "".join(qualify_setting_names(name, " model.api_key=...") for name in sorted(keyed))
     resume = f"{_command()} resume {shlex.quote(_relative(report.directory))}{key}"
     return "\n".join([*lines, f"{'Interrupted. ' if report.signal else ''}To go on from here: {resume}"])
 

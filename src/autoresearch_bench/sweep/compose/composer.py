@@ -1,4 +1,4 @@
-"""Hydra's composition of one run's settings."""
+"""Composes one run's settings with Hydra."""
 
 from __future__ import annotations
 
@@ -13,12 +13,14 @@ import hydra
 from hydra.core.config_store import ConfigStore
 from hydra.core.global_hydra import GlobalHydra
 from hydra.core.hydra_config import HydraConfig
+from hydra.core.plugins import Plugins
 from omegaconf import DictConfig, OmegaConf
 
 from autoresearch_bench.config.settings import default_settings
 from autoresearch_bench.core.errors import BenchError
 from autoresearch_bench.problems import problem_ids
 from autoresearch_bench.sweep.compose.plugin_source import register_sampler_plugins
+from autoresearch_bench.sweep.compose.user_source import UserSource
 from autoresearch_bench.tracking.backend.uri import default_experiment
 
 _PACKAGE = Path(__file__).parents[2]
@@ -27,6 +29,7 @@ CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parents[1
 
 
 def register_options() -> None:
+    """Tells Hydra the default settings, the problems and the sampler plug-ins."""
     settings = default_settings()
     settings["tracking"]["experiment"] = default_experiment()
     ConfigStore.instance().store(name="autoresearch_settings", node=settings)
@@ -46,7 +49,7 @@ def register_problem(problem_id: str) -> None:
 
 
 class Composer:
-    """Use it inside `composing`. A combination is composed once, however many seeds it has."""
+    """Composes configs inside `composing`. It caches the last, so a combination's seeds share the work."""
 
     def __init__(self, config_name: str) -> None:
         self._config_name = config_name
@@ -62,7 +65,7 @@ class Composer:
         return list(GlobalHydra.instance().config_loader().get_group_options(group))
 
     def settings(self, config: DictConfig, seeds: Sequence[Any] = ()) -> Iterator[dict[str, Any]]:
-        """The resolved settings, once for each seed. Without seeds, once as composed."""
+        """Yields the resolved settings, once for each seed. Without seeds, once as composed."""
         HydraConfig.instance().set_config(config)
         task = OmegaConf.masked_copy(config, [str(key) for key in config if key != "hydra"])
         # Resolving is slow. Any interpolation but one from the environment might lead to the seed.
@@ -79,7 +82,7 @@ class Composer:
 
 
 def _name_the_sampler(settings: dict[str, Any], config: DictConfig) -> None:
-    """After its YAML file, unless the command line put another class in its place."""
+    """Names the sampler after its option, unless the command line put another class in its place."""
     sampler = settings["sampler"]
     if isinstance(sampler, dict) and not sampler.get("name"):
         replaced = any(
@@ -93,7 +96,7 @@ def _name_the_sampler(settings: dict[str, Any], config: DictConfig) -> None:
 
 @contextmanager
 def composing(config_dir: Path | None = None, config_name: str = "config") -> Iterator[Composer]:
-    """Leaves Hydra's global state as it was, for callers that are Hydra applications themselves."""
+    """Sets Hydra up, and restores its global state afterwards, since the caller may use Hydra too."""
     if config_dir and not config_dir.is_dir():
         raise BenchError(f"--config-dir {config_dir} is not a folder.")
     register_options()
@@ -106,8 +109,9 @@ def composing(config_dir: Path | None = None, config_name: str = "config") -> It
         ):
             warnings.simplefilter("ignore")
             if config_dir:
+                Plugins.instance().register(UserSource)
                 loader: Any = GlobalHydra.instance().config_loader()
-                loader.get_search_path().prepend("command-line", f"file://{config_dir.resolve()}")
+                loader.get_search_path().prepend("command-line", f"user://{config_dir.resolve()}")
                 loader.repository.initialize_sources(loader.get_search_path())
             yield Composer(config_name)
     finally:

@@ -1,4 +1,4 @@
-"""Turns Hydra's refusals into one message with the right spelling."""
+"""Turns Hydra's errors into one message that names the cause and the fix."""
 
 from __future__ import annotations
 

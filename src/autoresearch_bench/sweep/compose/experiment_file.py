@@ -1,9 +1,8 @@
-"""The one-file experiment of test-autoresearch-frameworks: every model x sampler x problem x seed."""
+"""Reads an experiment file of test-autoresearch-frameworks: every model x sampler x problem x seed."""
 
 from __future__ import annotations
 
 import itertools
-import logging
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any
@@ -19,8 +18,6 @@ from autoresearch_bench.problems import library_ids, load_problem
 from autoresearch_bench.sweep.compose.composer import composing
 from autoresearch_bench.sweep.compose.overrides import apply_overrides, read_overrides
 from autoresearch_bench.sweep.plan.planner import check_size, loadable
-
-logger = logging.getLogger(__name__)
 
 _MODEL_ALIASES = {"qwen3.5-32b": "Qwen/Qwen3.5-32B"}
 # That tool's replies may take as long as they need, and it has no key for this.
@@ -106,7 +103,7 @@ def read_experiment(path: Path, overrides: Sequence[str]) -> list[RunConfig]:
 
 
 def _samplers(experiment: _Experiment, file: YamlFile) -> list[dict[str, Any]]:
-    """The whole settings for each entry of `samplers`, but for the model's name, the problem and the seed."""
+    """Returns the settings for each entry of `samplers`, without a model's name, problem or seed."""
     model = {**dict(experiment.vllm), **dict(experiment.llm_params)}
     model["timeout_s"] = max(600, experiment.llm_params.max_tokens * _SECONDS_PER_TOKEN)
     shared = {f"model.{key}": value for key, value in model.items()}
@@ -123,8 +120,9 @@ def _samplers(experiment: _Experiment, file: YamlFile) -> list[dict[str, Any]]:
             keys = ["num_steps", "samples_per_step"] if entry.type == "iterative" else ["num_samples"]
             for key in sorted(entry.model_fields_set - {"type", "mode", *keys}):
                 place = file.locate(("samplers", position, key))
-                logger.warning(
-                    f"{place}: `{key}` has no effect on {entry.type}, whose budget is {' x '.join(keys)}."
+                raise BenchError(
+                    f"{place}: `{key}` has no effect on {entry.type}, whose budget is {' x '.join(keys)}. "
+                    "Remove it."
                 )
             own = {f"sampler.{key}": getattr(entry, key) for key in keys}
             [settings] = composer.settings(composer.compose(["model=vllm", f"sampler={entry.type}"]))

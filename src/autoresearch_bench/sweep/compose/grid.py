@@ -6,9 +6,7 @@ and its globs miss nested options such as `combinatorics/cap_set`.
 
 from __future__ import annotations
 
-import functools
 import itertools
-import logging
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -26,12 +24,11 @@ from yaml import YAMLError
 from autoresearch_bench.config.settings import RunConfig
 from autoresearch_bench.config.validation import validate
 from autoresearch_bench.core.errors import BenchError
+from autoresearch_bench.core.log import warning_once
 from autoresearch_bench.problems import problem_ids
-from autoresearch_bench.sweep.compose import errors as mistakes, hydra_settings
+from autoresearch_bench.sweep.compose import errors, hydra_settings
 from autoresearch_bench.sweep.compose.composer import Composer, composing, register_problem
 from autoresearch_bench.sweep.plan.planner import MAX_RUNS, check_size, loadable
-
-logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -47,7 +44,7 @@ def parse(text: str) -> Override:
     try:
         return OverridesParser.create().parse_overrides([text])[0]
     except HydraException as error:
-        raise mistakes.unparsable(text, error) from None
+        raise errors.unparsable(text, error) from None
 
 
 def expand(
@@ -57,35 +54,33 @@ def expand(
     config_dir: Path | None = None,
     config_name: str = "config",
 ) -> list[RunConfig]:
-    with composing(config_dir, config_name) as composer:
+    """Returns a config for every combination of the overrides' values."""
+    with composing(config_dir, config_name) as composer, warning_once():
         try:
             grid = _Grid(composer)
             grid.add(overrides)
             first = grid.compose(next(grid.combinations()))
-            hydra_settings.check(first, grid.note_once)
-            params = grid.swept_params = first.hydra.sweeper.get("params") or {}
+            hydra_settings.check(first)
+            params = first.hydra.sweeper.get("params") or {}
+            given = {key.lstrip("+~") for key in grid.axes}
+            swept = [f"{key}={value}" for key, value in params.items() if key.lstrip("+~") not in given]
             if not (multirun or first.hydra.mode == RunMode.MULTIRUN):
                 grid.refuse_sweeps()
-                if params:
-                    logger.warning("`hydra.sweeper.params` has no effect without -m or hydra.mode=MULTIRUN.")
-            else:
-                given = {key.lstrip("+~") for key in grid.axes}
-                grid.add([f"{key}={value}" for key, value in params.items() if key.lstrip("+~") not in given])
-            return list(grid.configs())
+                if swept:
+                    raise BenchError("`hydra.sweeper.params` has no effect without -m. Add -m.")
+            grid.add(swept)
+            return list(grid.configs(params))
         except (HydraException, OmegaConfBaseException, YAMLError, ValueError, OSError) as error:
-            raise mistakes.uncomposable(error, composer) from None
+            raise errors.uncomposable(error, composer) from None
 
 
 class _Grid:
     def __init__(self, composer: Composer) -> None:
         self.axes: dict[str, _Axis] = {}
-        self.swept_params: Mapping[str, Any] = {}
-        """`hydra.sweeper.params`, as the first combination has them."""
-        self.note_once = functools.cache(lambda text: logger.warning(text))
         self._composer = composer
         self._seeds: list[Any] = []
-        self._lacked: dict[str, HydraException] = {}
-        """The overridden keys that some swept sampler lacks, with Hydra's error for each."""
+        self._lacked: set[str] = set()
+        """The overridden keys that some swept sampler lacks."""
         self._taken: set[str] = set()
         """Those that some run has. A key that none has is a mistake."""
 
@@ -115,12 +110,12 @@ class _Grid:
     def combinations(self) -> Iterator[tuple[str, ...]]:
         return itertools.product(*(axis.choices for axis in self.axes.values() if axis.key != "seed"))
 
-    def configs(self) -> Iterator[RunConfig]:
+    def configs(self, sweeper_params: Mapping[str, Any]) -> Iterator[RunConfig]:
         for combination in self.combinations():
             previous: tuple[dict[str, Any], RunConfig] | None = None
             config = self.compose(combination)
-            hydra_settings.check(config, self.note_once)
-            if (config.hydra.sweeper.get("params") or {}) != self.swept_params:
+            hydra_settings.check(config)
+            if (config.hydra.sweeper.get("params") or {}) != sweeper_params:
                 raise BenchError("`hydra.sweeper.params` differs between the runs. Launch each on its own.")
             for settings in self._composer.settings(config, self._seeds):
                 seed = settings["seed"]
@@ -130,26 +125,30 @@ class _Grid:
                 else:
                     previous = settings, validate(RunConfig, settings)
                     yield previous[1]
-        if unknown := self._lacked.keys() - self._taken:
-            raise self._lacked[min(unknown)]
+        if unknown := self._lacked - self._taken:
+            key = min(unknown)
+            if key.startswith("+"):
+                raise BenchError(f"`{key}` would have no effect: none of the samplers has that setting.")
+            raise errors.unknown_setting(key)
 
     def compose(self, combination: Sequence[str]) -> DictConfig:
-        """When samplers are swept, a sampler's setting goes to those of them that have it."""
+        """Composes a combination. When samplers are swept, a `sampler.` key goes to those that have it."""
         samplers_are_swept = "sampler" in self.axes and self.axes["sampler"].swept
         try:
             config = self._composer.compose(combination)
         except HydraException as error:
-            key = mistakes.unknown_key(error)
+            key = errors.unknown_key(error)
             if not (samplers_are_swept and key and key.startswith(("sampler.", "sampler@"))):
                 raise
-            self._lacked[key] = error
+            self._lacked.add(key)
             return self.compose([text for text in combination if not text.startswith(f"{key}=")])
-        # A framework's own settings need a plus, with which Hydra would give them to every sampler.
-        added = [text for text in combination if text.lstrip("+").startswith("sampler.config.")]
-        if samplers_are_swept and added and "command" not in config.sampler:
-            without = self.compose([text for text in combination if text not in added])
-            if "config" not in without.sampler:
-                return without
+        # With a plus, Hydra would give a key to every sampler.
+        added = [text for text in combination if text.startswith(("+sampler.", "++sampler."))]
+        if samplers_are_swept and added:
+            sampler = self._composer.compose([text for text in combination if text not in added]).sampler
+            if lacked := [text for text in added if not _accepts(sampler, text.partition("=")[0])]:
+                self._lacked |= {text.partition("=")[0] for text in lacked}
+                return self.compose([text for text in combination if text not in lacked])
         self._taken |= {text.partition("=")[0] for text in combination}
         return config
 
@@ -186,3 +185,11 @@ class _Grid:
             # The loader knows whether it is a built-in's twin, a typo, or needs the library.
             register_problem(value)
         return [value]
+
+
+def _accepts(sampler: DictConfig, key: str) -> bool:
+    """Tells whether a sampler takes a key that is added with a plus, such as `+sampler.env.X`."""
+    _, argument, *nested = key.split(".")
+    # The config of a user's class need not list its arguments.
+    is_ours = str(sampler.get("_target_")).startswith("autoresearch_bench.")
+    return argument in list(sampler) or not (nested or is_ours)

@@ -1,9 +1,9 @@
-"""Hydra composes the settings and runs no job, so most of its own settings would be ignored in silence."""
+"""Checks the `hydra.*` settings. Hydra runs no job here, so most of them would be ignored."""
 
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable
+import logging
 from typing import Any, cast
 
 import hydra
@@ -11,6 +11,8 @@ from omegaconf import DictConfig, OmegaConf
 
 from autoresearch_bench.config.settings import flatten
 from autoresearch_bench.core.errors import BenchError
+
+logger = logging.getLogger(__name__)
 
 _HONOURED = (
     "mode",
@@ -41,25 +43,23 @@ _HARMLESS = ("sweeper.max_batch_size",)
 
 
 def refuse_plugin(key: str) -> None:
-    """`key` is a group or an option of one. Hydra's own error would be that the plugin is missing."""
+    """Refuses a launcher or a sweeper. Hydra's own error would be that the plug-in is missing."""
     prefix, _, rest = key.lstrip("+").partition("/")
     if prefix == "hydra" and (group := rest.partition("/")[0]) in ("launcher", "sweeper"):
         raise BenchError(f"`hydra/{group}` cannot be replaced. {_REFUSED[group]}")
 
 
-def check(config: DictConfig, warn: Callable[[str], None]) -> None:
-    """However it was set: on the command line, in an experiment or in a group's file."""
+def check(config: DictConfig) -> None:
+    """Refuses or notes each `hydra.*` setting that differs from its default, wherever it was set."""
     defaults, given = _defaults(), _settings_of(config)
     changed = [key for key in {**given, **defaults} if given.get(key) != defaults.get(key)]
-    unused = []
     for key in changed:
         if _section(key, _HONOURED) or (key == "job.chdir" and not given[key]):
             continue
         if (section := _section(key, tuple(_REFUSED))) and key not in _HARMLESS:
             raise BenchError(f"`hydra.{key}` cannot be used here. {_REFUSED[section]}")
-        unused.append(key if key.startswith(("job.", "sweeper.")) else key.partition(".")[0])
-    for key in dict.fromkeys(unused):
-        warn(f"`hydra.{key}` has no effect: Hydra only composes the settings here.")
+        name = key if key.startswith(("job.", "sweeper.")) else key.partition(".")[0]
+        logger.warning(f"`hydra.{name}` has no effect: Hydra only composes the settings here.")
 
 
 def _section(key: str, sections: tuple[str, ...]) -> str | None:

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from autoresearch_bench.cluster.session import RaySession
-from autoresearch_bench.config.settings import ModelConfig, about_model
+from autoresearch_bench.config.settings import ModelConfig, qualify_setting_names
 from autoresearch_bench.core.errors import BenchError
 from autoresearch_bench.core.hashing import digest
 from autoresearch_bench.core.problem import Problem
@@ -160,7 +160,7 @@ async def _connect(pool: ModelPool, name: str) -> None:
     try:
         await pool.connect()
     except BenchError as error:
-        raise type(error)(about_model(name, str(error))) from error
+        raise type(error)(qualify_setting_names(name, str(error))) from error
 
 
 def _model_key(model: ModelConfig) -> tuple[object, ...]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from autoresearch_bench.config.settings import ModelConfig, RunConfig, about_model
+from autoresearch_bench.config.settings import ModelConfig, RunConfig, qualify_setting_names
 from autoresearch_bench.config.validation import suggest
 from autoresearch_bench.core.errors import BenchError
 
@@ -21,7 +21,7 @@ def check_models(config: RunConfig) -> None:
     models = config.all_models
     for name, model in models.items():
         if fault := _fault(model, needs_prices=bool(config.budget.usd)):
-            raise BenchError(about_model(name, fault))
+            raise BenchError(qualify_setting_names(name, fault))
     if config.budget.usd and not any(model.price(1, 1) for model in models.values()):
         raise BenchError(_NEEDS_PRICES)
     for name in config.model_weights:

@@ -30,6 +30,7 @@ from autoresearch_bench.sweep.execute.waves import make_rule
 from autoresearch_bench.sweep.plan.models import check_models
 from autoresearch_bench.sweep.plan.naming import name_runs
 from autoresearch_bench.sweep.plan.start_from import read_start
+from autoresearch_bench.sweep.plan.unused_settings import refuse_unused_settings
 from autoresearch_bench.tracking import resolve_uri
 
 logger = logging.getLogger(__name__)
@@ -104,6 +105,8 @@ def make_plan(configs: Sequence[RunConfig], stored: Manifest | None = None) -> P
         raise BenchError("The sweep has no runs.")
     variants = [settings for _, settings in distinct.values()]
     _check_sweep_wide(variants)
+    if not stored:
+        refuse_unused_settings([spec.config for spec, _ in distinct.values()])
     names = dict(zip(distinct, name_runs(variants), strict=True))
     specs = [
         replace(

@@ -10,9 +10,9 @@ from typing import Any
 
 from autoresearch_bench.config.settings import (
     RunConfig,
-    about_model,
     flatten,
     is_overridable,
+    qualify_setting_names,
 )
 from autoresearch_bench.config.validation import validate
 from autoresearch_bench.core.errors import BenchError
@@ -156,7 +156,9 @@ def _with_passwords(config: RunConfig) -> RunConfig:
     for name, model in config.all_models.items():
         if any(HIDDEN in url for url in model.base_url):
             raise BenchError(
-                about_model(name, "The secret in model.base_url was not stored. Give model.base_url again.")
+                qualify_setting_names(
+                    name, "The secret in model.base_url was not stored. Give model.base_url again."
+                )
             )
     uri, from_environment = config.tracking.uri, os.environ.get("MLFLOW_TRACKING_URI", "")
     if not uri or HIDDEN not in uri:
