@@ -28,7 +28,7 @@ Directions = Mapping[str, Literal["max", "min"]]
 
 
 def run_sweep(*overrides: str | Sequence[str], config_dir: Folder | None = None) -> Path | None:
-    """As `autoresearch-bench run -m OVERRIDES`. Returns the sweep's folder, or None for a dry run.
+    """Runs a sweep, as `run -m OVERRIDES` does. Returns its folder, or None for a dry run.
 
     Raises BenchError for a mistake, and when a run fails.
     """
@@ -56,7 +56,7 @@ def load_results(
     directions: Directions | None = None,
     texts: bool = False,
 ) -> list[dict[str, Any]]:
-    """Flat records, one for each run or each step, that `pandas.DataFrame` takes as they are.
+    """Returns flat records, one for each run or each step, that `pandas.DataFrame` takes as they are.
 
     `texts` adds each step's prompt, reasoning, reply, code and feedback.
     """
@@ -82,7 +82,7 @@ def compare_runs(
     score: Literal["best", "recheck", "test"] | None = None,
     directions: Directions | None = None,
 ) -> Comparison:
-    """As `autoresearch-bench compare`, whose flags the arguments are."""
+    """Compares runs, as the `compare` command does. The arguments are its flags."""
     from autoresearch_bench.analysis.compare.build import build_report
     from autoresearch_bench.reports.compare.comparison import Comparison
 

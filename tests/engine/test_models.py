@@ -145,9 +145,8 @@ def test_a_mistake_names_the_model(go, two, mistake, message):
 
 
 def test_with_one_model_unpriced_no_view_gives_a_part_of_the_dollars_as_the_whole(go, two, reflective):
-    folder = go(
-        *two, *reflective, "models.cheap.usd_per_million_input=null", "budget.calls=4"
-    ).journal.directory
+    unpriced = [f"models.cheap.usd_per_million_{side}=null" for side in ("input", "output")]
+    folder = go(*two, *reflective, *unpriced, "budget.calls=4").journal.directory
 
     found, [row] = result_of(folder), load_results(folder)
     metrics = {point.metric for point in points_of(RunFollower(folder).poll(), 0)}

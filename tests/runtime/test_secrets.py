@@ -78,6 +78,7 @@ def test_a_key_in_a_url_reaches_no_file_and_resume_asks_for_it(tmp_path, outputs
         urls = [f"model.base_url=[{first},{second}]", f"++models.cheap.base_url={first}"]
         store = f"tracking.uri='sqlite:///{outputs}/mlflow.db?api-key={KEY}'"
         settings = ["model=vllm", "model.name=my-model", "++models.cheap.name=my-model", "sweep_name=night"]
+        settings.append("model_weights={default:1,cheap:1}")
         said = [
             bench("run", *toy, *settings, *urls, store, "budget.calls=2", cwd=tmp_path),
             bench("resume", sweep, "budget.calls=3", status=2),

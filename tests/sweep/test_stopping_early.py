@@ -18,7 +18,7 @@ STUDY = ["study.stop_early=true", "seed=range(12)"]
 
 
 def rule_of(*overrides):
-    return plan_launch(expand([*SERVED, *overrides], multirun=True)).stopping_rule
+    return plan_launch(expand([*SERVED, *overrides], multirun=True)).manifest.stopping_rule
 
 
 @pytest.mark.sweeps

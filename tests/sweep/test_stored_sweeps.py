@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -9,7 +10,6 @@ import pytest
 
 from autoresearch_bench import compare_runs, load_results
 from autoresearch_bench.cli.main import main
-from autoresearch_bench.core.hashing import digest
 from autoresearch_bench.store.journal.journal import Journal
 from autoresearch_bench.store.results.result_file import write_views
 from tests.support.processes import bench
@@ -20,9 +20,9 @@ FORMAT_1, FORMAT_2 = (Path(__file__).parents[1] / "fixtures" / f"format_{n}" for
 RELEASED = json.loads((FORMAT_1 / "released.json").read_text())
 
 
-def resume(sweep, fixture, *overrides):
+def resume(sweep, fixture, *overrides, status=0):
     moved = f"problem.path='{fixture / 'toy'}'"
-    return bench("resume", sweep, moved, *overrides, env={"PYTHONPATH": str(fixture)})
+    return bench("resume", sweep, moved, *overrides, status=status, env={"PYTHONPATH": str(fixture)})
 
 
 def rows(table):
@@ -62,39 +62,45 @@ def test_a_journal_gives_the_figures_that_were_stored_and_so_does_the_result_alo
     ]
 
 
-@pytest.mark.parametrize("name", ["sweep", "dollars"])
-@pytest.mark.sweeps
-def test_format_1_extends_to_the_trials_that_its_release_made(name, outputs):
-    sweep = shutil.copytree(FORMAT_1 / name, outputs / name)
-    bought = sum(len(Journal(path.parent).calls) for path in sweep.glob("*/journal.jsonl"))
-
-    with ScriptedServer(climbing) as server:
-        resume(sweep, FORMAT_1, "budget.usd=null", "budget.calls=14", f"model.base_url={server.url}")
-
-    assert digest(trials_in(sweep)) == RELEASED["trials_at_14_calls"][name]
-    assert len(server.requests) == 14 * len(trials_in(sweep)) - bought
+def files_in(sweep):
+    return {path: path.read_bytes() for path in sweep.rglob("[!.]*") if path.is_file()}
 
 
-@pytest.mark.sweeps
-def test_a_finished_run_of_format_1_keeps_the_call_that_crossed_its_budget(outputs):
-    sweep = shutil.copytree(FORMAT_1 / "dollars", outputs / "dollars")
-    for view in sweep.glob("*/result.json"):
-        view.unlink()
+def test_format_1_is_left_as_it_is_and_a_new_sweep_can_start_from_it(tmp_path, capsys):
+    sweep = shutil.copytree(FORMAT_1 / "sweep", tmp_path / "sweep")
+    before = files_in(sweep)
 
-    resume(sweep, FORMAT_1)
+    assert main(["resume", str(sweep), "budget.calls=14"]) == 2
+    assert re.search("rules for metering, prompts, seeding.*problem.start_from", capsys.readouterr().err)
+    assert files_in(sweep) == before
 
-    assert holds(results_of(sweep), results_of(FORMAT_1 / "dollars"))
-    assert all(result["spend"]["usd"] > 0.004 for result in results_of(sweep).values())
+    problem = ["problem=folder", f"problem.path='{FORMAT_1 / 'toy'}'"]
+    assert main(["run", *problem, f"problem.start_from='{sweep / 'toy-random-seed0'}'", "--dry-run"]) == 0
 
 
 @pytest.mark.sweeps
-def test_format_2_extends(outputs):
+def test_format_2_extends_under_its_stored_hashes_if_its_sampler_replays(outputs, tmp_path):
     sweep = shutil.copytree(FORMAT_2 / "sweep", outputs / "sweep")
-    before = trials_in(sweep)
+    shutil.copytree(FORMAT_2 / "toy", tmp_path / "toy")
+    before, files = trials_in(sweep), files_in(sweep)
+    source = (FORMAT_2 / "stored_sampler.py").read_text()
+
+    def extend(sampler, calls, status=0):
+        (tmp_path / "stored_sampler.py").write_text(sampler)
+        urls = [f"{section}.base_url={server.url}" for section in ("model", "models.cheap")]
+        return resume(
+            sweep, tmp_path, "budget.usd=null", f"budget.calls={calls}", *urls, status=status
+        ).stderr
 
     with ScriptedServer(climbing) as server:
-        urls = [f"{section}.base_url={server.url}" for section in ("model", "models.cheap")]
-        resume(sweep, FORMAT_2, "budget.usd=null", "budget.calls=15", *urls)
+        said = extend(source.replace("Question(best.code", "Question('Why?'"), 15, status=2)
+        assert re.search("would now have another prompt.*problem.start_from", said)
+        assert files_in(sweep) == files
+
+        extend(f"# A comment.\n{source}", 15)
+        assert "the sampler's code has changed" in extend(f"{source}\nUNUSED = 1\n", 18, status=2)
 
     assert {name: trials[: len(before[name])] for name, trials in trials_in(sweep).items()} == before
-    assert [result["spend"]["calls"] for result in results_of(sweep).values()] == [15, 15]
+    for name, result in results_of(sweep).items():
+        assert result["spend"]["calls"] == 15
+        assert result["hashes"] == results_of(FORMAT_2 / "sweep")[name]["hashes"]

@@ -203,7 +203,7 @@ class AskTellLoop:
         raise ReplayMismatch(
             f"Trial {index} of {self._meter.spec.name} would now have another {what} than its journal "
             f"holds. Sampler `{self._config.sampler.name}` has changed, or draws from something other "
-            "than the `rng` that it is given. Restore it, or start a new sweep."
+            "than the `rng` that it is given. Restore it to go on."
         )
 
     def _matches_journal(self, index: int, request: Request) -> bool:

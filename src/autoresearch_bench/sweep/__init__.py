@@ -4,5 +4,5 @@
 2. `plan` loads and checks all that the configs name, and matches them with a stored sweep on resume.
 3. `execute` starts the services and drives the runs. Start reading at `execute/driver.py`.
 
-Nothing here prints. Progress goes to a `SweepListener`, and the outcome is a `SweepResult`.
+Nothing here prints. Progress goes to a `Display`, notes go to the log, and the outcome is a `SweepReport`.
 """

@@ -1,57 +1,62 @@
 """A sweep does not go on if its scores would mean something else, and says why."""
 
-import json
+import shutil
+import sys
+from pathlib import Path
 
 import pytest
 
 from autoresearch_bench.core.errors import BenchError
-from autoresearch_bench.sandbox import Sandbox
+from autoresearch_bench.store.manifest import read_manifest
 from autoresearch_bench.sweep.compose.grid import expand
 from autoresearch_bench.sweep.execute.folder import SweepFolder
 from autoresearch_bench.sweep.plan.planner import make_plan
 from autoresearch_bench.sweep.plan.resume import plan_resume
-from tests.problems.folders import LIBRARY_FORMAT, OPENEVOLVE_FORMAT, write
-
-PLAIN = "def evaluate(path):\n    return {'combined_score': 1}\n"
+from tests.problems.folders import LIBRARY_FORMAT, write
 
 
-def stored_sweep(tmp_path, problem):
+def stored_sweep(tmp_path, problem, *more):
     settings = ["model=vllm", "model.name=m", "problem=folder", f"problem.path='{problem}'"]
     place = [f"output_dir='{tmp_path}'", "sweep_name=sweep"]
-    SweepFolder(make_plan(expand([*settings, *place], multirun=False))).release()
+    SweepFolder(make_plan(expand([*settings, *place, *more], multirun=False))).release()
     return tmp_path / "sweep"
 
 
-# The hashes are those that release 0.1.0 gives these folders.
-@pytest.mark.parametrize(
-    ("added", "config", "released", "cause"),
-    [
-        ("evaluate_stage1 = evaluate", "", "6cf0010ca48aacd9", "cascade"),
-        ("evaluate_stage1 = evaluate", "evaluator: {cascade_evaluation: false}", "6cf0010ca48aacd9", None),
-        ("def failed(e): return {'error': str(e)}", "", "6ce216392f04d7c3", "empty `error`"),
-        ("def failed(e): return {'error': f'Failed: {e}'}", "", "faaccd1e37755629", None),
-        ("def keys(result): return result.get_artifact_keys()", "", "cbdf53d2fb18f191", "all its methods"),
-        (
-            "def size(): return load('config.yaml')['size']",
-            "size: 3",
-            "a5730c867e1d21d3",
-            "sections of config.yaml",
-        ),
-    ],
-)
-def test_a_released_sweep_resumes_unless_a_fix_can_change_its_scores(
-    tmp_path, added, config, released, cause
-):
-    files = OPENEVOLVE_FORMAT | {"evaluator.py": PLAIN + added, "config.yaml": config}
-    manifest = stored_sweep(tmp_path, write(tmp_path / "problem", files)) / "sweep.json"
-    today = json.loads(manifest.read_text())["runs"][0]["hashes"]["evaluator"]
-    manifest.write_text(manifest.read_text().replace(today, released))
+def test_a_sweep_of_format_2_is_held_to_the_evaluator_that_it_had(tmp_path):
+    format_2 = Path(__file__).parents[2] / "fixtures" / "format_2"
+    copy = shutil.copytree(format_2, tmp_path / "copy")
+    stored = [run.hashes for run in read_manifest(copy / "sweep").runs]
+    (copy / "toy" / "plot.png").write_bytes(b"That release did not hash plots.")
 
-    if cause is None:
-        assert plan_resume(manifest.parent, []).runs
-    else:
-        with pytest.raises(BenchError, match=cause):
-            plan_resume(manifest.parent, [])
+    def resume():
+        return plan_resume(copy / "sweep", [f"problem.path='{copy / 'toy'}'"])
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.syspath_prepend(format_2)
+        assert [run.hashes for run in resume().runs] == stored
+        with (copy / "toy" / "evaluator.py").open("a") as evaluator:
+            evaluator.write("\nEDITED = True\n")
+        with pytest.raises(BenchError, match=r"evaluator or one of its files has changed.*start_from"):
+            resume()
+
+
+def test_a_comment_in_a_users_sampler_does_not_stop_a_resume_but_an_edit_does(tmp_path, monkeypatch):
+    def save(source):
+        (tmp_path / "commented.py").write_text(source)
+        sys.modules.pop("commented", None)
+
+    source = "from autoresearch_bench.samplers import RandomSampler\nclass Mine(RandomSampler): level = 1\n"
+    monkeypatch.syspath_prepend(tmp_path)
+    save(source)
+    sweep = stored_sweep(
+        tmp_path, write(tmp_path / "problem", LIBRARY_FORMAT), "sampler._target_=commented.Mine"
+    )
+
+    save(f"# A comment.\n{source}")
+    assert plan_resume(sweep, []).runs
+    save(source.replace("= 1", "= 22"))
+    with pytest.raises(BenchError, match="the sampler's code has changed"):
+        plan_resume(sweep, [])
 
 
 @pytest.mark.parametrize(("before", "after"), [("{n: 4}", "{n: 5}"), ("{n: 4}", "{}"), ("{}", "{n: 4}")])
@@ -66,18 +71,3 @@ def test_a_sweep_keeps_the_held_out_test_that_it_began_with(tmp_path, before, af
     folder(after)
     with pytest.raises(BenchError, match="the held-out test has changed"):
         plan_resume(sweep, [])
-
-
-def test_a_released_sweep_keeps_the_errors_that_its_prompts_had(tmp_path):
-    evaluator = "def evaluate(path):\n    print('Overlap.')\n    return {'combined_score': 0, 'validity': 0}"
-    sweep = stored_sweep(
-        tmp_path, write(tmp_path / "problem", OPENEVOLVE_FORMAT | {"evaluator.py": evaluator})
-    )
-    manifest = json.loads((sweep / "sweep.json").read_text())
-    (sweep / "sweep.json").write_text(json.dumps({**manifest, "revisions": {}}))
-
-    problem = plan_resume(sweep, []).runs[0].problem
-
-    with Sandbox() as sandbox:
-        evaluation = sandbox.evaluate(problem.evaluator, problem.limits, problem.initial_program, 0)
-    assert evaluation.error == "The evaluator reported validity = 0."

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Sequence
 
 from autoresearch_bench.config.settings import qualify_setting_names
@@ -10,11 +11,21 @@ from autoresearch_bench.engine.run import Run
 from autoresearch_bench.store.journal.reader import starved_besides_trials
 from autoresearch_bench.sweep.execute.services import Utilisation
 
+logger = logging.getLogger(__name__)
+
 _ENOUGH_TO_TELL = 4
 _UNUSABLE = ("truncated", "no_code", "edit_failed", "context_overflow", "refused")
 _RELIEF = "End other work on it or lower evaluation.max_workers"
 _BUSY = 0.8
 _CROWDED = 0.2
+
+
+def warn_about(run: Run) -> None:
+    """Logs what is going wrong in a run so far. `launch` drops the repeats."""
+    for warning in filter(
+        None, (about_initial_program(run), about_replies(run), about_first_starvation(run))
+    ):
+        logger.warning(warning)
 
 
 def about_initial_program(run: Run) -> str | None:
@@ -26,7 +37,7 @@ def about_initial_program(run: Run) -> str | None:
 
 
 def about_replies(run: Run) -> str | None:
-    """Speaks when most of a run's replies so far held no usable program."""
+    """Returns advice if most of a run's replies so far held no usable program."""
     config, calls, outcomes = run.spec.config, run.ledger.attempts, run.ledger.outcomes
     unusable = {outcome: count for outcome, count in outcomes.items() if outcome in _UNUSABLE}
     if (calls < _ENOUGH_TO_TELL and run.status is None) or 2 * sum(unusable.values()) <= calls:

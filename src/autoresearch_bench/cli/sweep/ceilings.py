@@ -1,11 +1,10 @@
-"""The most that a sweep can spend in each unit, from its settings alone."""
+"""Computes the most that a sweep can spend in each unit, from its settings alone."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from autoresearch_bench.config.settings import RunConfig
 from autoresearch_bench.core.amounts import dollars, whole
@@ -15,7 +14,7 @@ from autoresearch_bench.engine.budget import MAX_IDLE
 
 @dataclass(frozen=True)
 class Ceiling:
-    """Of one run, in one unit."""
+    """The most that one run can spend in one unit, and why."""
 
     amount: float
     """Infinite where there is none."""
@@ -80,7 +79,7 @@ def _usd(config: RunConfig) -> Ceiling:
 
 
 def _prices(config: RunConfig) -> list[float]:
-    """Dollars for one token of each kind and model. Empty unless every model has its prices."""
+    """Returns the dollars for one token of each kind and model, or none if a model lacks prices."""
     prices = []
     for model in config.all_models.values():
         if model.price(0, 0) is None:
@@ -92,19 +91,12 @@ def _prices(config: RunConfig) -> list[float]:
 
 def _evaluations(config: RunConfig) -> Ceiling:
     ceilings, calls = [_budgeted(config, "evaluations")], _calls(config).amount
-    if _evaluates_only_replies(config.sampler.model_dump(by_alias=True)):
+    if config.sampler.is_built_in:  # None of them asks for a `Candidate`.
         ceilings.append(Ceiling(calls, "one for each call"))
     elif config.budget.evaluations is None:
         reason = f"your sampler or framework may ask for {MAX_IDLE} between two calls"
         ceilings.append(Ceiling(calls + (calls + 1) * MAX_IDLE, reason))
     return _lowest(ceilings, "the calls have no bound: set budget.evaluations")
-
-
-def _evaluates_only_replies(sampler: Mapping[str, Any]) -> bool:
-    """No built-in sampler asks for a `Candidate`, but `halving` passes on those of its inner sampler."""
-    is_built_in = str(sampler.get("_target_")).startswith("autoresearch_bench.samplers.")
-    inner = sampler.get("inner")
-    return is_built_in and (not isinstance(inner, Mapping) or _evaluates_only_replies(inner))
 
 
 def _cpu(config: RunConfig) -> Ceiling:

@@ -18,13 +18,14 @@ from autoresearch_bench.cli.sweep.progress import open_display
 from autoresearch_bench.config.settings import BudgetConfig, qualify_setting_names
 from autoresearch_bench.core.amounts import cost_text
 from autoresearch_bench.core.errors import BenchError
+from autoresearch_bench.core.log import warning_once
 from autoresearch_bench.core.records import INITIAL
 from autoresearch_bench.core.terminal import counted, number, one_line, percent, plain, table
 from autoresearch_bench.engine.budget import MAX_IDLE
 from autoresearch_bench.engine.run import Run
 from autoresearch_bench.reports.overview import error_lines
 from autoresearch_bench.reports.wording.notes import refusal_notes
-from autoresearch_bench.reports.wording.stopping import rule_text
+from autoresearch_bench.reports.wording.stopping import progress_lines, rule_text
 from autoresearch_bench.runtime.secrets import redact_url
 from autoresearch_bench.store.journal.records import EARLY_ENDS, Purpose, median_of
 from autoresearch_bench.sweep.execute.driver import SweepReport, drive
@@ -35,17 +36,18 @@ logger = logging.getLogger(__name__)
 _ERRORS_SHOWN = 3
 
 
+@warning_once()
 def launch(plan: Plan, *, dry_run: bool = False) -> SweepReport | None:
-    """None for a dry run."""
-    cautions = ((spec.problem.id, caution) for spec in plan.runs for caution in spec.problem.cautions)
-    for problem, caution in dict.fromkeys(cautions):
-        logger.warning(f"Caution for {problem}: {caution}")
+    """Runs the sweep and prints its summary. A dry run prints the plan instead, and returns None."""
+    for spec in plan.runs:
+        for caution in spec.problem.cautions:
+            logger.warning(f"Caution for {spec.problem.id}: {caution}")
     if dry_run or plan.shared.dry_run:
         print(_describe_plan(plan))
         return None
     with open_display() as display:
         report = drive(plan, display)
-    print(plain(_describe_report(report)), flush=True)
+    print(plain(_describe_report(plan, report)), flush=True)
     return report
 
 
@@ -66,14 +68,14 @@ def _describe_plan(plan: Plan) -> str:
     if any(budget.calls is None for budget in budgets):
         total = "as many calls as their budgets allow"
     else:
-        may_be_fewer = plan.stopping_rule or any(len(budget.limits) > 1 for budget in budgets)
+        may_be_fewer = plan.manifest.stopping_rule or any(len(budget.limits) > 1 for budget in budgets)
         total = f"{'at most ' if may_be_fewer else ''}{calls} calls"
     runs = counted(len(rows), "run")
     parts = [
         table(["run", "model", "mode", "budget"], rows),
         describe_ceilings([spec.config for spec in plan.runs]),
     ]
-    if rule := plan.stopping_rule:
+    if rule := plan.manifest.stopping_rule:
         parts.append(rule_text(rule))
     return "\n\n".join([*parts, f"{runs}, {total}. Nothing was started."])
 
@@ -82,7 +84,7 @@ def _describe_budget(budget: BudgetConfig) -> str:
     return ", ".join(f"{limit} {unit}" for unit, limit in budget.limits.items())
 
 
-def _describe_report(report: SweepReport) -> str:
+def _describe_report(plan: Plan, report: SweepReport) -> str:
     rows = [_row(run) for run in report.runs]
     # These say nothing new of a run that has no test and one unpriced model, and asks only for proposals.
     shown = {
@@ -100,7 +102,10 @@ def _describe_report(report: SweepReport) -> str:
         embedded = all(run.spec.config.model.embedded for run in report.runs)
         lines.append(advice.about_bottleneck(report.utilisation, embedded=embedded))
     lines += report.regressions
-    lines += map(one_line, report.stops)
+    if report.study:
+        lines += map(one_line, progress_lines(report.study))
+        skipped = len(plan.runs) - len(report.runs)
+        lines.append(f"The stopping rule spared {skipped:,} of {len(plan.runs):,} runs.")
     directory, command = shlex.quote(_relative(report.directory)), _command()
     lines.append(f"Files:    {_relative(report.directory)}")
     lines.append(f"Trials:   {command} show {directory} --html trials.html")
@@ -144,15 +149,15 @@ def _row(run: Run) -> dict[str, object]:
         "initial": number(initial.evaluation.score if initial else None),
         "best": number(ledger.best_score),
         "at step": "-" if ledger.best_score is None else step,
-        "recheck": _score_again(run, "recheck"),
-        "test": _score_again(run, "test"),
+        "recheck": _reevaluated_score(run, "recheck"),
+        "test": _reevaluated_score(run, "test"),
         "tokens": ledger.spend.tokens,
         "usd": "-" if usd is None else f"{usd:.4f}",
     }
 
 
-def _score_again(run: Run, purpose: Purpose) -> str:
-    """Of the run's best program."""
+def _reevaluated_score(run: Run, purpose: Purpose) -> str:
+    """Returns the recheck or test score of the run's best program."""
     again = run.journal.reevaluations.get((purpose, run.ledger.best_step))
     score = again.median(run.spec.problem.maximize) if again else None
     return "no score" if again and score is None else number(score)
@@ -202,7 +207,7 @@ def describe_stop(report: SweepReport) -> str:
 
 
 def _command() -> str:
-    """As the user can type it: `make run` leaves the environment's programs off the PATH."""
+    """Returns our command as the user can type it. `make run` leaves it off the PATH."""
     script = Path(sys.executable).with_name("autoresearch-bench")
     if not script.exists():
         return f"{shlex.quote(_relative(Path(sys.executable)))} -m autoresearch_bench"

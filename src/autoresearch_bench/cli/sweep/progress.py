@@ -1,4 +1,4 @@
-"""Progress on standard error: a live table on a terminal, plain lines in a pipe."""
+"""Shows progress on standard error: a live table on a terminal, plain lines in a pipe."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+from autoresearch_bench.cli.sweep.advice import warn_about
 from autoresearch_bench.core.terminal import counted, number, percent, table
 from autoresearch_bench.engine.run import Run
 from autoresearch_bench.sweep.execute.driver import Display
@@ -30,7 +31,7 @@ def open_display() -> Iterator[Display]:
 
 
 class PlainLines:
-    """A line when a run finds a better program or ends, and otherwise one now and then."""
+    """Logs a line when a run finds a better program or ends, and otherwise one now and then."""
 
     def __init__(self) -> None:
         self._shown: dict[Run, tuple[object, float]] = {}
@@ -39,6 +40,7 @@ class PlainLines:
         logger.info(f"Sweep {directory.name}: {counted(len(runs), 'run')}")
 
     def update(self, run: Run) -> None:
+        warn_about(run)
         state, now = (run.status, run.ledger.best_score), time.monotonic()
         before, shown_at = self._shown.get(run, (None, now))
         if state != before or now - shown_at >= _LINE_EVERY_S:
@@ -49,6 +51,8 @@ class PlainLines:
 
 
 class LiveTable:
+    """Draws a table of the runs on a terminal."""
+
     def __init__(self) -> None:
         from rich.console import Console
         from rich.live import Live
@@ -61,7 +65,7 @@ class LiveTable:
         self._runs = runs
 
     def update(self, run: Run) -> None:
-        """Nothing to do: the table reads the runs each time that it is drawn."""
+        warn_about(run)  # The table itself reads the runs each time that it is drawn.
 
     def _render(self) -> str:
         if not self._runs:

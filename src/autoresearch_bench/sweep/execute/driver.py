@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 import asyncio
-import logging
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
-from autoresearch_bench.cli.sweep import advice
+from autoresearch_bench.analysis.study.interim import Study
 from autoresearch_bench.core.errors import BenchError, InfrastructureError
 from autoresearch_bench.engine.run import Run
+from autoresearch_bench.engine.spec import ReplayMismatch, StaleTrials
 from autoresearch_bench.frameworks.host import FrameworkHost
 from autoresearch_bench.llm.embedded import model_file
 from autoresearch_bench.sweep.execute.folder import SweepFolder
@@ -20,10 +20,9 @@ from autoresearch_bench.sweep.execute.interrupts import run_interruptibly
 from autoresearch_bench.sweep.execute.services import SweepServices, Utilisation
 from autoresearch_bench.sweep.execute.waves import Waves
 from autoresearch_bench.sweep.plan.planner import Plan
+from autoresearch_bench.sweep.plan.resume import START_AGAIN
 from autoresearch_bench.tracking import resolve_uri
 from autoresearch_bench.tracking.recorder import Recorder
-
-logger = logging.getLogger(__name__)
 
 _TREND_REVIEWER = "autoresearch_bench.analysis.trend.review:review_sweep"
 _SYNC_EVERY_S = 1.0
@@ -34,26 +33,28 @@ class Display(Protocol):
     """Shows a sweep's progress. No method may block or raise, since that would stop paid work."""
 
     def begin(self, directory: Path, runs: Sequence[Run]) -> None:
-        """Called once. A stopping rule may later take runs out of `runs`."""
+        """Announces the sweep, once. A stopping rule may later take runs out of `runs`."""
 
     def update(self, run: Run) -> None:
-        """The run has made progress, or has ended."""
+        """Shows that the run has made progress, or has ended."""
 
 
 @dataclass
 class SweepReport:
+    """How a launch went."""
+
     directory: Path
     tracking_uri: str
     runs: list[Run] = field(default_factory=list)
-    """Without those that a stopping rule spared."""
+    """Without those that a stopping rule skipped."""
     error: str | None = None
     """An infrastructure fault that stopped the sweep before its runs began."""
     signal: int | None = None
     utilisation: Utilisation | None = None
     tracked: bool = False
     regressions: list[str] = field(default_factory=list)
-    stops: list[str] = field(default_factory=list)
-    """Under a stopping rule, a line on where each comparison stopped or stands."""
+    study: Study | None = None
+    """Under a stopping rule, where each comparison stood at the last look."""
 
     @property
     def finished(self) -> bool:
@@ -61,7 +62,7 @@ class SweepReport:
 
 
 def drive(plan: Plan, display: Display) -> SweepReport:
-    """Raises BenchError only for a mistake that is found before anything is spent."""
+    """Runs the sweep. Raises BenchError only for a mistake that is found before anything is spent."""
     folder = SweepFolder(plan)
     try:
         models = (model for spec in plan.runs for model in spec.config.all_models.values())
@@ -79,7 +80,7 @@ def drive(plan: Plan, display: Display) -> SweepReport:
 
 
 class _Driver:
-    """One launch. A run that fails stops no other, and what was journalled is recorded however it ends."""
+    """Runs one launch. A run that fails stops no other, and the journals are recorded however it ends."""
 
     def __init__(self, plan: Plan, folder: SweepFolder, display: Display) -> None:
         uri = resolve_uri(plan.shared.tracking.uri, folder.path.parent)
@@ -90,16 +91,15 @@ class _Driver:
         self._folder = folder
         self._display = display
         self._pending = [run for run in runs if not run.already_finished]
-        self._waves = plan.stopping_rule and Waves(plan.stopping_rule, tuple(runs))
+        self._waves = (rule := plan.manifest.stopping_rule) and Waves(rule, tuple(runs))
         self._changed: set[Run] = set()
         """The runs that have made progress since the recorder was last told."""
-        self._said: set[str] = set()
         self._recorder: Recorder
 
     async def drive(self) -> None:
         report = self.report
         self._recorder = Recorder(
-            report.tracking_uri, self._plan.shared, self._folder.sweep_id, _TREND_REVIEWER
+            report.tracking_uri, self._plan.shared, self._folder.manifest.sweep_id, _TREND_REVIEWER
         )
         try:
             try:
@@ -108,9 +108,9 @@ class _Driver:
                 report.error = str(error)
             except asyncio.CancelledError:
                 with suppress(asyncio.TimeoutError):
-                    await asyncio.wait_for(self._record_the_rest(review=False), _RECORDING_AFTER_INTERRUPT_S)
+                    await asyncio.wait_for(self._finish_recording(review=False), _RECORDING_AFTER_INTERRUPT_S)
                 raise
-            await self._record_the_rest(review=report.error is None)
+            await self._finish_recording(review=report.error is None)
         finally:
             await self._recorder.close()
             report.tracked, report.regressions = self._recorder.complete, self._recorder.regressions
@@ -141,13 +141,16 @@ class _Driver:
     async def _replay(self) -> None:
         pending = set(self._pending)
         for run in self.report.runs:
-            run.replay()
+            try:
+                run.replay()
+            except (ReplayMismatch, StaleTrials) as error:
+                raise BenchError(f"{error} {START_AGAIN}") from error
             if run not in pending:
                 run.keep_finished()
             await asyncio.sleep(0)
 
     async def _start_recording(self) -> None:
-        """Not sooner, or a launch that is refused would leave a new store behind."""
+        """Opens the MLflow store. It comes after the checks, so that a refusal leaves no new store."""
         await self._recorder.start()
         for run in self.report.runs:
             if run.status:
@@ -160,7 +163,7 @@ class _Driver:
         tasks: list[asyncio.Task[None]] = []
         try:
             while wave := await self._next_wave():
-                tasks = [asyncio.create_task(self._one(run, services, n)) for n, run in enumerate(wave)]
+                tasks = [asyncio.create_task(self._drive_run(run, services, n)) for n, run in enumerate(wave)]
                 await asyncio.wait(tasks)
                 for task in tasks:
                     task.result()
@@ -171,33 +174,27 @@ class _Driver:
             _sync(self._pending)
 
     async def _next_wave(self) -> list[Run]:
-        """Without a stopping rule, all runs are one wave."""
+        """Returns the runs to start next. Without a stopping rule, all runs are one wave."""
         if not self._waves:
             return [run for run in self._pending if run.status is None]
         wave = await asyncio.to_thread(self._waves.next_wave)
         # In place, since the display counts the same list.
-        self.report.runs[:] = self._waves.not_spared()
-        self.report.stops = self._waves.describe()
+        self.report.runs[:] = self._waves.needed_runs()
+        self.report.study = self._waves.study
         return wave
 
-    async def _one(self, run: Run, services: SweepServices, position: int) -> None:
+    async def _drive_run(self, run: Run, services: SweepServices, position: int) -> None:
         def on_progress() -> None:
             self._changed.add(run)
-            self._show(run)
+            self._display.update(run)
 
         try:
-            await run.drive(self._folder.header(run.spec), services.of(run.spec), position, on_progress)
+            await run.drive(self._folder.header(run.spec), services.for_run(run.spec), position, on_progress)
         finally:
             self._changed.add(run)
             if run.journal.end:
                 self._recorder.ended(run.journal.directory)
-            self._show(run)
-
-    def _show(self, run: Run) -> None:
-        self._say(advice.about_initial_program(run))
-        self._say(advice.about_replies(run))
-        self._say(advice.about_first_starvation(run))
-        self._display.update(run)
+            self._display.update(run)
 
     async def _keep_saving(self) -> None:
         while True:
@@ -208,17 +205,11 @@ class _Driver:
                     self._recorder.changed(run.journal.directory)
             await asyncio.to_thread(_sync, self._pending)
 
-    async def _record_the_rest(self, *, review: bool) -> None:
+    async def _finish_recording(self, *, review: bool) -> None:
         use = self.report.utilisation
         figures = {"model_slots_busy": use.slots_busy, "evaluators_busy": use.workers_busy} if use else {}
         run_ids = [self._folder.run_id(run.spec) for run in self._pending if run.journal.end]
         await self._recorder.finish(figures, run_ids, review=review)
-
-    def _say(self, text: str | None) -> None:
-        """Once, however many runs have cause to."""
-        if text and text not in self._said:
-            self._said.add(text)
-            logger.warning(text)
 
 
 def _sync(runs: list[Run]) -> None:

@@ -5,24 +5,23 @@ from __future__ import annotations
 import itertools
 import os
 import shutil
-import subprocess
 import time
-import uuid
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from autoresearch_bench.core.errors import BenchError
 from autoresearch_bench.core.hashing import digest
-from autoresearch_bench.core.version import __version__
 from autoresearch_bench.engine.spec import RunSpec
+from autoresearch_bench.runtime.processes import TimeoutExpired, run_process
 from autoresearch_bench.store.journal.records import Header
 from autoresearch_bench.store.lock import LOCK, take_lock
-from autoresearch_bench.store.manifest import MANIFEST, Manifest, PlannedRun, read_manifest, write_manifest
+from autoresearch_bench.store.manifest import MANIFEST, PlannedRun, read_manifest, write_manifest
 from autoresearch_bench.sweep.plan.planner import Plan
 
 
 class SweepFolder:
-    """Held by one process at a time."""
+    """Makes or opens the folder, and locks it until `release`."""
 
     def __init__(self, plan: Plan) -> None:
         self._plan = plan
@@ -39,41 +38,34 @@ class SweepFolder:
             take_lock(self._lock, self.path)
             self.is_new = not (self.path / MANIFEST).exists()
             if self.is_new:
-                self.name, self.sweep_id, self._started_at = self.path.name, uuid.uuid4().hex, time.time()
+                self.manifest = replace(plan.manifest, name=self.path.name)
                 self.save()
             else:
-                stored = read_manifest(self.path)
-                self.name, self.sweep_id, self._started_at = stored.name, stored.sweep_id, stored.started_at
+                self.manifest = read_manifest(self.path)
         except BaseException:
             self.release()
             raise
 
     def save(self) -> None:
-        """Keeps this launch's settings, so that a plain `resume` goes on with its budget and address."""
-        runs = [PlannedRun(spec.name, spec.config.stored(), spec.hashes) for spec in self._plan.runs]
-        manifest = Manifest(
-            name=self.name,
-            sweep_id=self.sweep_id,
-            started_at=self._started_at,
-            runs=runs,
-            default_template=self._plan.default_template,
-            revisions=self._plan.revisions,
-            starts=self._plan.starts,
-            stopping_rule=self._plan.stopping_rule,
-        )
-        write_manifest(self.path, manifest)
+        """Stores this launch's settings, so that a plain `resume` goes on with its budget and address."""
+        current = self._plan.current_hashes
+        runs = [
+            PlannedRun(spec.name, spec.config.stored(), spec.hashes, current.get(spec.name, spec.hashes))
+            for spec in self._plan.runs
+        ]
+        write_manifest(self.path, replace(self.manifest, runs=runs))
 
     def run_id(self, spec: RunSpec) -> str:
-        return digest(self.sweep_id, spec.name)
+        return digest(self.manifest.sweep_id, spec.name)
 
     def header(self, spec: RunSpec) -> Header:
         problem = spec.problem
         return Header(
             run_id=self.run_id(spec),
             name=spec.name,
-            sweep=self.name,
-            sweep_id=self.sweep_id,
-            sweep_started_at=self._started_at,
+            sweep=self.manifest.name,
+            sweep_id=self.manifest.sweep_id,
+            sweep_started_at=self.manifest.started_at,
             swept=spec.swept,
             problem=problem.id,
             parameters=dict(problem.evaluator.parameters),
@@ -85,13 +77,13 @@ class SweepFolder:
             template=spec.template,
             hashes=spec.hashes,
             git_commit=self._commit,
-            package_version=__version__,
+            package_version=self.manifest.package_version,
             start=spec.start,
             test_parameters=None if problem.test_parameters is None else dict(problem.test_parameters),
         )
 
     def discard_if_unused(self) -> None:
-        """A launch that a mistake stopped before any run began leaves nothing behind."""
+        """Removes a new sweep's folder if no run has begun in it."""
         if self.is_new and {entry.name for entry in self.path.iterdir()} <= {LOCK, MANIFEST}:
             shutil.rmtree(self.path, ignore_errors=True)
 
@@ -114,10 +106,8 @@ def _make_folder(output_dir: Path, name: str | None) -> Path:
 
 
 def _git_commit() -> str | None:
-    """Of the folder that the sweep is launched from, where the user's prompts and samplers live."""
-    with suppress(OSError, subprocess.SubprocessError):
-        found = subprocess.run(
-            ["git", "rev-parse", "HEAD"], capture_output=True, text=True, timeout=5, check=True
-        )
-        return found.stdout.strip()
+    """Returns the commit of the working folder, where the user's prompts and samplers live."""
+    with suppress(OSError, TimeoutExpired):
+        found = run_process(["git", "rev-parse", "HEAD"], timeout_s=5)
+        return None if found.returncode else found.stdout.strip()
     return None

@@ -13,7 +13,7 @@ _SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
 def run_interruptibly(work: Callable[[], Coroutine[None, None, None]]) -> int | None:
-    """Returns the signal that cancelled it, if one did. Later signals let the clean-up finish."""
+    """Runs the work, and returns the signal that cancelled it, if any. Later signals are ignored."""
     loop = asyncio.new_event_loop()
     task = loop.create_task(work())
     received: list[int] = []

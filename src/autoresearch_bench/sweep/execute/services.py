@@ -31,7 +31,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Utilisation:
-    """Shares of the time from 0 to 1: for slots, from the first request to the last reply."""
+    """How busy the model slots and the workers were, from 0 to 1. Slots count from the first request."""
 
     slots: int
     slots_busy: float
@@ -42,7 +42,10 @@ class Utilisation:
 
 
 class SweepServices:
-    """Call `connect_models`, `start_ray` and `ready` in turn, and then `of`. `close` is safe at any point."""
+    """Owns the services that a sweep's runs share.
+
+    Call `connect_models`, `start_ray` and `ready` in turn, and then `for_run`. `close` is safe at any point.
+    """
 
     def __init__(self, specs: Sequence[RunSpec]) -> None:
         self._specs = specs
@@ -56,7 +59,7 @@ class SweepServices:
         self._evaluation_pool: EvaluationPool
 
     async def connect_models(self) -> None:
-        """Comes first, since a wrong address or name should be told at once and not after Ray's start."""
+        """Checks each server and model name. It comes first, so that a mistake need not wait for Ray."""
         names: dict[tuple[object, ...], str] = {}
         for spec in self._specs:
             for name, model in spec.config.all_models.items():
@@ -99,7 +102,7 @@ class SweepServices:
             raise watching.result()
         working.result()
 
-    def of(self, spec: RunSpec) -> Services:
+    def for_run(self, spec: RunSpec) -> Services:
         models = spec.config.all_models.items()
         test = spec.problem.test
         return Services(
@@ -164,7 +167,7 @@ async def _connect(pool: ModelPool, name: str) -> None:
 
 
 def _model_key(model: ModelConfig) -> tuple[object, ...]:
-    """Runs share a pool unless they reach the model in different ways."""
+    """Returns what runs must have in common to share a model's pool."""
     if model.embedded:
         return (model.name, model.context, model.threads, model.max_concurrency, model.timeout_s)
     return (
@@ -174,14 +177,14 @@ def _model_key(model: ModelConfig) -> tuple[object, ...]:
 
 
 def _evaluator_key(spec: RunSpec, problem: Problem) -> str:
-    """`problem` is the run's, or its test."""
+    """Returns what runs must have in common to share an evaluator. `problem` may be the run's test."""
     hashes = spec.hashes["evaluator"], spec.hashes["spec"]
     evaluator = problem.evaluator
     return digest(problem.id, *hashes, evaluator.parameters, evaluator.anytime, vars(problem.limits))
 
 
 async def _all(work: Iterable[Coroutine[Any, Any, None]]) -> None:
-    """Like `gather`, but the first failure ends the rest."""
+    """Awaits the coroutines together. Unlike `gather`, the first failure cancels the rest."""
     tasks = [asyncio.create_task(coroutine) for coroutine in work]
     try:
         await asyncio.gather(*tasks)

@@ -1,4 +1,4 @@
-"""Run names that hold what tells the runs of a sweep apart, and no more."""
+"""Names each run by the settings that tell it from the sweep's other runs."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ _LONGEST_NAME = 150
 
 
 def name_runs(variants: list[Flat]) -> list[tuple[str, Flat]]:
-    """For each of the flattened configs: a name without the seed, and its values of the swept settings."""
+    """Returns, for each flattened config, a name without the seed and its swept settings."""
     swept = _swept_values(variants)
     varied = [key for key in ("model.name", "mode") if len({settings[key] for settings in variants}) > 1]
     names = []

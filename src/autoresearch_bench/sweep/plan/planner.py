@@ -1,18 +1,20 @@
-"""From settings to runs: loads and checks all that they name, before anything starts."""
+"""Turns configs into runs. It loads and checks all that they name, before anything starts."""
 
 from __future__ import annotations
 
+import functools
 import logging
 import os
+import time
+import uuid
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from autoresearch_bench.config.settings import BudgetConfig, ProblemConfig, RunConfig, flatten
 from autoresearch_bench.config.text import read_text
 from autoresearch_bench.config.validation import normal_name
-from autoresearch_bench.core import revisions
 from autoresearch_bench.core.errors import BenchError
 from autoresearch_bench.core.hashing import digest
 from autoresearch_bench.core.problem import Problem
@@ -25,11 +27,10 @@ from autoresearch_bench.prompting import Prompter, default_template
 from autoresearch_bench.samplers.identity import sampler_hash
 from autoresearch_bench.samplers.loading import build_sampler
 from autoresearch_bench.store.manifest import Manifest, StoredStart
-from autoresearch_bench.store.stopping_rule import StoppingRule
-from autoresearch_bench.sweep.execute.waves import make_rule
 from autoresearch_bench.sweep.plan.models import check_models
 from autoresearch_bench.sweep.plan.naming import name_runs
 from autoresearch_bench.sweep.plan.start_from import read_start
+from autoresearch_bench.sweep.plan.stopping_rule import make_rule
 from autoresearch_bench.sweep.plan.unused_settings import refuse_unused_settings
 from autoresearch_bench.tracking import resolve_uri
 
@@ -53,16 +54,17 @@ _SWEEP_WIDE = (
 
 @dataclass(frozen=True)
 class Plan:
+    """The runs of a launch, loaded and checked."""
+
     runs: list[RunSpec]
-    default_template: str
-    revisions: dict[str, int]
-    starts: dict[str, StoredStart]
-    stopping_rule: StoppingRule | None = None
-    """These four are the first launch's. The manifest keeps them for every later one."""
+    manifest: Manifest
+    """What the first launch fixed. A new sweep's gets its name and runs from `SweepFolder`."""
+    current_hashes: dict[str, dict[str, str]] = field(default_factory=dict)
+    """On a resume, each run's hashes as computed now. Its spec keeps the stored ones."""
 
     @property
     def shared(self) -> RunConfig:
-        """For the settings that every run has in common."""
+        """A config from which to read the settings that every run has in common."""
         return self.runs[0].config
 
 
@@ -72,6 +74,7 @@ def check_size(runs: int) -> None:
 
 
 def loadable(problem_ids: Iterable[str]) -> list[str]:
+    """Returns the problems that load, with a warning for each of the others."""
     kept = []
     for problem_id in problem_ids:
         try:
@@ -84,12 +87,13 @@ def loadable(problem_ids: Iterable[str]) -> list[str]:
 
 
 def make_plan(configs: Sequence[RunConfig], stored: Manifest | None = None) -> Plan:
-    """`stored` is the manifest of the sweep that these runs continue.
+    """Loads, checks and names the runs. `stored` is the manifest of the sweep that they continue.
 
     A variant is a config without its seed. Each is loaded and checked once, and configs that come to the
     same settings, such as two spellings of one problem, make one run.
     """
-    planner = _Planner(stored)
+    manifest = stored or Manifest("", uuid.uuid4().hex, time.time(), [], default_template())
+    planner = _Planner(manifest)
     identities: dict[str, str] = {}  # From a variant as it was given to the hash of its final settings.
     distinct: dict[str, tuple[RunSpec, dict[str, Any]]] = {}  # By that hash.
     runs: dict[tuple[str, int], RunSpec] = {}  # By that hash and the seed.
@@ -117,8 +121,7 @@ def make_plan(configs: Sequence[RunConfig], stored: Manifest | None = None) -> P
         )
         for (identity, seed), spec in runs.items()
     ]
-    rule = stored.stopping_rule if stored else make_rule(specs)
-    return Plan(specs, planner.default_template, planner.revisions, planner.starts, rule)
+    return Plan(specs, stored or replace(manifest, starts=planner.starts, stopping_rule=make_rule(specs)))
 
 
 def _check_sweep_wide(variants: list[dict[str, Any]]) -> None:
@@ -128,12 +131,13 @@ def _check_sweep_wide(variants: list[dict[str, Any]]) -> None:
 
 
 class _Planner:
-    def __init__(self, stored: Manifest | None) -> None:
-        self.default_template = (stored and stored.default_template) or default_template()
-        self.revisions = stored.revisions if stored else revisions.CURRENT
-        self.starts = dict(stored.starts) if stored else {}
+    """Makes a run's spec from its config, and loads each problem only once."""
+
+    def __init__(self, manifest: Manifest) -> None:
+        self.starts = dict(manifest.starts)
+        self._default_template = manifest.default_template or default_template()
         self._problems: dict[str, Problem] = {}
-        self._granted: dict[tuple[str, ...], str] = {}
+        self._granted_hash = functools.cache(granted_hash)
 
     def prepare(self, config: RunConfig) -> RunSpec:
         check_models(config)
@@ -143,16 +147,15 @@ class _Planner:
         problem, prompt = self._problem(config), config.prompt
         if command:
             command.check_problem(config.sampler.name, problem)
-        config = _settled(config, problem)
+        config = _resolve_config(config, problem)
         if start := self._start(config.problem, problem):
             problem = replace(problem, initial_program=start.program)
         if prompt.template is not None and prompt.template_file is not None:
             raise BenchError("Set prompt.template or prompt.template_file, not both.")
-        template = self.default_template if prompt.template is None else prompt.template
+        template = self._default_template if prompt.template is None else prompt.template
         if prompt.template_file is not None:
             template = read_text(Path(prompt.template_file).expanduser())
-        limits = problem.limits
-        anytime = ["anytime"] if problem.evaluator.anytime else []  # Without it, stored hashes stand.
+        anytime = ["anytime"] if problem.evaluator.anytime else []
         hashes = {
             "prompt": digest(template, prompt.system, problem.description, *anytime),
             "initial_program": digest(problem.initial_program),
@@ -161,10 +164,8 @@ class _Planner:
         }
         if problem.test_parameters is not None:
             hashes["test"] = digest(problem.test_parameters)
-        if limits.readable:
-            if limits.readable not in self._granted:
-                self._granted[limits.readable] = granted_hash(limits.readable)
-            hashes["data"] = self._granted[limits.readable]
+        if problem.limits.readable:
+            hashes["data"] = self._granted_hash(problem.limits.readable)
         return RunSpec(
             name="",
             config=config,
@@ -188,12 +189,6 @@ class _Planner:
     def _problem(self, config: RunConfig) -> Problem:
         key = config.problem.model_dump_json() + config.evaluation.model_dump_json()
         if key not in self._problems:
-            if config.problem.id == "folder" and not config.problem.path:
-                raise BenchError("problem=folder needs problem.path=DIR")
-            if config.problem.path and config.problem.id not in (None, "folder"):
-                raise BenchError(
-                    f"problem.path is set, but the problem is {config.problem.id}. Add problem=folder"
-                )
             self._problems[key] = problem = load_problem(config.problem, config.evaluation)
             if not config.problem.path and problem.id != normal_name(config.problem.id):
                 logger.warning(
@@ -202,7 +197,7 @@ class _Planner:
         return self._problems[key]
 
 
-def _settled(config: RunConfig, problem: Problem) -> RunConfig:
+def _resolve_config(config: RunConfig, problem: Problem) -> RunConfig:
     """Fills in what a resume from another folder or shell could not work out again."""
 
     def absolute(path: str | None) -> str | None:

@@ -15,43 +15,46 @@ from autoresearch_bench.config.settings import (
     qualify_setting_names,
 )
 from autoresearch_bench.config.validation import validate
+from autoresearch_bench.core import revisions
 from autoresearch_bench.core.errors import BenchError
 from autoresearch_bench.core.terminal import counted
+from autoresearch_bench.core.version import __version__
 from autoresearch_bench.engine.spec import RunSpec
 from autoresearch_bench.frameworks import command_of
 from autoresearch_bench.runtime.secrets import HIDDEN, redact_url
 from autoresearch_bench.store.manifest import MANIFEST, Manifest, PlannedRun, read_manifest
+from autoresearch_bench.store.migrations.problem_hash import matches_stored_hash
 from autoresearch_bench.sweep.compose.overrides import apply_overrides, read_overrides
 from autoresearch_bench.sweep.plan.planner import Plan, make_plan
 from autoresearch_bench.tracking.backend.uri import sqlite_path
 from autoresearch_bench.tracking.locate import read_sweep
 
+START_AGAIN = "To build on a run's best program in a new sweep, set problem.start_from=RUN_FOLDER."
+
 _HASHED = {
-    "evaluator": (
-        "the evaluator or one of its files (for a sweep of release 0.1.0, perhaps only in what arrives: "
-        "that release converted the encoding and line ends of text data, and left out some scripts)"
-    ),
+    "evaluator": "the evaluator or one of its files",
     "data": "the data that `readable` grants",
     "initial_program": "the initial program",
     "spec": "the problem's parameters, direction, time limits or cores",
     "test": "the held-out test",
     "prompt": "the prompt",
-    "sampler": "the sampler's source",
+    "sampler": "the sampler's code",
 }
 
 
 def plan_launch(configs: Sequence[RunConfig]) -> Plan:
-    """A new sweep's plan or, when `sweep_name` names one that exists, that sweep's."""
+    """Plans a new sweep, or resumes the one that `sweep_name` names if it exists."""
     name = configs[0].sweep_name if configs else None
     directory = Path(configs[0].output_dir).expanduser() / name if name else None
     if directory is None or not (directory / MANIFEST).is_file():
         return make_plan(configs)
-    manifest = read_manifest(directory)
+    manifest = _resumable_manifest(directory)
     return _match_stored(make_plan(configs, manifest), manifest)
 
 
 def plan_resume(directory: Path, overrides: Sequence[str]) -> Plan:
-    manifest, directory = read_manifest(directory), directory.resolve()
+    """Plans a stored sweep again, with the overrides that cannot change its trials."""
+    manifest, directory = _resumable_manifest(directory), directory.resolve()
     values = read_overrides(overrides)
     if moved := values.keys() & {"output_dir", "sweep_name"}:
         raise BenchError(f"`{moved.pop()}` has no meaning on resume. Move the sweep's folder instead.")
@@ -63,8 +66,8 @@ def plan_resume(directory: Path, overrides: Sequence[str]) -> Plan:
     configs = []
     for run in manifest.runs:
         settings = apply_overrides(run.config, values)
-        configs.append(_with_passwords(validate(RunConfig, settings)))
-    _refuse_changed_settings(configs, manifest)
+        configs.append(config := _with_secrets(validate(RunConfig, settings)))
+        _refuse(manifest, _changed_settings(config, run))
     plan = make_plan(configs, manifest)
     if len(plan.runs) < len(configs):
         raise BenchError(
@@ -74,15 +77,26 @@ def plan_resume(directory: Path, overrides: Sequence[str]) -> Plan:
     return _match_stored(plan, manifest)
 
 
+def _resumable_manifest(directory: Path) -> Manifest:
+    """Reads the manifest, and refuses a sweep whose runs were metered, prompted or seeded by other rules."""
+    manifest = read_manifest(directory)
+    if rules := [rule for rule, now in revisions.CURRENT.items() if manifest.revisions.get(rule) != now]:
+        raise BenchError(
+            f"Sweep {manifest.name} cannot go on, since it began under other rules for {', '.join(rules)}. "
+            f"`compare` and `show` still read it. {START_AGAIN}"
+        )
+    return manifest
+
+
 def _moved_store(directory: Path) -> str | None:
-    """The URI of a SQLite store that the sweep names by its old path, and that has moved with it."""
+    """Returns the new URI of a SQLite store that has moved with the sweep."""
     sweep = read_sweep(directory)
     database = sqlite_path(sweep.tracking.uri or "")
     return sweep.uri() if database and not database.exists() else None
 
 
 def _match_stored(plan: Plan, manifest: Manifest) -> Plan:
-    """The plan under the stored runs' names, if they are the same runs."""
+    """Checks that the plan has the stored runs, and gives them their stored names and hashes."""
     stored = {run.name: run for run in manifest.runs}
     if len(plan.runs) != len(stored):
         raise BenchError(
@@ -96,17 +110,11 @@ def _match_stored(plan: Plan, manifest: Manifest) -> Plan:
         for spec, run in zip(plan.runs, manifest.runs, strict=True)
     ]
     for spec, run in pairs:
-        if changes := _changed_settings(spec.config, run) or _changed_sources(spec, run):
-            raise _refusal(manifest, changes)
+        _refuse(manifest, _changed_settings(spec.config, run) or _changed_sources(spec, run, manifest))
         if manifest.stopping_rule and spec.config.stored()["budget"] != run.config["budget"]:
-            raise _refusal(manifest, ["its stopping rule holds only for the budget that it began with"])
-    return replace(plan, runs=[replace(spec, name=run.name) for spec, run in pairs])
-
-
-def _refuse_changed_settings(configs: list[RunConfig], manifest: Manifest) -> None:
-    for config, run in zip(configs, manifest.runs, strict=True):
-        if changes := _changed_settings(config, run):
-            raise _refusal(manifest, changes)
+            _refuse(manifest, ["its stopping rule holds only for the budget that it began with"])
+    runs = [replace(spec, name=run.name, hashes=run.hashes) for spec, run in pairs]
+    return Plan(runs, manifest, {run.name: spec.hashes for spec, run in pairs})
 
 
 def _changed_settings(config: RunConfig, run: PlannedRun) -> list[str]:
@@ -118,7 +126,7 @@ def _changed_settings(config: RunConfig, run: PlannedRun) -> list[str]:
     # A later release may give a built-in sampler a new argument. A key within one, as under a framework's
     # `config`, was added by the user.
     new_arguments = {f"sampler.{name}" for name in config.sampler.arguments} - then.keys()
-    added_later = new_arguments if _is_built_in(config) else set()
+    added_later = new_arguments if config.sampler.target.startswith("autoresearch_bench.") else set()
     return [
         f"`{key}` was {_brief(then.get(key))} and is now {_brief(now.get(key))}"
         for key in {**then, **now}
@@ -126,40 +134,31 @@ def _changed_settings(config: RunConfig, run: PlannedRun) -> list[str]:
     ]
 
 
-def _changed_sources(spec: RunSpec, run: PlannedRun) -> list[str]:
-    # Our own samplers' files change with releases. Replay checks that they still ask the same.
-    sampler = spec.config.sampler
-    may_run_users_code = command_of(sampler) or "inner" in sampler.arguments
-    exempt = "sampler" if _is_built_in(spec.config) and not may_run_users_code else None
-    # Release 0.1.0 stored no hash of the granted data.
-    stored = {"data": spec.hashes.get("data"), **run.hashes}
-    return [
-        f"{what} has changed"
-        for name, what in _HASHED.items()
-        if name != exempt and spec.hashes.get(name) != stored.get(name)
-    ]
+def _changed_sources(spec: RunSpec, run: PlannedRun, manifest: Manifest) -> list[str]:
+    sampler, release, then = spec.config.sampler, manifest.package_version, run.current_hashes or run.hashes
+    changed = {name for name in _HASHED if spec.hashes.get(name) != then.get(name)}
+    if not run.current_hashes and matches_stored_hash(then["evaluator"], spec.problem, release):
+        changed.discard("evaluator")
+    # An upgrade may change a built-in's code, or how code is hashed. Replay checks that it asks the same.
+    if release != __version__ and (sampler.is_built_in or not (run.current_hashes or command_of(sampler))):
+        changed.discard("sampler")
+    return [f"{what} has changed" for name, what in _HASHED.items() if name in changed]
 
 
-def _is_built_in(config: RunConfig) -> bool:
-    return config.sampler.target.startswith("autoresearch_bench.")
+def _refuse(manifest: Manifest, changes: list[str]) -> None:
+    if changes:
+        raise BenchError(
+            f"Sweep {manifest.name} cannot go on, since its results would change: {'; '.join(changes)}. "
+            f"Undo that to resume it. {START_AGAIN}"
+        )
 
 
-def _refusal(manifest: Manifest, changes: list[str]) -> BenchError:
-    return BenchError(
-        f"Sweep {manifest.name} cannot go on, since its results would change: {'; '.join(changes)}. "
-        "Undo that, or start a new sweep."
-    )
-
-
-def _with_passwords(config: RunConfig) -> RunConfig:
-    """Keys and passwords in URLs are not stored, so they must be given again."""
+def _with_secrets(config: RunConfig) -> RunConfig:
+    """Checks that the secrets in URLs, which are not stored, were given again or are in the environment."""
     for name, model in config.all_models.items():
         if any(HIDDEN in url for url in model.base_url):
-            raise BenchError(
-                qualify_setting_names(
-                    name, "The secret in model.base_url was not stored. Give model.base_url again."
-                )
-            )
+            message = "The secret in model.base_url was not stored. Give model.base_url again."
+            raise BenchError(qualify_setting_names(name, message))
     uri, from_environment = config.tracking.uri, os.environ.get("MLFLOW_TRACKING_URI", "")
     if not uri or HIDDEN not in uri:
         return config

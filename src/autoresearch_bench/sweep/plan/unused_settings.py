@@ -22,7 +22,7 @@ def refuse_unused_settings(configs: Sequence[RunConfig]) -> None:
 
 def _reasons(config: RunConfig) -> Reasons:
     sampler = config.sampler
-    reason = command_of(sampler) and "a framework makes its own prompts and requests"
+    reason = "a framework makes its own prompts and requests" if command_of(sampler) else None
     yield from _changed(config, "", "mode tell_order model_weights", reason)
     yield from _changed(config.prompt, "prompt.", "template template_file", reason)
     reason = "cluster.address joins a cluster that has its own" if config.cluster.address else None
