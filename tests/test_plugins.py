@@ -85,12 +85,28 @@ def test_a_fault_is_named(env, overrides, message):
 def test_a_sweep_runs_a_plug_in_beside_a_built_in(env, outputs, tmp_path):
     settings = ["sampler=random,mine", "sampler.hint=Hurry", "budget.calls=2", "sweep_name=both"]
     with ScriptedServer(climbing) as server:
-        bench("run", "-m", *server.overrides, *write_toy(tmp_path / "toy"), *settings, env=env)
+        bench("run", "-m", *server.overrides, *write_toy(tmp_path / "toy"), *settings, env=env, cwd=tmp_path)
     prompts = {
         result["sampler_type"]: result["steps"][0]["prompt_messages"][0]["content"]
         for result in results_of(outputs / "both").values()
     }
     assert {name: "Hurry" in prompt for name, prompt in prompts.items()} == {"mine": True, "random": False}
+
+
+@pytest.mark.sweeps
+def test_a_sweep_resumes_after_a_comment_in_its_sampler_and_not_after_an_edit(outputs, tmp_path):
+    def install(source):
+        site = install_package(tmp_path, "good-samplers", {"good.py": source}, {GROUP: {"mine": "good:Mine"}})
+        return {"env": {"PYTHONPATH": str(site), "PYTHONDONTWRITEBYTECODE": "1"}, "cwd": tmp_path}
+
+    with ScriptedServer(climbing) as server:
+        settings = [*server.overrides, *write_toy(tmp_path / "toy"), "sampler=mine", "sweep_name=s"]
+        bench("run", *settings, "budget.calls=1", **install(MINE))
+        resume = ["resume", outputs / "s", "budget.calls=2"]
+        refused = bench(*resume, status=2, **install(MINE.replace("=self.hint", "=None")))
+        assert "sampler" in refused.stderr and "has changed" in refused.stderr
+        bench(*resume, **install(f"# A comment.\n{MINE}"))
+    assert [len(result["steps"]) for result in results_of(outputs / "s").values()] == [2]
 
 
 def test_importing_the_package_loads_no_sampler_and_no_library():
