@@ -1,11 +1,15 @@
 """Plug-ins, from packages that are really installed."""
 
+import json
+import re
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 import yaml
 
+from tests.problems.folders import LIBRARY_FORMAT, write
 from tests.support.installed import install_package
 from tests.support.processes import bench
 from tests.support.scripted_server import ScriptedServer
@@ -107,6 +111,38 @@ def test_a_sweep_resumes_after_a_comment_in_its_sampler_and_not_after_an_edit(ou
         assert "sampler" in refused.stderr and "has changed" in refused.stderr
         bench(*resume, **install(f"# A comment.\n{MINE}"))
     assert [len(result["steps"]) for result in results_of(outputs / "s").values()] == [2]
+
+
+CONTEST = {
+    "task.txt": "Get near 10.",
+    "start.py": "def solve(): return 7\n",
+    "judge.py": "def score(output): return {'valid': True, 'score': abs(output - 10)}\n",
+}
+
+
+@pytest.fixture(scope="module")
+def formats(tmp_path_factory):
+    """Installs the manual's reader, and a broken one."""
+    manual = (Path(__file__).parents[1] / "docs/plugins.md").read_text()
+    files = {"my_format.py": re.search(r"```python\n(.*?ContestReader.*?)```", manual, re.S)[1]}
+    entries = {"autoresearch_bench.problem_formats": {"contest": "my_format:ContestReader", "odd": "math:sin"}}
+    return {"PYTHONPATH": str(install_package(tmp_path_factory.mktemp("formats"), "my-format", files, entries))}
+
+
+def test_a_plug_in_reads_a_folder_and_a_broken_one_is_skipped(formats, tmp_path):
+    shown = bench("evaluate", write(tmp_path, CONTEST), "--json", env=formats)
+    assert json.loads(shown.stdout)[0]["score"] == 3
+    assert "`odd` (math:sin) of the package my-format cannot be loaded" in shown.stderr
+
+
+def test_a_folder_that_fits_two_formats_needs_the_choice(formats, tmp_path):
+    folder = write(tmp_path, CONTEST | LIBRARY_FORMAT)
+    refused = bench("evaluate", folder, env=formats, status=2)
+    assert "fits the formats autoresearch and contest" in refused.stderr
+    for name, score in {"contest": 3, "autoresearch": 18}.items():
+        shown = bench("evaluate", folder, "--format", name, "--json", env=formats)
+        assert json.loads(shown.stdout)[0]["score"] == score
+    assert "`recognizes` and `read`" in bench("evaluate", folder, "--format=odd", env=formats, status=2).stderr
 
 
 def test_importing_the_package_loads_no_sampler_and_no_library():
