@@ -125,8 +125,12 @@ def formats(tmp_path_factory):
     """Installs the manual's reader, and a broken one."""
     manual = (Path(__file__).parents[1] / "docs/plugins.md").read_text()
     files = {"my_format.py": re.search(r"```python\n(.*?ContestReader.*?)```", manual, re.S)[1]}
-    entries = {"autoresearch_bench.problem_formats": {"contest": "my_format:ContestReader", "odd": "math:sin"}}
-    return {"PYTHONPATH": str(install_package(tmp_path_factory.mktemp("formats"), "my-format", files, entries))}
+    entries = {
+        "autoresearch_bench.problem_formats": {"contest": "my_format:ContestReader", "odd": "math:sin"}
+    }
+    return {
+        "PYTHONPATH": str(install_package(tmp_path_factory.mktemp("formats"), "my-format", files, entries))
+    }
 
 
 def test_a_plug_in_reads_a_folder_and_a_broken_one_is_skipped(formats, tmp_path):
@@ -142,7 +146,9 @@ def test_a_folder_that_fits_two_formats_needs_the_choice(formats, tmp_path):
     for name, score in {"contest": 3, "autoresearch": 18}.items():
         shown = bench("evaluate", folder, "--format", name, "--json", env=formats)
         assert json.loads(shown.stdout)[0]["score"] == score
-    assert "`recognizes` and `read`" in bench("evaluate", folder, "--format=odd", env=formats, status=2).stderr
+    assert (
+        "`recognizes` and `read`" in bench("evaluate", folder, "--format=odd", env=formats, status=2).stderr
+    )
 
 
 def test_importing_the_package_loads_no_sampler_and_no_library():

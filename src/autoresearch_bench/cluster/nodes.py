@@ -85,7 +85,9 @@ class NodeCheck:
         self._problem = problem
         self._startup_s = startup_s
         self._require_confinement = evaluation.require_confinement
-        self._reference: tuple[Node, dict[str, str]] | None = None
+        self._first_node: Node | None = None
+        self.packages: dict[str, str] = {}
+        """The version of each package that the evaluator declares, on every node that has passed."""
 
     async def check(self, node: Node, *, same_install: bool) -> None:
         """Checks one node. Raises BenchError if it must not evaluate, and NodeLost if it died.
@@ -104,9 +106,9 @@ class NodeCheck:
         if readiness.fault:
             raise BenchError(f"Problem {self._problem.id} cannot be evaluated{where}: {readiness.fault}")
         self._check_guards(readiness.missing_guards, where)
-        if self._reference is None:
-            self._reference = node, readiness.dependencies
-        first, expected = self._reference
+        if self._first_node is None:
+            self._first_node, self.packages = node, readiness.dependencies
+        first, expected = self._first_node, self.packages
         for name, found in readiness.dependencies.items():
             if found != expected.get(name):
                 raise BenchError(

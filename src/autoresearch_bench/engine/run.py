@@ -130,7 +130,7 @@ class Run:
         weights = {
             name: model.client.weights for name, model in services.models.items() if model.client.weights
         }
-        self.journal.append(Launch(time.time(), config, weights=weights))
+        self.journal.append(Launch(time.time(), config, packages=services.packages, weights=weights))
         if self._first_stale is not None:
             self.journal.append(Rollback(time.time(), self._first_stale))
         text = yaml.dump(config, Dumper=_Dumper, sort_keys=False, allow_unicode=True)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from autoresearch_bench.config.settings import RunConfig
@@ -64,3 +64,5 @@ class Services:
     evaluator: ProgramEvaluator
     test_evaluator: ProgramEvaluator | None = None
     """Scores on the held-out test, if the problem has one. Only `evaluate_winners` may use it."""
+    packages: dict[str, str] = field(default_factory=dict)
+    """The version of each package that the evaluator declares, as the evaluating nodes have it."""

@@ -50,11 +50,8 @@ def _check_path_evaluator(problem: Problem, prompt: str) -> None:
     for name in evaluator.parameters:
         if name in own or name not in PLACEHOLDER.findall(prompt):
             raise BenchError(f"{cause}, and not the parameter `{name}`. Remove it from `parameters`.")
-    if (
-        isinstance(evaluator.format, OpenEvolveFormat)
-        and evaluator.format.thresholds
-        and not problem.maximize
-    ):
+    has_cascade = isinstance(evaluator.format, OpenEvolveFormat) and evaluator.format.thresholds
+    if has_cascade and not problem.maximize:
         raise BenchError(
             f"{problem.id} is minimised, but its cascade stops the programs with the lowest scores at the "
             "first stage. Set `evaluator: {cascade_evaluation: false}` in its config.yaml."

@@ -112,10 +112,8 @@ class ProblemFolder:
 
     def _chosen_program(self, programs: Sequence[Path]) -> Path | None:
         """Returns the file that `problem.initial_program` names, or else the one among `programs`."""
-        name, variants = (
-            self.config.initial_program,
-            {path.stem for path in self.path.glob("initial_programs/*")},
-        )
+        name = self.config.initial_program
+        variants = {path.stem for path in self.path.glob("initial_programs/*")}
         if name and Path(name).stem not in variants and (self.path / name).is_file():
             return self.path / name
         programs = [path for path in programs if path.suffix == PYTHON.suffix] or programs

@@ -53,9 +53,7 @@ class _Cascade(Settings):
 
 
 def read_with_config(
-    problem: ProblemFolder,
-    call: OpenEvolveFormat | SkyDiscoverFormat,
-    may_cascade: bool,
+    problem: ProblemFolder, evaluator_format: OpenEvolveFormat | SkyDiscoverFormat, may_cascade: bool
 ) -> ProblemDefinition:
     """Completes a folder with its config.yaml, or with the sibling that `problem.initial_prompt` names."""
     wanted = normal_name(Path(problem.config.initial_prompt or "config").stem)
@@ -72,12 +70,14 @@ def read_with_config(
     problem.prompts |= {path.stem: _task(file) if path == file.path else "" for path in paths}
     problem.spec = problem.spec.with_default_timeout(_section(file, "evaluator", _Evaluator).timeout)
 
-    files = problem.read_files(call)
+    files = problem.read_files(evaluator_format)
     sources = imported_sources(files, "evaluator.py")
-    call = replace(call, config=_sections_read_by(sources, problem.evaluator.with_name("config.yaml")))
+    evaluator_format = replace(
+        evaluator_format, config=_sections_read_by(sources, problem.evaluator.with_name("config.yaml"))
+    )
     if may_cascade and _has_stages(problem, sources):
-        call = OpenEvolveFormat(config=call.config, thresholds=_thresholds(file))
-    definition = problem.definition(call, files)
+        evaluator_format = OpenEvolveFormat(config=evaluator_format.config, thresholds=_thresholds(file))
+    definition = problem.definition(evaluator_format, files)
     if len(paths) > 1 and normal_name(file.path.stem) not in (wanted, "config"):
         caution = f"The settings of {file.path.name} are used. problem.initial_prompt can name another."
         return replace(definition, cautions=(caution,))
@@ -99,9 +99,8 @@ def _refuse_typos(file: YamlFile, section: tuple[str, ...], keys_read: list[str]
     given = [str(key[-1]) for key in file.lines if key[:-1] == section]
     absent = [key for key in keys_read if key not in given]
     for key in given:
-        if meant := difflib.get_close_matches(
-            normal_name(key).removesuffix("_seconds"), absent, 1, cutoff=0.85
-        ):
+        spelling = normal_name(key).removesuffix("_seconds")
+        if meant := difflib.get_close_matches(spelling, absent, 1, cutoff=0.85):
             raise BenchError(
                 f"{file.locate((*section, key))}: `{key}` is not read. Did you mean `{meant[0]}`?"
             )

@@ -24,7 +24,7 @@ class ShinkaReader:
     """The evaluator is a script that takes the program's path, and writes its metrics to files."""
 
     def recognizes(self, folder: Path) -> bool:
-        if any(folder.glob("evaluator.py")) or any(folder.glob("evaluator/evaluator.py")):
+        if (folder / "evaluator.py").is_file() or (folder / "evaluator/evaluator.py").is_file():
             return False
         return (folder / "evaluate.py").is_file() and "results_dir" in read_program(folder / "evaluate.py")
 
@@ -35,8 +35,8 @@ class ShinkaReader:
             problem.prompts[_TASK] = tasks[0]
         limits = (_seconds(text, folder) for name, text in settings if name == "time")
         problem.spec = problem.spec.with_default_timeout(next(filter(None, limits), 300))
-        call = ShinkaFormat()
-        return problem.definition(call, problem.read_files(call, withheld="initial.*", ignored=_LAUNCH_FILES))
+        files = problem.read_files(ShinkaFormat(), withheld="initial.*", ignored=_LAUNCH_FILES)
+        return problem.definition(ShinkaFormat(), files)
 
 
 def _seconds(time: str, folder: Path) -> int:

@@ -28,8 +28,8 @@ class SkyDiscoverReader:
         is_function = bool({problem.spec.evaluator_entrypoint, "*"} & identifiers(problem.source))
         # With evaluate.sh, SkyDiscover starts a container, and that runs no cascade.
         may_cascade = is_function and not (folder / "evaluator/evaluate.sh").exists()
-        call = OpenEvolveFormat() if is_function else SkyDiscoverFormat()
-        definition = read_with_config(problem, call, may_cascade)
+        evaluator_format = OpenEvolveFormat() if is_function else SkyDiscoverFormat()
+        definition = read_with_config(problem, evaluator_format, may_cascade)
         if "initial_program" not in referenced_names(problem.source):
             return definition
         baseline = {f"initial_program{problem.suffix}": problem.programs.get(DEFAULT, "").encode()}

@@ -9,12 +9,12 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+from autoresearch_bench.cluster.evaluation_queue import EvaluationQueue
 from autoresearch_bench.cluster.session import RaySession
 from autoresearch_bench.config.settings import ModelConfig, qualify_setting_names
 from autoresearch_bench.core.errors import BenchError
 from autoresearch_bench.core.hashing import digest
 from autoresearch_bench.core.problem import Problem
-from autoresearch_bench.core.protocols import ProgramEvaluator
 from autoresearch_bench.core.records import Reply
 from autoresearch_bench.engine.spec import ModelService, RunSpec, Services
 from autoresearch_bench.llm.embedded import EmbeddedServer
@@ -53,7 +53,7 @@ class SweepServices:
         self._servers: dict[str, Server] = {}
         self._embedded: dict[tuple[object, ...], EmbeddedServer] = {}
         self._models: dict[tuple[object, ...], tuple[ModelPool, Admission]] = {}
-        self._evaluators: dict[str, ProgramEvaluator] = {}
+        self._evaluators: dict[str, EvaluationQueue] = {}
         self._session = RaySession(specs[0].config.cluster)
         self._actors: ClientActors
         self._evaluation_pool: EvaluationPool
@@ -105,10 +105,12 @@ class SweepServices:
     def for_run(self, spec: RunSpec) -> Services:
         models = spec.config.all_models.items()
         test = spec.problem.test
+        evaluator = self._evaluators[_evaluator_key(spec, spec.problem)]
         return Services(
             models={name: self._model_service(model) for name, model in models},
-            evaluator=self._evaluators[_evaluator_key(spec, spec.problem)],
+            evaluator=evaluator,
             test_evaluator=self._evaluators[_evaluator_key(spec, test)] if test else None,
+            packages=evaluator.node_check.packages,
         )
 
     def utilisation(self) -> Utilisation | None:
@@ -180,7 +182,14 @@ def _evaluator_key(spec: RunSpec, problem: Problem) -> str:
     """Returns what runs must have in common to share an evaluator. `problem` may be the run's test."""
     hashes = spec.hashes["evaluator"], spec.hashes["spec"]
     evaluator = problem.evaluator
-    return digest(problem.id, *hashes, evaluator.parameters, evaluator.anytime, vars(problem.limits))
+    return digest(
+        problem.id,
+        *hashes,
+        evaluator.parameters,
+        evaluator.anytime,
+        evaluator.dependencies,
+        vars(problem.limits),
+    )
 
 
 async def _all(work: Iterable[Coroutine[Any, Any, None]]) -> None:
