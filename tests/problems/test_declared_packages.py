@@ -13,7 +13,7 @@ from tests.support.toy import climbing, journal_of, write_toy
 def test_a_launch_records_their_versions(outputs, tmp_path):
     toy = write_toy(tmp_path / "toy", spec="evaluator_dependencies: [numpy>=1]\n")
     with ScriptedServer(climbing) as server:
-        bench("run", *server.overrides, *toy, "budget.calls=1", "sweep_name=one")
+        bench("run", *server.overrides, *toy, "budget.calls=1", "sweep_name=one", cwd=tmp_path)
     [journal] = outputs.glob("one/*/journal.jsonl")
     [launch] = journal_of(journal.parent, "launch")
     assert launch["packages"] == {"numpy": version("numpy")}

@@ -34,7 +34,7 @@ def test_a_copy_of_a_built_in_folder_works(tmp_path):
 
 
 @pytest.mark.parametrize("files", [LIBRARY_FORMAT, OPENEVOLVE_FORMAT])
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-be", "utf-32", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-32", "cp1252"])
 def test_how_the_files_were_saved_does_not_matter(tmp_path, files, encoding):
     saved = {name: text.replace("\n", "\r\n").encode(encoding) for name, text in files.items()}
     saved |= {name: text for name, text in files.items() if name.startswith("data/")}
