@@ -44,7 +44,7 @@ def owner_command(script, without=()):
     prelude = f"""
         from autoresearch_bench.core.evaluators import Limits
         from autoresearch_bench.sandbox import Sandbox
-        from autoresearch_bench.sandbox.inside import seccomp
+        from autoresearch_bench.sandbox.inside.linux import seccomp
         from tests.sandbox.support import problem, program
         if {without!r}:
             seccomp.install([seccomp.Rule(name, 38) for name in {without!r}])

@@ -12,7 +12,8 @@ from pathlib import Path
 
 from autoresearch_bench.sandbox.forkserver import FinishedJob
 from autoresearch_bench.sandbox.inside import protocol
-from autoresearch_bench.sandbox.inside.protocol import MAX_ANSWER_MB, MB, Job
+from autoresearch_bench.sandbox.inside.jobs import Job, RunCommand, ScoreAnswers, program_of
+from autoresearch_bench.sandbox.inside.protocol import MAX_ANSWER_MB, MB
 from autoresearch_bench.sandbox.inside.results import MAX_TEXT, EvaluatorResult, strict_json
 
 _MAX_RESULT = 2 * MB
@@ -31,10 +32,8 @@ _VARYING = [
 def read(
     finished: FinishedJob, job: Job, root: Path, timeout_s: float, memory_mb: int
 ) -> bytes | EvaluatorResult:
-    """The job's output, or its result."""
-    who = "The program" if job.code is not None or job.role == "candidate" else "The evaluator"
-    if job.build:
-        who = "The build"
+    """Returns the job's encoded output, or else its score or failure."""
+    who = job.task.subject if program_of(job.task) is None else "The program"
     too_much_memory = f"{who} needed more than {memory_mb} MB of memory"
     if len(finished.answer) > MAX_ANSWER_MB * MB:
         return EvaluatorResult("invalid", error=f"The output is larger than {MAX_ANSWER_MB} MB.")
@@ -46,8 +45,8 @@ def read(
         return EvaluatorResult("memory", error=f"{too_much_memory}.")
     if finished.limit_hit == protocol.TASK_LIMIT:
         return EvaluatorResult("crashed", error=f"{who} started too many processes or threads.")
-    if job.runs_command:
-        return _of_command(finished, printed(finished, job, root))
+    if isinstance(job.task, RunCommand):
+        return _read_command(finished, printed(finished, job, root))
     if finished.exit_code < 0:
         return EvaluatorResult("crashed", error=f"{who} was ended by {_signal_name(-finished.exit_code)}.")
     if finished.exit_code or not finished.answer:
@@ -68,11 +67,11 @@ def read(
 
 def printed(finished: FinishedJob, job: Job, root: Path) -> str:
     text = finished.printed.decode(errors="replace")
-    return text and _repeatable(text, job.folder, root)[-MAX_TEXT:]
+    return text and _normalize(text, job.folder, root)[-MAX_TEXT:]
 
 
 def _with_last_answer(finished: FinishedJob) -> FinishedJob:
-    """The job as if it had sent only its last line. If it has one, the time limit is no failure."""
+    """Keeps only the last line of an `anytime` job's answer. With one, the time limit is no failure."""
     lines = finished.answer.split(b"\n")
     out_of_time = finished.limit_hit == protocol.TIME_LIMIT
     if out_of_time:
@@ -83,24 +82,24 @@ def _with_last_answer(finished: FinishedJob) -> FinishedJob:
     return finished._replace(answer=last)
 
 
-def _of_command(finished: FinishedJob, standard_error: str) -> bytes | EvaluatorResult:
-    """Its standard output, encoded as a function's text would be."""
+def _read_command(finished: FinishedJob, standard_error: str) -> bytes | EvaluatorResult:
+    """Encodes a command's standard output as a function's text would be, or describes its failure."""
     code = finished.exit_code
     if code == 0:
         return json.dumps(finished.answer.decode(errors="replace"), ensure_ascii=False).encode()
     # A shell reports the signal that ended its child as 128 more than its number.
     number = code - 128 if 128 < code < 160 else -code
     cause = f"was ended by {_signal_name(number)}" if number > 0 else f"exited with code {code}"
-    last_words = standard_error.strip()[-_MAX_QUOTED:]
-    error = f"The program {cause}: {last_words}" if last_words else f"The program {cause}."
+    tail = standard_error.strip()[-_MAX_QUOTED:]
+    error = f"The program {cause}: {tail}" if tail else f"The program {cause}."
     return EvaluatorResult("crashed", error=error)
 
 
 def _parse(body: bytes, job: Job, root: Path) -> EvaluatorResult | None:
-    """None for a result that our own code in the job would not have sent."""
+    """Validates a result. Returns None for one that a runner would not have sent."""
 
     def clean(text: str) -> str:
-        return _repeatable(text[: 2 * MAX_TEXT], job.folder, root)[:MAX_TEXT]
+        return _normalize(text[: 2 * MAX_TEXT], job.folder, root)[:MAX_TEXT]
 
     with suppress(ValueError, RecursionError, TypeError):
         sent = EvaluatorResult(*json.loads(body[:_MAX_RESULT]))
@@ -108,22 +107,23 @@ def _parse(body: bytes, job: Job, root: Path) -> EvaluatorResult | None:
             return None
         match sent:
             case ["scored", float(score), None, _, _, list(scores)] if job.scores:
-                if len(scores) != len(job.answers) or not all(map(math.isfinite, [score, *scores])):
+                expected = len(job.task.answers) if isinstance(job.task, ScoreAnswers) else 0
+                if len(scores) != expected or not all(map(math.isfinite, [score, *scores])):
                     return None
                 result = EvaluatorResult("scored", score, instance_scores=scores)
             case ["invalid" | "crashed" | "memory" as outcome, None, str(error), *_]:
                 result = EvaluatorResult(outcome, None, clean(error))
             case _:
                 return None
-        if job.role == "candidate":  # only an evaluator has a say in the rest
+        if job.task.role == "candidate":  # only an evaluator has a say in the rest
             return result
         feedback = sent.feedback and clean(sent.feedback)
         return result._replace(metrics=strict_json(sent.metrics, clean), feedback=feedback)
     return None
 
 
-def _repeatable(text: str, folder: str, root: Path) -> str:
-    """These texts reach later prompts, so they must not differ between runs or nodes."""
+def _normalize(text: str, folder: str, root: Path) -> str:
+    """Masks paths, addresses and ids, which differ between runs, since these texts reach later prompts."""
     # A temporary name without a digit could be a variable's, so it is masked while its path still shows.
     text = re.sub(rf"(?<={re.escape(folder)}/)(tmp|pymp-)[a-z_]{{8}}\b", r"\1...", text)
     for path in folder, f"{root}/scratch", str(root):

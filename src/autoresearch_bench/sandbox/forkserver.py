@@ -1,4 +1,4 @@
-"""The owner's end of one fork server."""
+"""The host's end of one fork server."""
 
 from __future__ import annotations
 
@@ -8,7 +8,6 @@ import os
 import pickle
 import select
 import socket
-import subprocess
 import sys
 import time
 import weakref
@@ -19,11 +18,14 @@ from typing import NamedTuple
 
 from autoresearch_bench.core.errors import InfrastructureError
 from autoresearch_bench.core.evaluators import Evaluator
+from autoresearch_bench.runtime.processes import PIPE
 from autoresearch_bench.sandbox import toolchain, workspace
 from autoresearch_bench.sandbox.inside import protocol
-from autoresearch_bench.sandbox.inside.linux import folders, libc as linux, paths
+from autoresearch_bench.sandbox.inside.jobs import Job
+from autoresearch_bench.sandbox.inside.linux import folders, libc
 from autoresearch_bench.sandbox.inside.linux.wait_time import Pauses
-from autoresearch_bench.sandbox.inside.protocol import MB, REPORT, REQUEST, WRAPPERS, Job, Profile
+from autoresearch_bench.sandbox.inside.protocol import MB, REPORT, REQUEST, WRAPPERS, Profile
+from autoresearch_bench.sandbox.launcher import STOP_GRACE_S, launch
 
 _START_S = 120
 _GRACE_S = 30
@@ -33,17 +35,6 @@ _PRINTED_KEPT = 2**13
 _THREAD_VARIABLES = """OMP_NUM_THREADS OPENBLAS_NUM_THREADS MKL_NUM_THREADS BLIS_NUM_THREADS
     VECLIB_MAXIMUM_THREADS NUMEXPR_NUM_THREADS NUMBA_NUM_THREADS RAYON_NUM_THREADS PYTHON_CPU_COUNT
     PJRT_NPROC TF_NUM_INTRAOP_THREADS TF_NUM_INTEROP_THREADS"""
-
-# Loads `inside` under its own name without running the packages above it, whose imports forks would pay for.
-_BOOTSTRAP = """
-import sys
-del sys.path[0]
-for name in "autoresearch_bench", "autoresearch_bench.sandbox":
-    sys.modules[name] = type(sys)(name)
-    sys.modules[name].__path__ = [sys.argv[2]]
-from autoresearch_bench.sandbox.inside.forkserver.supervisor import main
-main()
-"""
 
 
 class FinishedJob(NamedTuple):
@@ -61,7 +52,10 @@ class FinishedJob(NamedTuple):
 
 
 class ForkServer:
-    """Any method may raise OSError or InfrastructureError, after which only `close` is of use."""
+    """Starts a fork server, and runs jobs on it.
+
+    Any method may raise OSError or InfrastructureError, after which only `close` is of use.
+    """
 
     def __init__(self, profile: Profile) -> None:
         self._guards: tuple[str, ...] | None = None
@@ -74,37 +68,20 @@ class ForkServer:
             self.scratch.mkdir()
             (self.root / "problems").mkdir()
             toolchain.install_wrappers(self.root / WRAPPERS)
-            self._control, theirs = socket.socketpair()
+            settings = {"root": str(self.root), "profile": profile}
+            env = _environment(self.scratch, profile.threads)
+            with libc.fixed_addresses():
+                self._supervisor, self._control = launch(
+                    "forkserver.server", settings, stderr=PIPE, env=env, readable=profile.readable
+                )
             stack.enter_context(self._control)
-            with theirs, linux.fixed_addresses():
-                self._supervisor = self._launch(profile, theirs.fileno())
-            stack.callback(_stop, self._supervisor)
+            stack.callback(self._supervisor.stop, STOP_GRACE_S)
             self._resources = stack.pop_all()
         self.close = weakref.finalize(self, _release, self._resources, os.getpid())
 
-    def _launch(self, profile: Profile, control: int) -> subprocess.Popen[bytes]:
-        packages = [path for path in sys.path if paths.is_package_folder(path) or path in profile.readable]
-        settings = {
-            "root": str(self.root),
-            "owner": os.getpid(),
-            "control": control,
-            "profile": profile,
-            "packages": packages,
-        }
-        return subprocess.Popen(
-            [sys.executable, "-c", _BOOTSTRAP, json.dumps(settings), str(Path(__file__).parent)],
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.PIPE,
-            pass_fds=[control],
-            cwd="/",
-            env=_environment(self.scratch, profile.threads),
-            start_new_session=True,
-        )
-
     @property
     def guards(self) -> tuple[str, ...]:
-        """Waits until the server is ready."""
+        """The guards that work. Reading it waits until the server is ready."""
         if self._guards is None:
             self._control.settimeout(_START_S)
             greeting, self._folders, _, _ = socket.recv_fds(self._control, 4096, 2)
@@ -120,7 +97,7 @@ class ForkServer:
         return self._guards
 
     def unpack(self, evaluator: Evaluator) -> Path:
-        """The evaluator's files, where only evaluators can read them."""
+        """Writes the evaluator's files once, where only evaluators can read them, and returns the folder."""
         if evaluator.hash not in self._unpacked:
             self._unpacked[evaluator.hash] = self.root / "problems" / evaluator.hash
             workspace.unpack(evaluator.files, self._unpacked[evaluator.hash])
@@ -162,7 +139,7 @@ class ForkServer:
     def _gather(
         self, channel: socket.socket, prints: int, anytime: bool, deadline: float, pauses: Pauses
     ) -> tuple[bytes, bytes]:
-        """The job's answer and the end of what it printed, read until the server reports."""
+        """Reads the job's answer and the end of what it printed, until the server reports."""
         channel.setblocking(False)
         poll = select.poll()
         for source in channel.fileno(), prints, self._control.fileno():
@@ -211,19 +188,9 @@ def _environment(scratch: Path, threads: int) -> dict[str, str]:
         "PYTHONINTMAXSTRDIGITS": "0",  # integers of any length reach the evaluator
         "MALLOC_ARENA_MAX": "2",  # each further arena would take 64 MB of the memory limit
         **dict.fromkeys(_THREAD_VARIABLES.split(), str(threads)),
-        **paths.library_variable(),
     }
 
 
-def _stop(supervisor: subprocess.Popen[bytes]) -> None:
-    with supervisor:
-        supervisor.terminate()
-        try:
-            supervisor.wait(_GRACE_S)
-        except subprocess.TimeoutExpired:
-            supervisor.kill()
-
-
-def _release(resources: ExitStack, owner: int) -> None:
-    if os.getpid() == owner:  # not from a fork of the owner that exits
+def _release(resources: ExitStack, host: int) -> None:
+    if os.getpid() == host:  # not from a fork of the host that exits
         resources.close()

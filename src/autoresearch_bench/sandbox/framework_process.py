@@ -1,4 +1,4 @@
-"""The driver's side of a command's supervisor. sandbox/inside/command.py states the protocol."""
+"""The host's end of a framework's monitor. inside/framework_monitor.py states the protocol."""
 
 from __future__ import annotations
 
@@ -6,8 +6,6 @@ import asyncio
 import json
 import os
 import socket
-import subprocess
-import sys
 from collections.abc import AsyncIterator, Mapping
 from contextlib import ExitStack, asynccontextmanager, suppress
 from pathlib import Path
@@ -15,12 +13,11 @@ from typing import Any
 
 from autoresearch_bench.core.errors import InfrastructureError
 from autoresearch_bench.runtime.files import writing
-from autoresearch_bench.runtime.processes import python_calling
-from autoresearch_bench.sandbox.inside.linux.paths import library_variable
+from autoresearch_bench.sandbox.launcher import STOP_GRACE_S, launch
 
 
 class SupervisedCommand:
-    """Its guards are known before it runs. It has `ended` once none of its processes is left."""
+    """A framework's confined command. Its guards are known before it runs."""
 
     def __init__(
         self,
@@ -40,6 +37,7 @@ class SupervisedCommand:
 
     @property
     def ended(self) -> bool:
+        """Whether all its processes have ended."""
         return self._reports.done()
 
     def run(self, job: Mapping[str, Any]) -> None:
@@ -63,27 +61,15 @@ class SupervisedCommand:
 async def supervised(
     log: Path, *, is_agent: bool = False, starts: int = 0
 ) -> AsyncIterator[SupervisedCommand]:
-    """What the command prints is appended to `log`. However the block is left, every process ends.
+    """Prepares a confined command, whose processes all end with the block. It prints to the end of `log`.
 
     `starts` is how often the run's command has been started before.
     """
-    ours, theirs = socket.socketpair()
+    with writing(log), log.open("ab") as output:
+        settings = {"is_agent": is_agent, "starts": starts}
+        supervisor, ours = launch("framework_monitor", settings, stderr=output, env={})
     with ExitStack() as owned:
         owned.enter_context(ours)
-        with theirs, writing(log), log.open("ab") as output:
-            supervisor = subprocess.Popen(
-                [
-                    *python_calling("autoresearch_bench.sandbox.inside.framework_monitor", "main"),
-                    json.dumps({"control": theirs.fileno(), "is_agent": is_agent, "starts": starts}),
-                ],
-                stdin=subprocess.DEVNULL,
-                stdout=output,
-                stderr=output,
-                pass_fds=[theirs.fileno()],
-                cwd="/",
-                env={"PYTHONPATH": os.pathsep.join(filter(None, sys.path)), **library_variable()},
-                start_new_session=True,  # Ctrl-C is for the driver, which ends the command in good order.
-            )
         try:
             listener = owned.enter_context(await _receive_listener(ours, log))
             reader, writer = await asyncio.open_unix_connection(sock=ours)
@@ -96,7 +82,7 @@ async def supervised(
         finally:
             with suppress(OSError):
                 ours.shutdown(socket.SHUT_RDWR)
-            await asyncio.to_thread(supervisor.wait)
+            await asyncio.to_thread(supervisor.stop, STOP_GRACE_S)
 
 
 async def _receive_listener(control: socket.socket, log: Path) -> socket.socket:

@@ -29,9 +29,14 @@ _OWN_TIMEOUT = re.compile(r"timed? ?out", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
-class Try:
+class JobResult:
+    """One run of a job: how it ended, and what is needed to tell whether the machine disturbed it."""
+
     finished: FinishedJob
     value: bytes | EvaluatorResult
+    """Its encoded output, or else its score or failure."""
+    printed: str
+    guards: tuple[str, ...]
     timeout_s: float
     cpus: float
     is_timed: bool
@@ -70,8 +75,8 @@ class Try:
         return "" if isinstance(self.value, bytes) else self.value.feedback or ""
 
 
-def until_undisturbed(run: Callable[[], Try]) -> Try:
-    """The first try that was left alone, or else the last.
+def run_with_retries(run: Callable[[], JobResult]) -> JobResult:
+    """Returns the first result that was neither starved nor signalled, or else the last.
 
     A parent cannot see who signalled its child. But a signal that ends every try is the program's own.
     """

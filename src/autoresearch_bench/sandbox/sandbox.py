@@ -5,23 +5,24 @@ from __future__ import annotations
 import math
 import os
 import re
-import subprocess
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 from autoresearch_bench.core.errors import BenchError, InfrastructureError
 from autoresearch_bench.core.evaluators import Evaluator, Limits
 from autoresearch_bench.core.records import Evaluation
-from autoresearch_bench.sandbox import decoding as answers, retries as tries, toolchain
+from autoresearch_bench.runtime.processes import TimeoutExpired
+from autoresearch_bench.sandbox import decoding, toolchain
 from autoresearch_bench.sandbox.compilation import Sources, compile_sources, preload_for
 from autoresearch_bench.sandbox.dependencies import install_command, require_dependencies
 from autoresearch_bench.sandbox.forkserver import ForkServer
-from autoresearch_bench.sandbox.inside.protocol import WRAPPERS, Job, PathCall, Profile, Role
+from autoresearch_bench.sandbox.inside.jobs import Build, Job, LoadHarness, RunProgram, Task, program_of
+from autoresearch_bench.sandbox.inside.protocol import WRAPPERS, Profile
 from autoresearch_bench.sandbox.inside.results import EvaluatorResult
-from autoresearch_bench.sandbox.stages import Stages, Step, program_files
+from autoresearch_bench.sandbox.retries import JobResult, run_with_retries
+from autoresearch_bench.sandbox.stages import Stages, evaluator_task, program_files
 
 GUARDS = {
     "files": "candidates can read and change all that your user can, the evaluator too (needs Landlock)",
@@ -64,7 +65,7 @@ class Sandbox:
             self._servers.popitem()[1].close()
 
     def missing_guards(self) -> dict[str, str]:
-        """The guards that this system lacks, each with what that leaves open."""
+        """Returns the guards that this system lacks, each with what that leaves open."""
         with self._server(_profile(Limits())) as server:
             return {name: risk for name, risk in GUARDS.items() if name not in server.guards}
 
@@ -86,91 +87,61 @@ class Sandbox:
     def check(self, evaluator: Evaluator, limits: Limits) -> None:
         """Raises BenchError unless the problem's tools are found, and its evaluator and harness load."""
         require_dependencies(evaluator)
-        run = partial(self._run, evaluator, limits)
+        run, sources = partial(self._run, evaluator, limits), self._compile(evaluator)
         for command in filter(None, (evaluator.build, evaluator.run)):
             for tool in toolchain.tools_of(command):
-                if not isinstance(run("candidate", 0, {}, build=toolchain.probe_for(tool)).value, bytes):
+                if not isinstance(run(Build(toolchain.probe_for(tool)), 0, {}).value, bytes):
                     raise toolchain.missing(tool, command)
-        roles: list[Role] = ["evaluator" if evaluator.format.kind == "output" else "shared"]
-        if evaluator.harness:
-            roles.append("candidate")
-        for role in roles:
-            result = run(role, 0, {} if role == "evaluator" else program_files(evaluator)).value
+        checks: list[tuple[Task, str]] = [(evaluator_task(evaluator, sources, None), "")]
+        if sources.harness:
+            checks.append((LoadHarness(sources.harness), "The harness cannot be loaded: "))
+        for task, prefix in checks:
+            result = run(task, 0, {} if task.role == "evaluator" else program_files(evaluator)).value
             if isinstance(result, EvaluatorResult):
-                prefix = "The harness cannot be loaded: " if role == "candidate" else ""
                 raise _load_error(f"{prefix}{result.error}")
 
     def evaluate(self, evaluator: Evaluator, limits: Limits, code: str, seed: int) -> Evaluation:
-        """Whatever the program or its evaluator does is an outcome, and leaves no file or process behind.
+        """Scores a program. Whatever it or its evaluator does is an outcome, and leaves nothing behind.
 
         A fault of the sandbox itself raises InfrastructureError, and the call may be repeated.
         """
-        return Stages(partial(self._run, evaluator, limits), evaluator, code, seed).evaluate()
+        run = partial(self._run, evaluator, limits)
+        return Stages(run, evaluator, self._compile(evaluator), code, seed).evaluate()
 
-    def _run(
-        self,
-        evaluator: Evaluator,
-        limits: Limits,
-        role: Role,
-        seed: int,
-        files: Mapping[str, bytes],
-        **fields: Any,
-    ) -> Step:
-        """Runs one job, as `stages.RunJob` says, and tries again if the machine disturbed it."""
+    def _compile(self, evaluator: Evaluator) -> Sources:
         if evaluator.hash not in self._sources:
             self._sources[evaluator.hash] = compile_sources(evaluator)
-        sources = self._sources[evaluator.hash]
-        code, convention = fields.get("code"), evaluator.format
-        of_problem = sources.harness_preload if role == "candidate" else sources.evaluator_preload
+        return self._sources[evaluator.hash]
+
+    def _run(
+        self, evaluator: Evaluator, limits: Limits, task: Task, seed: int, files: Mapping[str, bytes]
+    ) -> JobResult:
+        """Runs one task as a job, and again if the machine disturbed it."""
+        sources, code = self._compile(evaluator), program_of(task)
+        of_problem = sources.harness_preload if task.role == "candidate" else sources.evaluator_preload
         preload = max(of_problem, preload_for(code or ""), key=len)  # The longer holds the shorter.
         timeout_s = limits.evaluator_timeout_s if code is None else limits.timeout_s
         # A tight limit is meant for candidates, and must not starve their evaluator or their compiler.
-        is_ours = role == "evaluator" or "build" in fields
-        memory_mb = max(limits.memory_mb, Limits.memory_mb) if is_ours else limits.memory_mb
+        is_trusted = task.role == "evaluator" or isinstance(task, Build)
+        memory_mb = max(limits.memory_mb, Limits.memory_mb) if is_trusted else limits.memory_mb
+        is_timed = sources.scores_time and isinstance(task, RunProgram)
         with self._server(_profile(limits, preload)) as server:
             self._require_guards(server)
-            job = Job(
-                role=role,
-                takes={"output": "output", "callable": "function"}.get(convention.kind, "path"),
-                function_name=evaluator.function_name,
-                entrypoint=evaluator.entrypoint,
-                parameters=dict(evaluator.parameters),
-                env=_granted_variables(limits, server.root),
-                seed=seed,
-                token=os.urandom(16).hex().encode(),
-                folder=str(server.unpack(evaluator) if role == "evaluator" else server.scratch),
-                evaluator=None if role == "candidate" else sources.evaluator,
-                harness=sources.harness if role == "candidate" else None,
-                program_file=evaluator.program_file,
-                run=evaluator.run,
-                instances=evaluator.instances,
-                path_call=PathCall(
-                    convention.kind, getattr(convention, "metric", ""), getattr(convention, "thresholds", ())
-                ),
-                **fields,
-            )
+            folder = server.unpack(evaluator) if task.role == "evaluator" else server.scratch
+            env, token = _granted_variables(limits, server.root), os.urandom(16).hex().encode()
+            job = Job(task, seed, str(folder), env, token)
 
-            def run_once() -> tries.Try:
+            def run_once() -> JobResult:
                 finished = server.run(job, files, timeout_s, memory_mb)
-                value = answers.read(finished, job, server.root, timeout_s, memory_mb)
-                is_timed = sources.scores_time and job.instance is not None
-                return tries.Try(finished, value, timeout_s, limits.cpus, is_timed)
+                value = decoding.read(finished, job, server.root, timeout_s, memory_mb)
+                printed = decoding.printed(finished, job, server.root)
+                return JobResult(finished, value, printed, server.guards, timeout_s, limits.cpus, is_timed)
 
-            last = tries.until_undisturbed(run_once)
-        finished = last.finished
-        return Step(
-            value=last.value,
-            printed=answers.printed(finished, job, server.root),
-            seconds=finished.seconds,
-            cpu_s=finished.cpu_s,
-            guards=server.guards,
-            waited_s=finished.waited_s,
-            starved=last.starved,
-        )
+            return run_with_retries(run_once)
 
     @contextmanager
     def _server(self, profile: Profile) -> Iterator[ForkServer]:
-        """After any fault or interrupt the server is ended, and the next call starts another."""
+        """Provides the profile's server. A fault or interrupt stops it, and the next call starts another."""
         server = self._servers.pop(profile, None)
         try:
             if server is None:
@@ -184,7 +155,7 @@ class Sandbox:
                 server.close()
             if isinstance(error, ConnectionError):
                 raise InfrastructureError("The sandbox's fork server was killed.") from error
-            if isinstance(error, OSError | subprocess.TimeoutExpired):
+            if isinstance(error, OSError | TimeoutExpired):
                 advice = "Check the machine's memory and the space in its temporary folder (TMPDIR)."
                 raise InfrastructureError(f"The sandbox failed: {error}. {advice}") from error
             raise

@@ -1,40 +1,36 @@
 """The jobs that make up one evaluation, in order: build, make inputs, run the program on each, score.
 
 Each job is a confined fork of its own, and starts with a fresh scratch folder. Between jobs the inputs lie
-only here, in the owner. So a program can learn of no input but the one that its job carries, and can pass
-nothing on to its next run. The clock is the owner's too.
+only here, in the host. So a program can learn of no input but the one that its job carries, and can pass
+nothing on to its next run. The clock is the host's too.
 """
 
 from __future__ import annotations
 
 import json
 from base64 import b64decode
-from collections.abc import Mapping
-from typing import Any, NamedTuple, Protocol, cast
+from collections.abc import Callable, Mapping
+from typing import cast
 
-from autoresearch_bench.core.evaluators import Evaluator
+from autoresearch_bench.core.evaluators import (
+    CallableFormat,
+    Evaluator,
+    OpenEvolveFormat,
+    OutputFormat,
+    ShinkaFormat,
+    SkyDiscoverFormat,
+)
 from autoresearch_bench.core.hashing import derive_seed
 from autoresearch_bench.core.records import Evaluation, Outcome
 from autoresearch_bench.sandbox import workspace
-from autoresearch_bench.sandbox.inside.protocol import MAX_ANSWER_MB, MB, Answer, Role, about_input
+from autoresearch_bench.sandbox.compilation import Sources
+from autoresearch_bench.sandbox.inside import jobs
+from autoresearch_bench.sandbox.inside.protocol import MAX_ANSWER_MB, MB, about_input
 from autoresearch_bench.sandbox.inside.results import MAX_TEXT, EvaluatorResult
+from autoresearch_bench.sandbox.retries import JobResult
 
-
-class Step(NamedTuple):
-    """What one job gave: its encoded output, or a result."""
-
-    value: bytes | EvaluatorResult
-    printed: str
-    seconds: float
-    cpu_s: float
-    guards: tuple[str, ...]
-    waited_s: float
-    starved: bool
-
-
-class RunJob(Protocol):
-    def __call__(self, role: Role, seed: int, files: Mapping[str, bytes], **fields: Any) -> Step:
-        """Runs one job with those files in its scratch folder. `fields` are those of `Job`."""
+RunJob = Callable[[jobs.Task, int, Mapping[str, bytes]], JobResult]
+"""Runs a task with a seed, and with the given files in its scratch folder."""
 
 
 class _Ended(Exception):
@@ -47,10 +43,11 @@ class _Ended(Exception):
 class Stages:
     """Evaluates one program, once."""
 
-    def __init__(self, run_job: RunJob, evaluator: Evaluator, code: str, seed: int) -> None:
-        self._run_job, self._evaluator, self._code, self._seed = run_job, evaluator, code, seed
+    def __init__(self, run_job: RunJob, evaluator: Evaluator, sources: Sources, code: str, seed: int) -> None:
+        self._run_job, self._evaluator, self._sources = run_job, evaluator, sources
+        self._code, self._seed = code, seed
         self._files = program_files(evaluator) | {evaluator.program_file: code.encode(errors="replace")}
-        self._steps: list[Step] = []
+        self._results: list[JobResult] = []
         self._printed = ""
 
     def evaluate(self) -> Evaluation:
@@ -62,16 +59,19 @@ class Stages:
 
     def _run_all(self) -> None:
         if self._evaluator.build:
-            self._build()
-        if self._evaluator.format.kind != "output":
-            self._run_program("shared", self._seed)
-        elif self._evaluator.instances:
-            self._run_evaluator("evaluator", answers=self._answers())
-        else:
-            self._run_evaluator("evaluator", output=self._run_program("candidate", self._seed))
+            self._build(self._evaluator.build)
+        match first := evaluator_task(self._evaluator, self._sources, self._code):
+            case jobs.ScoreShared():
+                self._run_program(first, self._seed)
+            case jobs.MakeInputs(evaluator, entrypoint, parameters):
+                answers = self._answers(self._run_evaluator(first, "instances").split(b"\n"))
+                self._run_evaluator(jobs.ScoreAnswers(evaluator, entrypoint, parameters, answers))
+            case jobs.LoadEvaluator(evaluator, entrypoint, parameters):
+                output = self._run_program(self._program_task(), self._seed)
+                self._run_evaluator(jobs.ScoreOutput(evaluator, entrypoint, parameters, output))
 
-    def _build(self) -> None:
-        built = self._job("candidate", self._seed, self._files, build=self._evaluator.build)
+    def _build(self, command: str) -> None:
+        built = self._run(jobs.Build(command), self._seed, self._files)
         if isinstance(built, EvaluatorResult):
             raise _Ended(built._replace(outcome="build_failed"))
         made = {name: b64decode(data) for name, data in json.loads(built).items()}
@@ -79,46 +79,51 @@ class Stages:
             raise _Ended(EvaluatorResult("build_failed", error="The build made a file outside its folder."))
         self._files |= made
 
-    def _answers(self) -> tuple[Answer, ...]:
-        inputs = self._run_evaluator("instances").split(b"\n")
+    def _answers(self, inputs: list[bytes]) -> tuple[jobs.Answer, ...]:
         answers, size = [], 0
         for index, instance in enumerate(inputs):
             try:
-                output = self._run_program("candidate", derive_seed(self._seed, "input", index), instance)
+                output = self._run_program(
+                    self._program_task(instance), derive_seed(self._seed, "input", index)
+                )
             except _Ended as ended:
                 error = about_input(index, len(inputs), str(ended.result.error))
                 raise _Ended(ended.result._replace(error=error)) from None
-            answers.append(Answer(instance, output, self._steps[-1].seconds))
+            answers.append(jobs.Answer(instance, output, self._results[-1].finished.seconds))
             size += len(output)
             if size > MAX_ANSWER_MB * MB:
                 error = f"The outputs are together larger than {MAX_ANSWER_MB} MB."
                 raise _Ended(EvaluatorResult("invalid", error=error))
         return tuple(answers)
 
-    def _run_program(self, role: Role, seed: int, instance: bytes | None = None) -> bytes:
-        anytime = self._evaluator.anytime
-        output = self._job(role, seed, self._files, code=self._code, instance=instance, anytime=anytime)
-        self._printed = (self._printed + self._steps[-1].printed)[-MAX_TEXT:]
+    def _program_task(self, instance: bytes | None = None) -> jobs.RunProgram:
+        evaluator = self._evaluator
+        common = self._code, dict(evaluator.parameters), instance, evaluator.anytime
+        if evaluator.run:
+            return jobs.RunCommand(*common, evaluator.run)
+        return jobs.CallFunction(*common, evaluator.function_name, self._sources.harness)
+
+    def _run_program(self, task: jobs.Task, seed: int) -> bytes:
+        output = self._run(task, seed, self._files)
+        self._printed = (self._printed + self._results[-1].printed)[-MAX_TEXT:]
         if isinstance(output, EvaluatorResult):
             raise _Ended(output)
         return output
 
-    def _run_evaluator(self, seed_label: str, **fields: Any) -> bytes:
+    def _run_evaluator(self, task: jobs.Task, seed_label: str = "evaluator") -> bytes:
         # Another seed, or a candidate could draw the evaluator's random instances itself.
-        value = self._job("evaluator", derive_seed(self._seed, seed_label), {}, **fields)
+        value = self._run(task, derive_seed(self._seed, seed_label), {})
         if isinstance(value, EvaluatorResult):
             # The other outcomes, such as `timeout`, would blame the program.
             raise _Ended(value if value.outcome == "scored" else value._replace(outcome="invalid"))
         return value
 
-    def _job(
-        self, role: Role, seed: int, files: Mapping[str, bytes], **fields: Any
-    ) -> bytes | EvaluatorResult:
-        self._steps.append(self._run_job(role, seed, files, **fields))
-        return self._steps[-1].value
+    def _run(self, task: jobs.Task, seed: int, files: Mapping[str, bytes]) -> bytes | EvaluatorResult:
+        self._results.append(self._run_job(task, seed, files))
+        return self._results[-1].value
 
     def _evaluation(self, result: EvaluatorResult) -> Evaluation:
-        steps = self._steps
+        finished = [job.finished for job in self._results]
         return Evaluation(
             outcome=cast(Outcome, result.outcome),
             score=result.score,
@@ -127,17 +132,35 @@ class Stages:
             feedback=result.feedback,
             instance_scores=tuple(result.instance_scores),
             printed=self._printed or None,
-            seconds=sum(step.seconds for step in steps),
-            guards=steps[0].guards,
-            cpu_s=round(sum(step.cpu_s for step in steps), 6),
-            waited_s=round(sum(step.waited_s for step in steps), 3),
-            starved=any(step.starved for step in steps),
+            seconds=sum(job.seconds for job in finished),
+            guards=self._results[0].guards,
+            cpu_s=round(sum(job.cpu_s for job in finished), 6),
+            waited_s=round(sum(job.waited_s for job in finished), 3),
+            starved=any(job.starved for job in self._results),
         )
 
 
+def evaluator_task(evaluator: Evaluator, sources: Sources, code: str | None) -> jobs.LoadEvaluator:
+    """Returns the evaluator's first task. Without `code`, that checks that the evaluator loads."""
+    common = sources.evaluator, evaluator.entrypoint, dict(evaluator.parameters)
+    match evaluator.format:
+        case OutputFormat(instances=name):
+            return (
+                jobs.MakeInputs(*common, name, bool(evaluator.run)) if name else jobs.LoadEvaluator(*common)
+            )
+        case CallableFormat():
+            return jobs.ScoreCallable(*common, code, evaluator.function_name)
+        case OpenEvolveFormat(metric, thresholds=thresholds):
+            return jobs.ScoreOpenEvolve(*common, code, evaluator.program_file, metric, thresholds)
+        case ShinkaFormat(metric):
+            return jobs.ScoreShinka(*common, code, evaluator.program_file, metric)
+        case SkyDiscoverFormat(metric):
+            return jobs.ScoreSkyDiscover(*common, code, evaluator.program_file, metric)
+
+
 def program_files(evaluator: Evaluator) -> dict[str, bytes]:
-    """The problem's files that lie beside the program."""
-    if evaluator.format.kind == "output":
+    """Returns the problem's files that lie beside the program."""
+    if isinstance(evaluator.format, OutputFormat):
         return {name: evaluator.files[name] for name in evaluator.candidate_files}
     # OpenEvolve's settings may hold a key.
     files = {name: data for name, data in evaluator.files.items() if name != "config.yaml"}

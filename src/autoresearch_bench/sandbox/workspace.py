@@ -35,7 +35,7 @@ def temporary_root() -> Iterator[Path]:
 
 
 def _remove_abandoned(parent: Path) -> None:
-    """A folder stays behind when its owner and its supervisor are killed together. Then it is not locked."""
+    """A folder stays behind when its host and its supervisor are killed together. Then it is not locked."""
     for root in parent.glob(f"{_PREFIX}*"):
         with suppress(OSError), _opened(root) as descriptor:
             status = os.fstat(descriptor)

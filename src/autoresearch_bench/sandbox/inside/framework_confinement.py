@@ -10,14 +10,8 @@ from collections.abc import Iterator
 from errno import EACCES
 from pathlib import Path
 
-from autoresearch_bench.sandbox.inside.linux import (
-    landlock,
-    libc as linux,
-    namespaces,
-    paths,
-    processes,
-    seccomp,
-)
+from autoresearch_bench.sandbox.inside.confinement import Ancestors, Confinement
+from autoresearch_bench.sandbox.inside.linux import landlock, namespaces, paths, seccomp
 from autoresearch_bench.sandbox.inside.linux.libc import succeeds
 from autoresearch_bench.sandbox.inside.linux.seccomp import Rule, Test
 
@@ -26,6 +20,7 @@ GUARDS = ("files", "network", "syscalls", "signals", "cleanup")
 _PORT = 8800
 """In a network namespace of its own. A framework may keep the address in its checkpoint."""
 _MAX_TASKS = 1024
+_MAX_FILE_MB = 1024
 _CERTIFICATES = "/etc/ssl/certs /etc/ssl/cert.pem /etc/ssl/openssl.cnf /etc/pki/ca-trust /etc/pki/tls/certs"
 """The public ones. HTTP clients load them even for a plain connection, and fail without them."""
 _GOLDEN_RATIO = 0.618
@@ -33,40 +28,24 @@ _GOLDEN_RATIO = 0.618
 _SET_INTERFACE_FLAGS, _UP = 0x8914, 1
 
 
-class CommandGuards:
-    """Made by the monitor, whose children then share its namespaces. `enter` binds only the command."""
+class CommandConfinement(Confinement):
+    """Confines the monitor, whose children then share its namespaces. `enter` binds only the command."""
 
-    def __init__(self, own_users: bool, outer_pids: list[int], is_agent: bool, starts: int) -> None:
-        own_pids = os.getpid() == 1
-        own_network = namespaces.unshare(namespaces.NEW_NET)
-        if own_network:
+    def __init__(self, ancestors: Ancestors, is_agent: bool, starts: int) -> None:
+        super().__init__(ancestors, _MAX_FILE_MB)
+        if self._own_network:
             _bring_up_loopback()
         # A socket stays in the namespace where it was made, whoever accepts on it. So the gateway can
         # be reached from a network that has no way out.
-        self.listener = socket.create_server(("127.0.0.1", _PORT if own_network else 0))
+        self.listener = socket.create_server(("127.0.0.1", _PORT if self._own_network else 0))
         self._port = self.listener.getsockname()[1]
-
-        namespaces.unshare(namespaces.NEW_IPC)
-        own_mounts = namespaces.unshare_mounts()
-        if own_mounts:
-            namespaces.mount_in_memory("/dev/shm")
-        self._readable = ["/proc"] if own_mounts and own_pids and namespaces.mount_proc() else []
         if is_agent:
-            namespaces.cap_tasks(_MAX_TASKS, own_users)
-        elif own_pids:
+            namespaces.cap_tasks(_MAX_TASKS, self._own_users)
+        elif self._own_pids:
             succeeds(_begin_with_fresh_pids, starts)
-
-        self._abi = landlock.abi()
-        filtered = succeeds(seccomp.install, _policy([] if own_pids else [1, os.getpid(), *outer_pids]))
-        succeeds(linux.drop_privileges, bool(self._abi) and filtered and not own_users)
-        works = {
-            "files": bool(self._abi),
-            "network": own_network and filtered,
-            "syscalls": filtered,
-            "signals": own_pids or self._abi >= landlock.SIGNALS_ABI,
-            "cleanup": processes.adopt_orphans(),
-        }
-        self.active = [name for name in GUARDS if works[name]]
+        works = self._seal(_policy(self._protected_pids))
+        works["network"] &= self._own_network  # The filter lets TCP through.
+        self.guards = [name for name in GUARDS if works[name]]
 
     def enter(self, folder: str, readable: list[str]) -> None:
         if self._abi:
@@ -82,8 +61,9 @@ class CommandGuards:
 
 
 def _begin_with_fresh_pids(starts: int) -> None:
-    """ShinkaEvolve drops a program whose evaluation had a process id that its database has seen.
+    """Makes each start of a run use other process ids.
 
+    ShinkaEvolve drops a program whose evaluation had a process id that its database has seen.
     So ids must not begin at 2 in every start, nor wrap around soon, as they do under `cap_tasks`.
     """
     highest = int(Path("/proc/sys/kernel/pid_max").read_text())
@@ -96,7 +76,7 @@ def _bring_up_loopback() -> None:
 
 
 def _policy(protected_pids: list[int]) -> Iterator[Rule]:
-    """A candidate's, but the only kind of socket is TCP. A Unix socket could reach the machine's services."""
+    """Yields a job's rules, but allows TCP sockets alone. A Unix socket could reach local services."""
     usual = seccomp.policy(gpu=False, may_connect=True, protected_pids=protected_pids)
     yield from (rule for rule in usual if rule.syscall != "socket")
     yield Rule("socket", EACCES, (Test(0, socket.AF_INET, equal=False),))

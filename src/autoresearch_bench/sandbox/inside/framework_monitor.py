@@ -1,20 +1,19 @@
 """Runs a framework's command under guards, measures its process tree, and leaves no process behind.
 
-    owner -> this supervisor -> monitor (process 1 of its namespace, where there is one) -> the command
+    host -> supervisor -> monitor (process 1 of its namespace, where there is one) -> the command
 
-The owner and the monitor speak over one socket, a JSON value to a line:
+The host and the monitor speak over one socket, a JSON value to a line:
 1. The monitor sends the socket on which the command will look for the gateway, and the guards that work.
-2. The owner sends the command.
+2. The host sends the command.
 3. The monitor reports the tree's CPU time twice a second. Its last report says how the command ended.
 
-When the owner stops writing to the socket, or dies, every process ends.
+When the host stops writing to the socket, or dies, every process ends.
 """
 
 from __future__ import annotations
 
 import json
 import os
-import resource
 import select
 import signal
 import socket
@@ -22,47 +21,34 @@ import sys
 from contextlib import suppress
 from typing import Any, NoReturn
 
-from autoresearch_bench.sandbox.inside.framework_confinement import CommandGuards
-from autoresearch_bench.sandbox.inside.linux import namespaces, processes
+from autoresearch_bench.sandbox.inside.confinement import Ancestors
+from autoresearch_bench.sandbox.inside.framework_confinement import CommandConfinement
+from autoresearch_bench.sandbox.inside.linux import processes
 from autoresearch_bench.sandbox.inside.linux.cpu_time import CpuMeter
 from autoresearch_bench.sandbox.inside.protocol import MB
 
 _REPORT_EVERY_S = 0.5
-_MAX_FILE_MB = 1024
 _CANNOT_RUN = 127
 
 
-def main() -> None:
-    settings = json.loads(sys.argv[1])
-    control = socket.socket(fileno=settings["control"])
-    control.setblocking(True)
-    control.set_inheritable(False)
-    processes.reset_signals()
-    processes.adopt_orphans()
-    own_users = namespaces.unshare_pids()
-    outer_pids = [os.getppid(), os.getpid()]
-    if (monitor := os.fork()) == 0:
-        try:
-            with suppress(ConnectionError):
-                guards = CommandGuards(own_users, outer_pids, settings["is_agent"], settings["starts"])
-                _watch_over(control, guards)
-        finally:
-            processes.end_descendants()
-        os._exit(0)
-    control.close()
-    os.waitpid(monitor, 0)
-    processes.end_descendants()
+def serve(control: socket.socket, ancestors: Ancestors, is_agent: bool, starts: int) -> None:
+    os.dup2(2, 1)  # Both streams go to the log.
+    try:
+        with suppress(ConnectionError):
+            _monitor(control, CommandConfinement(ancestors, is_agent, starts))
+    finally:
+        processes.end_descendants()
 
 
-def _watch_over(control: socket.socket, guards: CommandGuards) -> None:
-    socket.send_fds(control, [b"\n"], [guards.listener.fileno()])
-    guards.listener.close()
-    _send(control, guards.active)
+def _monitor(control: socket.socket, confinement: CommandConfinement) -> None:
+    socket.send_fds(control, [b"\n"], [confinement.listener.fileno()])
+    confinement.listener.close()
+    _send(control, confinement.guards)
     if not (line := control.makefile("rb").readline()):
         return
     job, meter = json.loads(line), CpuMeter()
     if (command := os.fork()) == 0:
-        _become(job, guards)
+        _exec_command(job, confinement)
     status, out_of_memory = None, False
     while status is None and not out_of_memory and not select.select([control], [], [], _REPORT_EVERY_S)[0]:
         status = _reap(command)
@@ -77,15 +63,13 @@ def _watch_over(control: socket.socket, guards: CommandGuards) -> None:
     _send(control, {"cpu_s": meter.total_s(), "exit_status": status, "out_of_memory": out_of_memory})
 
 
-def _become(job: dict[str, Any], guards: CommandGuards) -> NoReturn:
+def _exec_command(job: dict[str, Any], confinement: CommandConfinement) -> NoReturn:
     try:
         os.setsid()
         os.chdir(job["folder"])
-        namespaces.lower_limit(resource.RLIMIT_FSIZE, _MAX_FILE_MB * MB)
-        namespaces.lower_limit(resource.RLIMIT_CORE, 0)
         for ignored_by_python in signal.SIGPIPE, signal.SIGXFSZ:
             signal.signal(ignored_by_python, signal.SIG_DFL)
-        guards.enter(job["folder"], job["readable"])
+        confinement.enter(job["folder"], job["readable"])
         os.execvpe(job["arguments"][0], job["arguments"], job["environment"])
     except OSError as error:
         print(f"Cannot run `{job['arguments'][0]}`: {error.strerror}.", file=sys.stderr, flush=True)

@@ -1,4 +1,4 @@
-"""Sets up every guard that the system has, and keeps the little that is left to do in each fork."""
+"""Confines a fork server once, so that little is left to do in each job."""
 
 from __future__ import annotations
 
@@ -8,83 +8,48 @@ import signal
 from pathlib import Path
 from typing import get_args
 
-from autoresearch_bench.sandbox.inside.linux import (
-    landlock,
-    libc as linux,
-    namespaces,
-    paths,
-    processes,
-    seccomp,
-)
+from autoresearch_bench.sandbox.inside.confinement import Ancestors, Confinement
+from autoresearch_bench.sandbox.inside.linux import landlock, libc, namespaces, paths, processes, seccomp
 from autoresearch_bench.sandbox.inside.linux.libc import succeeds
-from autoresearch_bench.sandbox.inside.protocol import MAX_FILES_MB, MAX_TASKS, MB, WRAPPERS, Profile, Role
+from autoresearch_bench.sandbox.inside.protocol import MAX_FILES_MB, MAX_TASKS, WRAPPERS, Profile, Role
 
 
-class Confinement:
-    """Made by the fork server while it has one thread. All but `enter` binds the server too."""
+class JobConfinement(Confinement):
+    """Jobs write only to a scratch folder, have no network, and read files according to their role."""
 
-    def __init__(self, root: Path, profile: Profile, own_users: bool, outer_pids: list[int]) -> None:
-        scratch = str(root / "scratch")
+    def __init__(self, ancestors: Ancestors, root: Path, profile: Profile) -> None:
         readable = [*paths.readable(profile.gpu), *profile.readable, str(root / WRAPPERS)]
-        self._own_pids = os.getpid() == 1
-        self._gpu = profile.gpu
-        self.max_tasks = MAX_TASKS + 4 * profile.threads
-
-        namespaces.unshare(namespaces.NEW_NET)
-        namespaces.unshare(namespaces.NEW_IPC)
-        own_shm = False
-        if namespaces.unshare_mounts():
+        shm_needed = any(Path(path).is_relative_to("/dev/shm") for path in readable)
+        super().__init__(ancestors, MAX_FILES_MB, private_shm=not shm_needed)
+        self._root, self._gpu, scratch = root, profile.gpu, str(root / "scratch")
+        self._readable += readable
+        self._writable = [scratch, *paths.writable(profile.gpu)]
+        if self._own_mounts:
             namespaces.mount_in_memory(scratch)
-            shm_needed = any(Path(path).is_relative_to("/dev/shm") for path in readable)
-            own_shm = not shm_needed and namespaces.mount_in_memory("/dev/shm")
-            if self._own_pids and namespaces.mount_proc():
-                readable.append("/proc")
-        self.folders = [scratch, "/dev/shm"] if own_shm else [scratch]
+        self.folders = [scratch, "/dev/shm"] if self._own_shm else [scratch]
         """Those that must be emptied between jobs."""
-
-        namespaces.cap_tasks(self.max_tasks, own_users)
-        namespaces.lower_limit(resource.RLIMIT_FSIZE, MAX_FILES_MB * MB)
-        namespaces.lower_limit(resource.RLIMIT_CORE, 0)
-
-        abi = landlock.abi()
-        writable = [scratch, *paths.writable(profile.gpu)]
-
-        def ruleset(role: Role, *also_writable: str) -> int:
-            problems = [str(root / "problems")] if role == "evaluator" else []
-            hidden = paths.problem_packages() if role == "candidate" else []
-            return landlock.ruleset(abi, [*readable, *problems], [*writable, *also_writable], hidden)
-
-        self._ruleset = ruleset
-        self._rules: dict[Role, int] = {role: ruleset(role) for role in get_args(Role) if abi}
-
-        # Where nothing else guards signals, at least a plain `kill` misses the sandbox and its owner.
-        protected = [] if self._own_pids else [1, os.getpid(), *outer_pids]
-        policy = seccomp.policy(profile.gpu, abi >= landlock.UNIX_SOCKETS_ABI, protected)
-        filtered = succeeds(seccomp.install, policy)
-        succeeds(linux.drop_privileges, bool(abi) and filtered and not own_users)
-        succeeds(linux.prctl, linux.PR_SET_PDEATHSIG, signal.SIGKILL)
-
-        active = {
-            "files": bool(abi),
-            "network": filtered,
-            "syscalls": filtered,
-            "signals": self._own_pids or abi >= landlock.SIGNALS_ABI,
-            "memory": processes.visible(),
-            "processes": processes.visible(),
-            "cleanup": processes.adopt_orphans(),
-            "private_shm": own_shm,
-        }
-        self.guards = [name for name, works in active.items() if works]
+        self.max_tasks = MAX_TASKS + 4 * profile.threads
+        namespaces.cap_tasks(self.max_tasks, self._own_users)
+        self._rules: dict[Role, int] = {role: self._ruleset(role) for role in get_args(Role) if self._abi}
+        may_connect = self._abi >= landlock.UNIX_SOCKETS_ABI
+        works = self._seal(seccomp.policy(profile.gpu, may_connect, self._protected_pids))
+        succeeds(libc.prctl, libc.PR_SET_PDEATHSIG, signal.SIGKILL)
+        self.guards = [name for name in works if works[name]]
         self._address_space = self.resident = 0
 
+    def _ruleset(self, role: Role, *also_writable: str) -> int:
+        readable = [*self._readable, str(self._root / "problems")] if role == "evaluator" else self._readable
+        hidden = paths.problem_packages() if role == "candidate" else []
+        return landlock.ruleset(self._abi, readable, [*self._writable, *also_writable], hidden)
+
     def measure(self) -> None:
-        """Call once the libraries are loaded: a job's memory limit is on top of what it inherits."""
+        """Records the server's size with its libraries loaded: a job's memory limit is on top of that."""
         if processes.visible():
             self._address_space, self.resident = processes.own_size()
 
     def enter(self, role: Role, memory: int) -> None:
         if not self._own_pids:
-            succeeds(linux.prctl, linux.PR_SET_PDEATHSIG, signal.SIGKILL)
+            succeeds(libc.prctl, libc.PR_SET_PDEATHSIG, signal.SIGKILL)
         if self._address_space and not self._gpu:  # CUDA reserves terabytes that it never uses
             namespaces.lower_limit(resource.RLIMIT_AS, self._address_space + memory)
         if self._rules:

@@ -12,10 +12,11 @@ import struct
 import sys
 import time
 from pathlib import Path
-from typing import NoReturn
+from typing import Any
 
 from autoresearch_bench.sandbox.inside import protocol
-from autoresearch_bench.sandbox.inside.forkserver.confinement import Confinement
+from autoresearch_bench.sandbox.inside.confinement import Ancestors
+from autoresearch_bench.sandbox.inside.forkserver.confinement import JobConfinement
 from autoresearch_bench.sandbox.inside.forkserver.stdout import LineBufferedAtFirst
 from autoresearch_bench.sandbox.inside.linux import processes
 from autoresearch_bench.sandbox.inside.linux.cpu_time import CpuMeter
@@ -28,17 +29,12 @@ _DESCRIPTORS = struct.Struct("ii")
 _COMMON_MODULES = ("numpy.typing", "numpy.ma", "numpy.fft", "dataclasses", "fractions", "heapq")
 
 
-def serve(descriptor: int, root: Path, profile: Profile, own_users: bool, outer_pids: list[int]) -> NoReturn:
-    try:
-        os.setsid()
-        confinement = Confinement(root, profile, own_users, outer_pids)
-        _prepare_interpreter(profile)
-        control = socket.socket(fileno=descriptor)
-        _Server(control, confinement, profile.threads).run()
-    except Exception:
-        sys.excepthook(*sys.exc_info())
-    finally:
-        os._exit(1)  # never back into the supervisor's code
+def serve(control: socket.socket, ancestors: Ancestors, root: str, profile: list[Any]) -> None:
+    os.setsid()
+    fixed = Profile(*profile)
+    confinement = JobConfinement(ancestors, Path(root), fixed)
+    _prepare_interpreter(fixed)
+    _Server(control, confinement, fixed.threads).run()
 
 
 def _prepare_interpreter(profile: Profile) -> None:
@@ -62,7 +58,7 @@ class _Server:
       is set, and it waits for no process: `_wait_for` alone does that.
     """
 
-    def __init__(self, control: socket.socket, confinement: Confinement, cores: int) -> None:
+    def __init__(self, control: socket.socket, confinement: JobConfinement, cores: int) -> None:
         self._control = control
         self._confinement = confinement
         self._job = 0
@@ -110,7 +106,7 @@ class _Server:
     def _greet(self) -> None:
         folders = [os.open(path, os.O_RDONLY) for path in self._confinement.folders]
         socket.send_fds(self._control, [json.dumps(self._confinement.guards).encode()], folders)
-        # The owner reads this stream only if the server fails to start.
+        # The host reads this stream only if the server fails to start.
         null = os.open(os.devnull, os.O_RDWR)
         os.dup2(null, 2)
         for descriptor in null, *folders:

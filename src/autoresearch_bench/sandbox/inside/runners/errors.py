@@ -6,9 +6,31 @@ import errno
 import re
 
 from autoresearch_bench.sandbox.inside.protocol import EVALUATOR_FILE, PROGRAM_FILE
+from autoresearch_bench.sandbox.inside.results import EvaluatorResult
 
 _MAX_MESSAGE = 1000
 _MAX_SOURCE = 200
+
+
+class MissingFunctionError(Exception):
+    pass
+
+
+def program_raised(error: BaseException, code: str | None) -> EvaluatorResult:
+    if out_of_memory(error):
+        return EvaluatorResult("memory", error=place(error, code))
+    return EvaluatorResult("crashed", error=describe(error, code))
+
+
+def evaluator_raised(error: BaseException, code: str | None = None) -> EvaluatorResult:
+    """Blames the evaluator, or the program `code` if that ran in the same process and was the cause."""
+    if code is not None and (line_in(PROGRAM_FILE, error) or out_of_memory(error)):
+        return program_raised(error, code)
+    return EvaluatorResult("invalid", error=f"The evaluator raised {describe(error)}")
+
+
+def evaluator_not_loaded(error: BaseException) -> EvaluatorResult:
+    return EvaluatorResult("invalid", error=f"The evaluator cannot be loaded: {describe(error)}")
 
 
 def out_of_memory(error: BaseException) -> bool:
@@ -32,6 +54,8 @@ def line_in(filename: str, error: BaseException) -> int | None:
 
 
 def describe(error: BaseException, code: str | None = None) -> str:
+    if isinstance(error, MissingFunctionError):
+        return str(error)
     try:
         message = str(error.msg if isinstance(error, SyntaxError) else error)[:_MAX_MESSAGE]
     except Exception:

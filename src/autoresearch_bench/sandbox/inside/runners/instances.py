@@ -5,40 +5,41 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from autoresearch_bench.sandbox.inside import results, serialization as plain
-from autoresearch_bench.sandbox.inside.protocol import MAX_INSTANCES, Answer, Job, about_input
+from autoresearch_bench.sandbox.inside import results, serialization
+from autoresearch_bench.sandbox.inside.jobs import Answer, MakeInputs, ScoreAnswers
+from autoresearch_bench.sandbox.inside.protocol import MAX_INSTANCES, about_input
 from autoresearch_bench.sandbox.inside.results import EvaluatorResult
-from autoresearch_bench.sandbox.inside.runners import errors as failures, shell
+from autoresearch_bench.sandbox.inside.runners import errors, shell
 from autoresearch_bench.sandbox.inside.runners.loading import call
 
 
-def make(function: Callable[..., Any], job: Job) -> bytes | EvaluatorResult:
-    """The inputs, one to a line, so that the owner can part them without decoding any."""
-    who = f"The evaluator's `{job.instances}`"
+def make(function: Callable[..., Any], task: MakeInputs) -> bytes | EvaluatorResult:
+    """Returns the inputs, one to a line, so that the host can split them without decoding any."""
+    who = f"The evaluator's `{task.function_name}`"
     try:
-        inputs = call(function, (), job.parameters)
+        inputs = call(function, (), task.parameters)
     except BaseException as error:
-        return EvaluatorResult("invalid", error=f"{who} raised {failures.describe(error)}")
+        return EvaluatorResult("invalid", error=f"{who} raised {errors.describe(error)}")
     if not isinstance(inputs, list | tuple | range) or not 0 < len(inputs) <= MAX_INSTANCES:
         return EvaluatorResult("invalid", error=f"{who} must return a list of 1 to {MAX_INSTANCES:,} inputs.")
     try:
-        if job.run:  # A fault would otherwise show in the program's job, and be taken for the program's.
+        if task.as_text:  # A fault would otherwise show in the program's job, and be taken for the program's.
             for instance in inputs:
                 shell.as_text(instance)
-        return b"\n".join(map(plain.dumps, inputs))
-    except plain.NotPlainError as error:
+        return b"\n".join(map(serialization.dumps, inputs))
+    except serialization.NotPlainError as error:
         return EvaluatorResult("invalid", error=f"{who} returned an input that {error}. Use plain data.")
     except (TypeError, ValueError) as error:
         return EvaluatorResult("invalid", error=f"{who} returned an input that is not text: {error}.")
 
 
-def score(evaluate: Callable[..., Any], job: Job) -> EvaluatorResult:
-    """The mean over the answers, or the first failure."""
+def score(evaluate: Callable[..., Any], task: ScoreAnswers) -> EvaluatorResult:
+    """Returns the mean score over the answers, or the first failure."""
     scored, scores = [], []
-    for index, answer in enumerate(job.answers):
-        result = _score_one(evaluate, answer, job.parameters)
+    for index, answer in enumerate(task.answers):
+        result = _score_one(evaluate, answer, task.parameters)
         if result.score is None:
-            return result._replace(error=about_input(index, len(job.answers), str(result.error)))
+            return result._replace(error=about_input(index, len(task.answers), str(result.error)))
         scored.append(result)
         scores.append(result.score)
     metrics = _mean_metrics([result.metrics for result in scored])
@@ -48,14 +49,14 @@ def score(evaluate: Callable[..., Any], job: Job) -> EvaluatorResult:
 
 def _score_one(evaluate: Callable[..., Any], answer: Answer, parameters: dict[str, Any]) -> EvaluatorResult:
     try:
-        output = plain.loads(answer.output)
+        output = serialization.loads(answer.output)
     except BaseException as error:
         return results.unreadable(error)
-    offered = {**parameters, "instance": plain.loads(answer.instance), "seconds": answer.seconds}
+    offered = {**parameters, "instance": serialization.loads(answer.instance), "seconds": answer.seconds}
     try:
         return results.from_evaluator(call(evaluate, (output,), offered))
     except BaseException as error:
-        return EvaluatorResult("invalid", error=f"The evaluator raised {failures.describe(error)}")
+        return errors.evaluator_raised(error)
 
 
 def _mean(values: Sequence[float]) -> float:

@@ -1,15 +1,48 @@
-"""Calls foreign functions with those arguments that they accept."""
+"""Imports programs, harnesses and evaluators, and calls their functions."""
 
 from __future__ import annotations
 
 import inspect
+import marshal
+import sys
 from collections.abc import Callable
-from types import FunctionType
+from types import CodeType, FunctionType, ModuleType
 from typing import Any
+
+from autoresearch_bench.sandbox.inside.jobs import LoadEvaluator
+from autoresearch_bench.sandbox.inside.protocol import PROGRAM_FILE
+from autoresearch_bench.sandbox.inside.runners.errors import MissingFunctionError
+
+
+def compile_program(code: str) -> CodeType:
+    return compile(code.removeprefix("\ufeff"), PROGRAM_FILE, "exec", dont_inherit=True)
+
+
+def load_program(code: str, function_name: str, folder: str) -> Callable[..., Any]:
+    return load("candidate", compile_program(code), function_name, folder)
+
+
+def load_evaluator(task: LoadEvaluator, folder: str) -> Callable[..., Any]:
+    return load("evaluator", marshal.loads(task.evaluator), task.entrypoint, folder)
+
+
+def load(name: str, code: CodeType, function_name: str, folder: str) -> Callable[..., Any]:
+    """Runs the code as the module `name`, and returns one of its functions."""
+    module = sys.modules[name] = ModuleType(name)  # Registered, as dataclasses and pools need.
+    module.__file__ = f"{folder}/{code.co_filename}"
+    exec(code, vars(module))
+    return function_of(module, function_name, "The program" if name == "candidate" else code.co_filename)
+
+
+def function_of(module: ModuleType, name: str, subject: str) -> Callable[..., Any]:
+    function: Callable[..., Any] | None = getattr(module, name, None)
+    if not callable(function):
+        raise MissingFunctionError(f"{subject} defines no function `{name}`.")
+    return function
 
 
 def call(function: Callable[..., Any], first: tuple[Any, ...], offered: dict[str, Any]) -> Any:
-    """`first` are passed by position, and of `offered` those that the function's other arguments name."""
+    """Calls the function with `first` by position, and by name with those of `offered` that it accepts."""
     return function(*first, **_accepted(function, len(first), offered))
 
 

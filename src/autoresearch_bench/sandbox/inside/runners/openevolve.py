@@ -1,109 +1,64 @@
-"""Runs evaluators that were written for OpenEvolve, whether or not it is installed."""
+"""Runs OpenEvolve's format: a function that returns metrics, or a cascade of such functions."""
 
 from __future__ import annotations
 
 import sys
-from collections.abc import Mapping
-from importlib.machinery import PathFinder
-from types import ModuleType
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from numbers import Real
 from typing import Any
 
-from autoresearch_bench.sandbox.inside.results import (
-    EvaluatorResult,
-    as_feedback,
-    not_a_dict,
-    number,
-    scored,
-    strict_json,
-)
+from autoresearch_bench.sandbox.inside.jobs import Job, ScoreOpenEvolve
+from autoresearch_bench.sandbox.inside.results import EvaluatorResult
+from autoresearch_bench.sandbox.inside.runners import errors, loading, path_evaluators
+from autoresearch_bench.sandbox.inside.runners.metrics import EvaluationResult
 
-_ERROR_KEYS = ("error", "error_message")
-_SUCCESS_FLAGS = ("valid", "validity", "runs_successfully")
+_FIRST_STAGE = "evaluate_stage1"
+_LATER_STAGES = ("evaluate_stage2", "evaluate_stage3")
 
 
-class EvaluationResult:
-    def __init__(self, metrics: dict[str, Any], artifacts: dict[str, Any] | None = None) -> None:
-        self.metrics = metrics
-        self.artifacts = {} if artifacts is None else artifacts
-
-    @classmethod
-    def from_dict(cls, metrics: dict[str, Any]) -> EvaluationResult:
-        return cls(metrics)
-
-    @classmethod
-    def of(cls, result: object) -> EvaluationResult | None:
-        """From a dict or from any framework's class of this form. None for anything else."""
-        metrics, artifacts = getattr(result, "metrics", result), getattr(result, "artifacts", None)
-        return cls(dict(metrics), dict(artifacts or {})) if isinstance(metrics, Mapping) else None
-
-    def to_dict(self) -> dict[str, Any]:
-        return self.metrics
-
-    def has_artifacts(self) -> bool:
-        return bool(self.artifacts)
-
-    def get_artifact_keys(self) -> list[str]:
-        return [*self.artifacts]
-
-    def get_artifact_size(self, key: str) -> int:
-        """In bytes."""
-        artifact = self.artifacts.get(key, b"")
-        return len(artifact if isinstance(artifact, bytes) else str(artifact).encode())
-
-    def get_total_artifact_size(self) -> int:
-        return sum(map(self.get_artifact_size, self.artifacts))
+def run(task: ScoreOpenEvolve, job: Job) -> bytes | EvaluatorResult:
+    return path_evaluators.score(task, job, lambda _: _load(task, job.folder))
 
 
-def provide_result_class() -> None:
-    """An installed OpenEvolve keeps its other modules, without its slow `__init__`."""
-    package, module = ModuleType("openevolve"), ModuleType("openevolve.evaluation_result")
-    installed = PathFinder.find_spec("openevolve")
-    package.__path__ = list(installed.submodule_search_locations or ()) if installed else []
-    vars(module).update(EvaluationResult=EvaluationResult)
-    vars(package).update(evaluation_result=module)
-    sys.modules.update({package.__name__: package, module.__name__: module})
+def _load(task: ScoreOpenEvolve, folder: str) -> Callable[[str], object]:
+    evaluate = loading.load_evaluator(task, folder)
+    functions = vars(sys.modules["evaluator"])
+    is_cascade = task.thresholds and _FIRST_STAGE in functions
+    return partial(_cascade, functions, task.thresholds) if is_cascade else evaluate
 
 
-def from_evaluator(returned: object, metric: str, printed: str) -> EvaluatorResult:
-    """`metric` is the key of the score, and `printed` the end of what the evaluator printed."""
+def _cascade(functions: Mapping[str, Callable[[str], Any]], thresholds: Sequence[float], path: str) -> object:
+    """Runs each stage whose threshold the program has reached.
+
+    A later stage's metrics replace those of an earlier one, and its failure leaves them standing.
+    """
+    returned = functions[_FIRST_STAGE](path)
     result = EvaluationResult.of(returned)
     if result is None:
-        return not_a_dict(returned, repr(metric))
-    metrics = {key: item for key, item in result.metrics.items() if key != metric}
-    value = result.metrics.get(metric)
-    score = number(value)
-    # These evaluators catch a crash and return zero or a penalty. A positive score is partial credit.
-    reason = _failure(result, score, printed) if score is None or score <= 0 else None
-    if value is None and reason is None:
-        reason = _without_score(metric, metrics)
-    if reason:
-        return EvaluatorResult("invalid", None, reason, strict_json(metrics), _feedback(result))
-    return scored(value, metric, metrics)._replace(feedback=_feedback(result))
+        return returned
+    for name, threshold in zip(_LATER_STAGES, thresholds, strict=False):
+        if name not in functions or not _passes(result.metrics, threshold):
+            break
+        try:
+            later = EvaluationResult.of(functions[name](path))
+        except Exception as error:
+            result.artifacts[name] = f"It raised {errors.describe(error)}"
+            break
+        if later:
+            result = EvaluationResult(
+                {**_numeric(result.metrics), **later.metrics}, {**result.artifacts, **later.artifacts}
+            )
+    return result
 
 
-def _feedback(result: EvaluationResult) -> str | None:
-    parts = {"feedback": result.metrics.get("feedback"), **result.artifacts}
-    return as_feedback(parts["feedback"] if len(parts) == 1 else parts)
+def _passes(metrics: Mapping[str, Any], threshold: float) -> bool:
+    """Compares `combined_score` with the threshold, or without one the mean of the numeric metrics."""
+    figures = _numeric(metrics)
+    if "combined_score" in figures:
+        return bool(figures["combined_score"] >= threshold)
+    return bool(figures) and sum(figures.values()) / len(figures) >= threshold
 
 
-def _failure(result: EvaluationResult, score: float | None, printed: str) -> str | None:
-    errors = [source.get(key) for source in (result.metrics, result.artifacts) for key in _ERROR_KEYS]
-    texts = [error for error in errors if isinstance(error, str)]
-    if any(texts):
-        return next(filter(None, texts))
-    details = f" It printed:\n{printed}" if printed else ""
-    for key in _SUCCESS_FLAGS:
-        if strict_json({key: result.metrics.get(key)})[key] == 0:
-            return f"The evaluator reported {key} = 0.{details}"
-    # Beside any other score, an empty error means that there was none.
-    if texts and score == 0:
-        return f"The evaluator reported an error without a message, as a bare `assert` gives.{details}"
-    return None
-
-
-def _without_score(metric: str, metrics: Mapping[str, Any]) -> str:
-    figures = [str(key) for key, value in metrics.items() if number(value) is not None]
-    reason = f"The evaluator's result needs {metric!r}: its other metrics are not averaged."
-    if not figures:
-        return reason
-    return f"{reason} Name the score with problem.metric (`evaluate --metric`): {', '.join(figures[:20])}."
+def _numeric(metrics: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in metrics.items() if isinstance(value, Real) and name != "error"}

@@ -1,47 +1,72 @@
-"""Calls an evaluator that takes a program's path, as the framework that it was written for would."""
+"""What the runners of other frameworks' formats share. Their evaluators take the program's path."""
 
 from __future__ import annotations
 
+import marshal
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
-from types import CodeType
+from pathlib import Path
+from types import ModuleType
 
-from autoresearch_bench.sandbox.inside.protocol import Job
+from autoresearch_bench.sandbox.inside.jobs import Job, ScorePath
+from autoresearch_bench.sandbox.inside.protocol import PROGRAM_FILE
 from autoresearch_bench.sandbox.inside.results import EvaluatorResult
-from autoresearch_bench.sandbox.inside.runners import cascade, openevolve, scripts
+from autoresearch_bench.sandbox.inside.runners import errors, loading, metrics
 from autoresearch_bench.sandbox.inside.runners.child_seeding import seed_children
 from autoresearch_bench.sandbox.inside.runners.output_capture import Printed
 
-Call = Callable[[str], object]
 
-_SCRIPTS = {"shinka": scripts.run_shinka, "skydiscover": scripts.run_printing}
+class RejectedError(Exception):
+    """The evaluator gave no result, or one that rejects the program. The message is the trial's error."""
 
 
-def load(
-    code: CodeType, job: Job, import_function: Callable[[str], Call]
-) -> Callable[[str], EvaluatorResult]:
-    """`import_function` runs the code as the module `evaluator`, and returns its function of that name."""
-    openevolve.provide_result_class()
-    seed_children(job.seed, job.folder)
-    printed = Printed()
-    style, metric, thresholds, quotes_prints = job.path_call
-    call: Call
-    if style in _SCRIPTS:
-        if job.code is None:
-            scripts.check_imports(code)
-        call = partial(_SCRIPTS[style], code, printed)
-    else:
-        call = import_function(job.entrypoint)
-        functions = vars(sys.modules["evaluator"])
-        if thresholds and cascade.FIRST_STAGE in functions:
-            call = partial(cascade.run, functions, thresholds)
+def score(
+    task: ScorePath, job: Job, load: Callable[[Printed], Callable[[str], object]]
+) -> bytes | EvaluatorResult:
+    """Scores the program with the function that `load` returns, which takes a path and gives metrics."""
+    try:
+        metrics.provide_result_class()
+        seed_children(job.seed, job.folder)
+        printed = Printed()
+        evaluate = load(printed)
+    except BaseException as error:
+        return errors.evaluator_not_loaded(error)
+    if task.code is None:
+        return b""
+    try:
+        if task.program_file == PROGRAM_FILE:
+            loading.compile_program(task.code)  # These evaluators tend to hide a syntax error behind a zero.
+    except BaseException as error:
+        return errors.program_raised(error, task.code)
+    try:
+        returned = evaluate(f"{job.folder}/{task.program_file}")
+        return metrics.from_evaluator(returned, task.metric, printed.last_lines())
+    except RejectedError as rejection:
+        return EvaluatorResult("invalid", error=str(rejection).strip())
+    except BaseException as error:
+        return errors.evaluator_raised(error, task.code)
 
-    def evaluate(path: str) -> EvaluatorResult:
+
+def load_script(
+    evaluate: Callable[[ScorePath, Printed, str], object], task: ScorePath, printed: Printed
+) -> Callable[[str], object]:
+    """The `load` of an evaluator that is a script. With no program to score, it checks the imports."""
+    if task.code is None:
         try:
-            returned = call(path)
-        except scripts.FailedError as failure:
-            return EvaluatorResult("invalid", error=str(failure).strip())
-        return openevolve.from_evaluator(returned, metric, printed.last_lines() if quotes_prints else "")
+            run_script(task, [], name="evaluator")
+        except ImportError:
+            raise
+        except Exception:  # Any other fault may come from running a script without its arguments.
+            pass
+    return partial(evaluate, task, printed)
 
-    return evaluate
+
+def run_script(task: ScorePath, arguments: list[str], name: str = "__main__") -> None:
+    script = marshal.loads(task.evaluator)
+    module = sys.modules[name] = ModuleType(name)
+    module.__file__ = str(Path(script.co_filename).absolute())
+    sys.argv = [module.__file__, *arguments]
+    with suppress(SystemExit):
+        exec(script, vars(module))

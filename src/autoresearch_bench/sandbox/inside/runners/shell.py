@@ -9,8 +9,8 @@ from binascii import b2a_base64
 from pathlib import Path
 from typing import Any, NoReturn
 
-from autoresearch_bench.sandbox.inside import serialization as plain
-from autoresearch_bench.sandbox.inside.protocol import Job
+from autoresearch_bench.sandbox.inside import serialization
+from autoresearch_bench.sandbox.inside.jobs import Build, Job, RunCommand
 from autoresearch_bench.sandbox.inside.results import MAX_TEXT, EvaluatorResult
 
 _SHELL = "/bin/sh"
@@ -18,13 +18,13 @@ _SHELL = "/bin/sh"
 _IGNORED_SIGNALS = (_signal.SIGPIPE, _signal.SIGXFSZ)
 
 
-def build(command: str) -> bytes | EvaluatorResult:
-    """The files that the command made or changed, as a JSON object of base64 texts."""
+def build(task: Build, job: Job) -> bytes | EvaluatorResult:
+    """Returns the files that the command made or changed, as a JSON object of base64 texts."""
     import subprocess
 
     before = _files()
     with Path(".build-log").open("w+", errors="replace") as log:
-        if status := subprocess.call([_SHELL, "-c", command], stdout=log, stderr=log):
+        if status := subprocess.call([_SHELL, "-c", task.command], stdout=log, stderr=log):
             # The beginning, because a compiler's later errors mostly follow from its first.
             log.seek(0)
             message = log.read(MAX_TEXT).strip() if status > 0 else ""  # a signal says more than any warning
@@ -39,20 +39,22 @@ def _files() -> dict[Path, int]:
     return {path: path.stat().st_mtime_ns for path in paths if path.is_file()}
 
 
-def become(command: str, job: Job, channel: int) -> NoReturn:
+def exec_command(task: RunCommand, channel: int) -> NoReturn:
     """Replaces this process with the command. All that it writes to standard output is the job's answer."""
     # A file, unlike a pipe, needs nobody to feed it, and the program may seek in it or map it.
     standard_input = Path(".input")
-    standard_input.write_bytes(as_text(job.parameters if job.instance is None else plain.loads(job.instance)))
+    standard_input.write_bytes(
+        as_text(task.parameters if task.instance is None else serialization.loads(task.instance))
+    )
     os.dup2(os.open(standard_input, os.O_RDONLY), 0)
     os.dup2(channel, 1)
     for number in _IGNORED_SIGNALS:
         _signal.signal(number, _signal.SIG_DFL)
-    os.execv(_SHELL, [_SHELL, "-c", command])
+    os.execv(_SHELL, [_SHELL, "-c", task.command])
 
 
 def as_text(value: Any) -> bytes:
-    """What a command reads. Raises TypeError or ValueError for a value that is neither text nor JSON."""
+    """Encodes a command's input. Raises TypeError or ValueError unless it is text or JSON."""
     if isinstance(value, bytes | bytearray):
         return bytes(value)
     if isinstance(value, str):

@@ -1,0 +1,40 @@
+"""Runs SkyDiscover's format: a script that prints its result as one line of JSON.
+
+The line has `status`, `combined_score`, `metrics` and `artifacts`.
+"""
+
+from __future__ import annotations
+
+import json
+from contextlib import suppress
+from functools import partial
+
+from autoresearch_bench.sandbox.inside.jobs import Job, ScorePath
+from autoresearch_bench.sandbox.inside.results import EvaluatorResult
+from autoresearch_bench.sandbox.inside.runners.metrics import EvaluationResult
+from autoresearch_bench.sandbox.inside.runners.output_capture import Printed
+from autoresearch_bench.sandbox.inside.runners.path_evaluators import (
+    RejectedError,
+    load_script,
+    run_script,
+    score,
+)
+
+
+def run(task: ScorePath, job: Job) -> bytes | EvaluatorResult:
+    return score(task, job, partial(load_script, _evaluate, task))
+
+
+def _evaluate(task: ScorePath, printed: Printed, path: str) -> EvaluationResult:
+    run_script(task, [path])
+    for line in reversed(printed.text.splitlines()):
+        with suppress(ValueError):
+            if isinstance(result := json.loads(line), dict) and "combined_score" in result:
+                break
+    else:
+        raise RejectedError(f"The evaluator printed no line of JSON with its result.\n{printed.last_lines()}")
+    artifacts = result.get("artifacts") or {}
+    if result.get("status", "success") != "success":
+        raise RejectedError(str(artifacts.get("error") or f"The evaluator's status is {result['status']}."))
+    metrics = result.get("metrics") or {}
+    return EvaluationResult({**metrics, "combined_score": result["combined_score"]}, artifacts)
