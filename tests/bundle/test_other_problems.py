@@ -72,25 +72,30 @@ def test_each_run_is_verified_on_the_test_that_it_had(run, tmp_path, capsys):
         assert verified(path, capsys) == (0, [("same", 7), ("same", 8), ("same", 7), ("same", 9)])
 
 
-def test_logs_and_scripts_with_keys_are_left_out_and_named(run, tmp_path, capsys, monkeypatch):
+def test_only_files_that_reach_the_evaluator_are_packed_and_they_are_named(
+    run, tmp_path, capsys, monkeypatch
+):
     monkeypatch.setenv("GRADER_TOKEN", "granted-by-the-spec")
     printing = "import os\ndef solve():\n    print(os.environ['GRADER_TOKEN'])\n    return 0\n"
     toy = write_toy(tmp_path / "toy", initial=printing, spec="env: [GRADER_TOKEN]\n")
     strays = {
-        "night.log": "POST http://gpu7.lab.example/v1",
+        "nohup.out": "POST http://gpu7.lab.example/v1",
         "launch.sh": "export MY_TOKEN=of-no-known-shape\n",
-        "notes.md": f"Log in with {HF_TOKEN}.",
+        "README.md": f"Log in with {HF_TOKEN}.",
     }
-    write(tmp_path / "toy", strays | {"README.md": "Call hf_hub_download_with_3_retries first."})
+    write(
+        tmp_path / "toy",
+        strays | {".autoresearchignore": "launch.sh", "notes.md": "Call hf_hub_download_with_3_retries."},
+    )
     run("a", *toy)
     assert "granted-by-the-spec" in (tmp_path / "outputs/a/run/journal.jsonl").read_text()
 
     assert bundle(tmp_path) == 0
 
     files = contents(tmp_path)
-    assert (files.keys() & strays.keys(), "README.md" in files) == (set(), True)
+    assert (files.keys() & strays.keys(), "notes.md" in files) == (set(), True)
     assert "granted-by-the-spec" not in files["journal.jsonl"]
-    assert "launch.sh, night.log, notes.md" in capsys.readouterr().err
+    assert "from toy: evaluator.py, notes.md." in capsys.readouterr().err
     assert verified(tmp_path / "study.zip", capsys) == (0, [("same", 7)])
 
 

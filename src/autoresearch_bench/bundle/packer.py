@@ -113,8 +113,10 @@ class Packer:
         safe_id = re.sub(r"[^\w-]+", "_", runs[0].problem)
         files = self._files_to_pack(problem)
         folder = f"{PROBLEMS}/{safe_id}-{digest(evaluator.hash, sorted(files))[:8]}"
-        for name, data in files.items():
-            if f"{folder}/{name}" not in self._hashes:
+        if not any(name.startswith(f"{folder}/") for name in self._hashes):
+            entries = sorted({name.split("/")[0] for name in files})
+            logger.warning(f"Packed as they are, from {runs[0].problem}: {', '.join(entries)}.")
+            for name, data in files.items():
                 self._add(archive, f"{folder}/{name}", [data])
         definition = replace(
             problem,
