@@ -43,7 +43,7 @@ class Engine:
         run = frameworks.new_run(spec, directory / "run")
         frameworks.install()
         run.replay()
-        asyncio.run(self._drive(run, folder.header(spec), room, frameworks))
+        asyncio.run(self._drive(run, folder.header(run.spec), room, frameworks))
         return run
 
     async def _drive(self, run, header, room, frameworks):

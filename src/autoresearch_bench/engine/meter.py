@@ -238,9 +238,8 @@ class Meter:
         for call in self.journal.rolled_back_replies(key) if isinstance(key, int) else ():
             # A setting may have been sent under another name, or left out. Then it cannot be compared.
             sent = {name: call.parameters.get(name, value) for name, value in spec.sampling.items()}
-            if digest(call.model, call.messages, sent) == digest(
-                spec.model, spec.messages, {**spec.sampling}
-            ):
+            then = digest(call.model, call.messages, sent)
+            if then == digest(spec.model, spec.messages, dict(spec.sampling)):
                 return ModelResponse(call.parameters, call.reply)
         return None
 

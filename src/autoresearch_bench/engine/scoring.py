@@ -10,9 +10,9 @@ from typing import Any
 from autoresearch_bench.config.settings import EvaluationConfig, ProblemConfig
 from autoresearch_bench.config.validation import normal_name, validate
 from autoresearch_bench.core.errors import BenchError
-from autoresearch_bench.core.hashing import derive_seed
 from autoresearch_bench.core.problem import Problem
 from autoresearch_bench.core.records import Evaluation
+from autoresearch_bench.engine.meter import evaluation_seeds
 from autoresearch_bench.problems import known_direction, load_problem
 from autoresearch_bench.sandbox import Sandbox
 from autoresearch_bench.store.journal.records import median_of
@@ -21,7 +21,7 @@ logger = logging.getLogger(__name__)
 
 
 def find_problem(name: str, timeout_s: float | str | None, **settings: Any) -> Problem:
-    """`name` is an id or a folder. `settings` are those under `problem.`."""
+    """Loads a problem by its id or folder. `settings` are those under `problem.`."""
     evaluation = validate(EvaluationConfig, {"timeout_s": timeout_s}, lambda _: "--timeout")
     is_id = known_direction(name) is not None
     is_path = name.startswith((".", "/", "~")) or os.access(name, os.F_OK)
@@ -54,9 +54,9 @@ def evaluate_all(
     repeats: int = 1,
     allow_unconfined: bool = False,
 ) -> list[Evaluation]:
+    """Scores each program under the seeds of a run with seed=0. `test` selects the held-out test."""
     problem = _held_out(problem) if test else problem
-    # Those of a run with seed=0.
-    seeds = [derive_seed(0, "test" if test else "repeat", n) for n in range(repeats)]
+    seeds = evaluation_seeds(0, "test" if test else "repeat", repeats)
     for caution in problem.cautions:
         logger.warning(f"Caution: {caution}")
     with Sandbox(allow_unconfined=allow_unconfined) as sandbox:

@@ -38,6 +38,8 @@ def _requirement(text: str) -> str:
 
 
 class Command(Settings):
+    """A framework's command line, with its files, requirements and limits."""
+
     command: Annotated[tuple[str, ...], BeforeValidator(_words)]
     files: OneOrMany[str] = ()
     readable: OneOrMany[str] = ()
@@ -58,7 +60,7 @@ class Command(Settings):
     pinned: OneOrMany[Literal["random", "numpy", "uuid4"]] = ()
 
     def read_files(self) -> dict[str, tuple[bytes, bool]]:
-        """What goes into its folder, by relative path: the bytes, and whether they are executable."""
+        """Reads `files`, and returns by relative path the bytes and whether they are executable."""
         found: dict[str, tuple[bytes, bool]] = {}
         for source in map(Path, self.files):
             for path in sorted(source.rglob("*")) if source.is_dir() else [source]:
@@ -74,11 +76,12 @@ class Command(Settings):
         return found
 
     def hash(self) -> str:
-        """Of the user's files. A preset is known by its settings, which hold the framework's version."""
+        """Hashes the user's files. `FrameworkHost.install` adds the installed code."""
         files = self.read_files().items()
         return digest({name: hashlib.sha256(data).hexdigest() for name, (data, _) in files})
 
     def check_problem(self, name: str | None, problem: Problem) -> None:
+        """Refuses a problem in a language that the framework cannot evolve."""
         suffix = problem.evaluator.suffix
         if self.suffixes and suffix not in self.suffixes:
             raise BenchError(
@@ -92,7 +95,7 @@ _UnderSampler = create_model("_UnderSampler", __base__=Settings, sampler=(Comman
 
 
 def command_of(sampler: SamplerConfig) -> Command | None:
-    """None for a sampler that is a class of ours or the user's."""
+    """Validates a framework's settings. Returns None if they are a sampler's."""
     if sampler.target != TARGET:
         return None
     command: Command = validate(_UnderSampler, {"sampler": sampler.arguments}).sampler  # type: ignore[attr-defined]
@@ -100,7 +103,7 @@ def command_of(sampler: SamplerConfig) -> Command | None:
 
 
 def with_absolute_paths(sampler: SamplerConfig) -> SamplerConfig:
-    """For a resume from another folder."""
+    """Makes a framework's paths absolute, so that its sweep resumes from any folder."""
     if (command := command_of(sampler)) is None:
         return sampler
     paths = {"files": command.files, "readable": command.readable}

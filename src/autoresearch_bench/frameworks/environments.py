@@ -3,17 +3,26 @@
 from __future__ import annotations
 
 import os
+import re
 import tempfile
+from importlib import metadata
 from pathlib import Path
 
+from packaging.requirements import Requirement
+
 from autoresearch_bench.core.errors import BenchError
+from autoresearch_bench.core.hashing import digest, sha256_of
 from autoresearch_bench.frameworks.command import PACKAGE, Command
 from autoresearch_bench.runtime.environments import InstallError, PythonEnvironment
+from autoresearch_bench.samplers.code_hash import source_hash
 from autoresearch_bench.sandbox.inside.linux.paths import library_variable
+
+_NOT_CODE = re.compile(r"^\.\./|\.dist-info/|\.pyc$")
+"""What an installer writes, which differs from one machine to the next: launchers, metadata and bytecode."""
 
 
 class Environment(PythonEnvironment):
-    """A framework without requirements runs in our own environment, and has nothing to install."""
+    """A framework's cached environment. One without requirements runs in ours, and installs nothing."""
 
     def __init__(self, command: Command) -> None:
         super().__init__(command.requirements, "frameworks")
@@ -25,6 +34,24 @@ class Environment(PythonEnvironment):
         except InstallError as error:
             advice = "For a machine without a network, see `autoresearch-bench frameworks install`."
             raise BenchError(f"{error}\n{advice}") from error
+
+    def code_hash(self) -> str | None:
+        """Hashes the installed files of the requirements, and our adapter. None without requirements.
+
+        Their own dependencies are left out, since an installation may resolve those anew on any day.
+        """
+        if not self.requirements:
+            return None
+        site_packages = [str(path) for path in self.folder.glob("lib/python*/site-packages")]
+        hashes = {name: source_hash(data) for name, data in adapter_files(self._command).items()}
+        for requirement in map(Requirement, self.requirements):
+            for package in metadata.distributions(name=requirement.name, path=site_packages):
+                hashes |= {
+                    str(file): sha256_of(Path(file.locate()))
+                    for file in package.files or ()
+                    if not _NOT_CODE.search(str(file)) and Path(file.locate()).is_file()
+                }
+        return digest(hashes)
 
     def compile_bytecode(self) -> None:
         """Imports a preset's adapter, which compiles just the modules in use and shows that they load."""

@@ -1,4 +1,4 @@
-"""What is done about the guards that a machine lacks."""
+"""Refuses a framework, or warns, when the machine lacks a guard that should confine it."""
 
 from __future__ import annotations
 
@@ -25,6 +25,7 @@ _WITHOUT = {
 
 
 def check_guards(active: Sequence[str], config: RunConfig, command: Command) -> None:
+    """Raises `BenchError` unless the `active` guards suffice, or the user consents to do without."""
     if not (risks := [_WITHOUT[guard] for guard in GUARDS if guard not in active]):
         return
     lack = f"This machine cannot confine `{config.sampler.name}`, so it could {'; '.join(risks)}."
@@ -42,6 +43,7 @@ def check_guards(active: Sequence[str], config: RunConfig, command: Command) -> 
 
 
 async def guards_of_this_machine() -> list[str]:
+    """Finds the guards that work here, by starting a supervisor that is given no command."""
     with tempfile.TemporaryDirectory() as folder:
         async with supervised(Path(folder, "log")) as never_run:
             return never_run.guards

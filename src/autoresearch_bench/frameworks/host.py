@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from autoresearch_bench.core.errors import BenchError
+from autoresearch_bench.core.hashing import digest
 from autoresearch_bench.engine.run import Run
 from autoresearch_bench.engine.spec import RunSpec
 from autoresearch_bench.frameworks.command import Command, command_of
@@ -27,8 +30,13 @@ class FrameworkHost:
 
     def __init__(self) -> None:
         self._memory = MemoryQueue()
-        self._pending: dict[Run, Command] = {}
-        """The frameworks' runs that have work left."""
+        self._runs: dict[str, tuple[Command, list[Run]]] = {}
+        """The frameworks' runs, by their settings."""
+
+    @property
+    def _pending(self) -> list[tuple[Command, list[Run]]]:
+        """The frameworks that have work left, each with all its runs."""
+        return [each for each in self._runs.values() if not all(run.already_finished for run in each[1])]
 
     @cached_property
     def _gateway(self) -> Gateway:
@@ -44,24 +52,45 @@ class FrameworkHost:
         run = Run(
             spec, directory, lambda meter: FrameworkSearcher(meter, command, self._gateway, self._memory)
         )
-        if not run.already_finished:
-            self._pending[run] = command
+        self._runs.setdefault(command.model_dump_json(), (command, []))[1].append(run)
         return run
 
     def install(self) -> None:
-        """Installs the frameworks. It blocks, so that Ctrl-C can end a download."""
-        for run, command in self._pending.items():
-            workspace_files(run.spec, command)  # It refuses a file that has the name of one of ours.
-            Environment(command).install()
+        """Installs the frameworks, and completes their hashes. It blocks, so Ctrl-C can end a download."""
+        for command, runs in self._pending:
+            for run in runs:
+                workspace_files(run.spec, command)  # It refuses a file that has the name of one of ours.
+            environment = Environment(command)
+            environment.install()
+            if code_hash := environment.code_hash():
+                _add_code_hash(runs, code_hash, environment)
 
     async def start(self) -> None:
         """Checks the machine's guards, and starts the gateway."""
         if self._pending:
             guards = await guards_of_this_machine()
-            for run, command in self._pending.items():
-                check_guards(guards, run.spec.config, command)
+            for command, runs in self._pending:
+                for run in runs:
+                    check_guards(guards, run.spec.config, command)
             await self._gateway.start()
 
     async def close(self) -> None:
         if self._pending:
             await self._gateway.close()
+
+
+def _add_code_hash(runs: list[Run], code_hash: str, environment: Environment) -> None:
+    """Adds the installed code to the sampler hash of one framework's runs, which a plan cannot know.
+
+    Refuses if some of them began with other code. If they began with the plan's hash alone, all keep that.
+    """
+    planned = runs[0].spec.hashes["sampler"]
+    installed = digest(planned, code_hash)
+    stored = next((run.journal.header.hashes["sampler"] for run in runs if run.journal.header), installed)
+    if stored not in (planned, installed):
+        raise BenchError(
+            f"The installed code of `{runs[0].spec.config.sampler.name}`, in {environment.folder}, has "
+            "changed since this sweep began, so its results would change. Undo that, or start a new sweep."
+        )
+    for run in runs:
+        run.spec = replace(run.spec, hashes=run.spec.hashes | {"sampler": stored})
