@@ -56,8 +56,8 @@ def _blocks(position: int, run: RunResult) -> Iterator[tuple[str, str]]:
     yield f"run-{position}", _compress(_outline(run, transcript))
     indices = range(INITIAL, len(run.steps))
     for chunk, start in enumerate(range(0, len(indices), TRIALS_PER_CHUNK)):
-        entries = map(transcript.entry, indices[start : start + TRIALS_PER_CHUNK])
-        yield f"texts-{position}-{chunk}", _compress([sections(transcript, entry) for entry in entries])
+        texts = [sections(transcript, index) for index in indices[start : start + TRIALS_PER_CHUNK]]
+        yield f"texts-{position}-{chunk}", _compress(texts)
 
 
 def _outline(run: RunResult, transcript: Transcript) -> dict[str, object]:
@@ -65,21 +65,17 @@ def _outline(run: RunResult, transcript: Transcript) -> dict[str, object]:
     errors = commonest_errors([run], None)
     error_of = {kind_of(run.steps[group.example.index]): place for place, group in enumerate(errors)}
     tests = {test.step: test.outcome if test.score is None else test.score for test in run.tests}
-    initial = {
-        "outcome": transcript.entry(INITIAL)["outcome"],
-        "score": run.initial_score,
-        "parents": [],
-        "error": "",
-    }
     trials = [
         {
+            "index": step.step,
             "outcome": step.outcome,
             "score": step.score,
             "parents": step.parents,
             "error": one_line((step.error or "")[:MAX_ERROR_IN_LIST]),
-            "error_kind": error_of.get(kind_of(step)),
+            "error_kind": None if step.step == INITIAL else error_of.get(kind_of(step)),
+            "test": tests.get(step.step),
         }
-        for step in run.steps
+        for step in [transcript.step(INITIAL), *run.steps]
     ]
     state = run_state(run)
     facts = [
@@ -100,10 +96,7 @@ def _outline(run: RunResult, transcript: Transcript) -> dict[str, object]:
         "maximize": run.maximize,
         "winners": run.ledger().winners,
         "errors": [{"outcome": it.outcome, "message": plain(it.message), "count": it.count} for it in errors],
-        "trials": [
-            {"index": index, **trial, "test": tests.get(index)}
-            for index, trial in enumerate([initial, *trials], INITIAL)
-        ],
+        "trials": trials,
     }
 
 

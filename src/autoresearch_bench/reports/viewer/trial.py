@@ -9,7 +9,7 @@ from autoresearch_bench.core.errors import BenchError
 from autoresearch_bench.core.records import INITIAL
 from autoresearch_bench.core.terminal import number, plain
 from autoresearch_bench.store.results.run_result import RunResult
-from autoresearch_bench.store.results.transcript import Entry, Transcript, prompt_text, reply_text
+from autoresearch_bench.store.results.transcript import Transcript, prompt_text, reply_text
 
 _IN_OTHER_SECTIONS = ("step", "outcome", "score", "valid", "prompt_messages", "raw_response", "tool_calls")
 
@@ -35,16 +35,17 @@ def trial_name(index: int) -> str:
     return "the initial program" if index == INITIAL else f"trial {index}"
 
 
-def sections(transcript: Transcript, entry: Entry) -> dict[str, str]:
+def sections(transcript: Transcript, index: int) -> dict[str, str]:
     """Returns a trial's texts by title, without those that are empty."""
+    entry = transcript.entry(index)
     details = {key: value for key, value in entry.items() if key not in _IN_OTHER_SECTIONS}
     texts = {
         "Error": details.pop("error", None),
         "Feedback": details.pop("feedback", None),
-        "Diff": _diff(transcript, entry),
+        "Diff": _diff(transcript, index),
         "Program": details.pop("generated_code", None),
         "Printed": details.pop("printed", None),
-        "Prompt": prompt_text(entry) or _why_no_prompt(transcript, entry),
+        "Prompt": prompt_text(entry) or _why_no_prompt(transcript, index),
         "Reasoning": details.pop("reasoning_content", None),
         "Reply": reply_text(entry),
         "Details": "\n".join(
@@ -57,9 +58,8 @@ def sections(transcript: Transcript, entry: Entry) -> dict[str, str]:
     return {title: plain(text.replace("\r\n", "\n")) for title, text in texts.items() if text}
 
 
-def _why_no_prompt(transcript: Transcript, entry: Entry) -> str | None:
-    index = entry["step"]
-    if index == INITIAL or entry["kind"] != "candidate":
+def _why_no_prompt(transcript: Transcript, index: int) -> str | None:
+    if index == INITIAL or transcript.step(index).kind != "candidate":
         return None
     text = "None: this program was handed in without a call, as a framework's are."
     if (call := transcript.last_call(index)) is None:
@@ -67,12 +67,11 @@ def _why_no_prompt(transcript: Transcript, entry: Entry) -> str | None:
     return f"{text} The last call before it is trial {call}, which may have written it."
 
 
-def _diff(transcript: Transcript, entry: Entry) -> str | None:
+def _diff(transcript: Transcript, index: int) -> str | None:
     """Returns the diff against the trial's last parent, or against the initial program if it has none."""
-    index, code = entry["step"], entry.get("generated_code")
-    if code is None or index == INITIAL:
+    if index == INITIAL or (code := transcript.code(index)) is None:
         return None
-    parent = (entry["parents"] or [INITIAL])[-1]
+    parent = (transcript.step(index).parents or [INITIAL])[-1]
     if (before := transcript.code(parent)) is None:
         return None
     lines = difflib.unified_diff(
@@ -83,9 +82,9 @@ def _diff(transcript: Transcript, entry: Entry) -> str | None:
 
 def trial_text(run: RunResult, index: int) -> str:
     transcript = Transcript(run)
-    entry = transcript.entry(index)
-    result = entry["outcome"] if entry["score"] is None else f"scored {number(entry['score'])}"
+    trial = transcript.step(index)
+    result = trial.outcome if trial.score is None else f"scored {number(trial.score)}"
     best = ", the run's best" if index == run.best_step else ""
     parts = [plain(f"{run.name}, {trial_name(index)}: {result}{best}")]
-    parts += [f"== {title} ==\n{text.rstrip()}" for title, text in sections(transcript, entry).items()]
+    parts += [f"== {title} ==\n{text.rstrip()}" for title, text in sections(transcript, index).items()]
     return "\n\n".join(parts)

@@ -33,12 +33,12 @@ class Transcript:
     def entry(self, index: int) -> Entry:
         """Returns a trial with its texts, or the initial program for the index `INITIAL`."""
         run = self._run
-        step = run.steps[index] if index != INITIAL else self._initial_step()
+        step = self.step(index)
         if self._journal and (trial := self._journal.trial(index)):
             entry = step_entry(trial, step)
             if index == INITIAL:
                 evaluation = trial.evaluation
-                entry |= {name: getattr(evaluation, name) for name in ("outcome", "metrics", "cpu_s")}
+                entry |= {name: getattr(evaluation, name) for name in ("metrics", "cpu_s")}
             return entry
         stored = self._stored[index] if index != INITIAL else {"generated_code": run.initial_program}
         if run.foreign:
@@ -57,9 +57,13 @@ class Transcript:
         """Returns the index of the latest call up to and including that trial."""
         return next((step.step for step in reversed(self._run.steps[: index + 1]) if step.is_call), None)
 
-    def _initial_step(self) -> Step:
-        score = self._run.initial_score
-        return Step(INITIAL, "invalid" if score is None else "scored", score, kind="candidate", model=None)
+    def step(self, index: int) -> Step:
+        """Returns a trial without its texts, or the initial program for the index `INITIAL`."""
+        if index != INITIAL:
+            return self._run.steps[index]
+        score, trial = self._run.initial_score, self._journal.trial(INITIAL) if self._journal else None
+        outcome = trial.evaluation.outcome if trial else "invalid" if score is None else "scored"
+        return Step(INITIAL, outcome, score, kind="candidate", model=None)
 
     @cached_property
     def _journal(self) -> Journal | None:
