@@ -8,7 +8,7 @@ NOISY = """\
 import random
 
 def evaluate(output, split):
-    return {"score": output + random.random(), "valid": True}
+    return {"score": output + random.random(), "valid": True, "split": split}
 """
 
 

@@ -55,7 +55,7 @@ def test_a_trial_that_runs_a_starved_initial_program_again_bears_its_cpu_time(go
 
 
 def test_a_starved_recheck_and_test_are_done_again_when_the_run_goes_on(go, starving, tmp_path):
-    write_toy(tmp_path / "toy", spec=HELD_OUT)
+    write_toy(tmp_path / "toy", **HELD_OUT)
     settings = ["evaluation.rechecks=1"]
     starving += [("return 7", "recheck", 0), ("return 7", "test", 0)]
     first = result(go(*settings, "budget.calls=1"))

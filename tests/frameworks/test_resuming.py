@@ -70,10 +70,10 @@ def test_a_command_that_had_exited_starts_again_for_a_lost_line(go, tmp_path, in
 
 def test_a_program_that_takes_the_place_of_a_lost_one_gets_its_own_test(go, tmp_path):
     script = "score(constant(time.time()))"
-    first = go(script, "budget.evaluations=1", spec=HELD_OUT)
+    first = go(script, "budget.evaluations=1", **HELD_OUT)
     delete_line(tmp_path / "sweep/run", '"type":"outcome","index":0,')
 
-    second = go(script, "budget.evaluations=1", spec=HELD_OUT)
+    second = go(script, "budget.evaluations=1", **HELD_OUT)
 
     assert second["test_score"] == second["best_score"] != first["best_score"]
 

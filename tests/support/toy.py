@@ -10,8 +10,11 @@ EVALUATOR = """\
 def evaluate(output, **parameters):
     return {"score": float(output), "valid": True, "metrics": {"best@10": 1.5}}
 """
-HELD_OUT = "parameters: {split: 0}\ntest_parameters: {split: 1}\n"
-"""A `spec` that gives the problem a test."""
+HELD_OUT = {
+    "spec": "parameters: {split: 0}\ntest_parameters: {split: 1}\n",
+    "evaluator": "def evaluate(output, split):\n    return {'score': float(output), 'valid': split >= 0}\n",
+}
+"""The arguments of `write_toy` that give the problem a test."""
 
 
 def write_toy(

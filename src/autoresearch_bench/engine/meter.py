@@ -13,7 +13,7 @@ import asyncio
 import itertools
 import math
 import time
-from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -22,7 +22,7 @@ from autoresearch_bench.core.errors import BenchError
 from autoresearch_bench.core.hashing import derive_seed, digest
 from autoresearch_bench.core.protocols import FIRST, ModelRequest, ModelResponse, Priority
 from autoresearch_bench.core.records import INITIAL, Evaluation, Kind, Message, Mode, Outcome, Reply
-from autoresearch_bench.core.utils import T
+from autoresearch_bench.core.tasks import gather_or_cancel
 from autoresearch_bench.engine.budget import BudgetGate
 from autoresearch_bench.engine.spec import RunSpec, Services
 from autoresearch_bench.prompting import Extraction
@@ -191,7 +191,7 @@ class Meter:
             wanted += [("test", index) for index in winners]
         # No trial was built on a starved recheck or test, so it can be done again.
         done = {key for key, record in self.journal.reevaluations.items() if not record.starved}
-        await _gather_or_cancel(self._reevaluate(*each) for each in wanted if each not in done)
+        await gather_or_cancel(self._reevaluate(*each) for each in wanted if each not in done)
 
     async def cancel_evaluations(self) -> None:
         running, self._evaluating = list(self._evaluating.values()), {}
@@ -260,7 +260,7 @@ class Meter:
         assert evaluator, "a problem with a test has an evaluator for it"
         times = config.evaluation.rechecks if purpose == "recheck" else config.evaluation.repeats
         seeds = evaluation_seeds(config.seed, purpose, times)
-        return await _gather_or_cancel(evaluator.evaluate(code, seed, priority) for seed in seeds)
+        return await gather_or_cancel(evaluator.evaluate(code, seed, priority) for seed in seeds)
 
     def _placement(self, key: TrialKey) -> dict[str, Any]:
         """The fields that place a record in the run. A text key takes the first index that is free."""
@@ -268,13 +268,3 @@ class Meter:
             return {"index": key, "at": time.time()}
         index = next(n for n in itertools.count(self.ledger.trials) if n not in self.journal.completed)
         return {"index": index, "key": key, "at": time.time()}
-
-
-async def _gather_or_cancel(work: Iterable[Awaitable[T]]) -> list[T]:
-    """Awaits all the work. The first failure cancels the rest, so nothing reaches the journal after it."""
-    tasks = [asyncio.ensure_future(each) for each in work]
-    try:
-        return await asyncio.gather(*tasks)
-    finally:
-        for task in tasks:
-            task.cancel()

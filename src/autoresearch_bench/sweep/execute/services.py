@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import time
-from collections.abc import Coroutine, Iterable, Sequence
+from collections.abc import Coroutine, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -16,6 +16,7 @@ from autoresearch_bench.core.errors import BenchError
 from autoresearch_bench.core.hashing import digest
 from autoresearch_bench.core.problem import Problem
 from autoresearch_bench.core.records import Reply
+from autoresearch_bench.core.tasks import gather_or_cancel
 from autoresearch_bench.engine.spec import ModelService, RunSpec, Services
 from autoresearch_bench.llm.embedded import EmbeddedServer
 from autoresearch_bench.llm.endpoint import Endpoint
@@ -66,7 +67,7 @@ class SweepServices:
                 self._add_model(model)
                 names.setdefault(_model_key(model), name)
         served = (key for key in names if key not in self._embedded)
-        await _all(_connect(self._models[key][0], names[key]) for key in served)
+        await gather_or_cancel(_connect(self._models[key][0], names[key]) for key in served)
 
     def start_ray(self) -> None:
         self._exit.callback(self._session.close)
@@ -87,9 +88,11 @@ class SweepServices:
                 if (key := _evaluator_key(spec, problem)) not in self._evaluators:
                     self._evaluators[key] = self._evaluation_pool.add(problem)
         loading = [asyncio.to_thread(server.wait) for server in self._embedded.values()]
-        await self.while_ray_lives(_all([self._evaluation_pool.ready(), self._actors.ready(), *loading]))
+        await self.while_ray_lives(
+            gather_or_cancel([self._evaluation_pool.ready(), self._actors.ready(), *loading])
+        )
 
-    async def while_ray_lives(self, work: Coroutine[Any, Any, None]) -> None:
+    async def while_ray_lives(self, work: Coroutine[Any, Any, object]) -> None:
         """Awaits the work. If Ray is lost first, it cancels the work and raises InfrastructureError."""
         watching, working = asyncio.create_task(self._session.until_lost()), asyncio.create_task(work)
         try:
@@ -190,13 +193,3 @@ def _evaluator_key(spec: RunSpec, problem: Problem) -> str:
         evaluator.dependencies,
         vars(problem.limits),
     )
-
-
-async def _all(work: Iterable[Coroutine[Any, Any, None]]) -> None:
-    """Awaits the coroutines together. Unlike `gather`, the first failure cancels the rest."""
-    tasks = [asyncio.create_task(coroutine) for coroutine in work]
-    try:
-        await asyncio.gather(*tasks)
-    finally:
-        for task in tasks:
-            task.cancel()
