@@ -1,4 +1,4 @@
-"""The `compare` command: compares runs at equal spend, as text, JSON, CSV, a page, LaTeX or a figure."""
+"""`compare`: compares runs at equal spend, as text, JSON, CSV, a page, LaTeX or a figure."""
 
 from __future__ import annotations
 

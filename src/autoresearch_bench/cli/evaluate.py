@@ -1,4 +1,4 @@
-"""`autoresearch-bench evaluate`: scores programs as a run would, without Ray or a model."""
+"""`evaluate`: scores programs as a run would, without Ray or a model."""
 
 from __future__ import annotations
 
@@ -70,7 +70,7 @@ def main(args: argparse.Namespace) -> int:
 
 
 def _parameters(flag: str, pairs: list[str]) -> dict[str, Any]:
-    """Single values stay text here: the problem knows their types."""
+    """Parses `NAME=VALUE` pairs. Single values stay text, since the problem knows their types."""
     parameters = {}
     for pair in pairs:
         name, equals, value = (part.strip() for part in pair.partition("="))

@@ -1,4 +1,4 @@
-"""`autoresearch-bench frameworks`: lists the presets, and installs them ahead of a run."""
+"""`frameworks`: lists the presets, and installs them ahead of a run."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The `plan` command: estimates from a pilot the seeds and the spend that a study needs."""
+"""`plan`: estimates from a pilot the seeds and the spend that a study needs."""
 
 from __future__ import annotations
 

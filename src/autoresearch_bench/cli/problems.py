@@ -1,4 +1,4 @@
-"""`autoresearch-bench problems`: what can be run, and what to beware of."""
+"""`problems`: lists the problems, with their cautions."""
 
 from __future__ import annotations
 

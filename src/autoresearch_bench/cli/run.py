@@ -1,4 +1,4 @@
-"""`run`: the Hydra application, and one-file experiments."""
+"""`run`: launches a sweep from Hydra overrides or an experiment file."""
 
 from __future__ import annotations
 

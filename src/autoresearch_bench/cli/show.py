@@ -1,4 +1,4 @@
-"""`show`: the state and the commonest errors of a sweep or a run, or one trial whole."""
+"""`show`: prints the state and the commonest errors of a sweep or a run, or one whole trial."""
 
 from __future__ import annotations
 

@@ -59,6 +59,15 @@ def test_a_comment_in_a_users_sampler_does_not_stop_a_resume_but_an_edit_does(tm
         plan_resume(sweep, [])
 
 
+def test_an_override_that_a_resume_would_ignore_is_refused(tmp_path):
+    sweep = stored_sweep(tmp_path, write(tmp_path / "problem", LIBRARY_FORMAT), "cluster.cpus=1")
+
+    assert plan_resume(sweep, ["cluster=auto"]).runs
+    for override, message in [("model.threads=2", "no effect"), ("model.default_calls=99", "budget.calls")]:
+        with pytest.raises(BenchError, match=message):
+            plan_resume(sweep, [override])
+
+
 @pytest.mark.parametrize(("before", "after"), [("{n: 4}", "{n: 5}"), ("{n: 4}", "{}"), ("{}", "{n: 4}")])
 def test_a_sweep_keeps_the_held_out_test_that_it_began_with(tmp_path, before, after):
     def folder(test):

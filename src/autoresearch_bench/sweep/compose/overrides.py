@@ -16,6 +16,7 @@ from autoresearch_bench.sweep.compose.grid import parse
 
 
 def read_overrides(texts: Sequence[str]) -> dict[str, Any]:
+    """Parses overrides into values by dotted key. It refuses sweeps, and groups other than `cluster`."""
     values: dict[str, Any] = {}
     for text in texts:
         override = parse(text)

@@ -26,6 +26,7 @@ from autoresearch_bench.store.manifest import MANIFEST, Manifest, PlannedRun, re
 from autoresearch_bench.store.migrations.problem_hash import matches_stored_hash
 from autoresearch_bench.sweep.compose.overrides import apply_overrides, read_overrides
 from autoresearch_bench.sweep.plan.planner import Plan, make_plan
+from autoresearch_bench.sweep.plan.unused_settings import refuse_unused_settings
 from autoresearch_bench.tracking.backend.uri import sqlite_path
 from autoresearch_bench.tracking.locate import read_sweep
 
@@ -58,7 +59,7 @@ def plan_resume(directory: Path, overrides: Sequence[str]) -> Plan:
     values = read_overrides(overrides)
     if moved := values.keys() & {"output_dir", "sweep_name"}:
         raise BenchError(f"`{moved.pop()}` has no meaning on resume. Move the sweep's folder instead.")
-    if values.keys() & {"sampler.num_samples", "sampler.num_steps"}:
+    if values.keys() & {"sampler.num_samples", "sampler.num_steps", "model.default_calls"}:
         raise BenchError("To extend a sweep, set budget.calls.")
     values |= {"output_dir": str(directory.parent), "sweep_name": directory.name}
     if moved_store := _moved_store(directory):
@@ -68,6 +69,7 @@ def plan_resume(directory: Path, overrides: Sequence[str]) -> Plan:
         settings = apply_overrides(run.config, values)
         configs.append(config := _with_secrets(validate(RunConfig, settings)))
         _refuse(manifest, _changed_settings(config, run))
+    refuse_unused_settings(configs, only=values)
     plan = make_plan(configs, manifest)
     if len(plan.runs) < len(configs):
         raise BenchError(

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 
 from autoresearch_bench.config.settings import RunConfig, qualify_setting_names
 from autoresearch_bench.config.validation import Settings
@@ -13,10 +13,11 @@ Reasons = Iterator[tuple[str, str | None]]
 """Changed settings, each with the reason why a run ignores it, or with None if the run uses it."""
 
 
-def refuse_unused_settings(configs: Sequence[RunConfig]) -> None:
+def refuse_unused_settings(configs: Sequence[RunConfig], only: Container[str] | None = None) -> None:
+    """Checks every setting, or `only` those with these keys."""
     found = dict.fromkeys(pair for config in configs for pair in _reasons(config))
     for key, reason in found:
-        if (key, None) not in found:
+        if (key, None) not in found and (only is None or key in only):
             raise BenchError(f"`{key}` would have no effect: {reason}. Remove it.")
 
 
