@@ -46,6 +46,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     except BenchError as error:
         print(f"error: {error}", file=sys.stderr)
         return 2
+    except UnicodeEncodeError as error:
+        if error.encoding != "ascii":
+            raise
+        print(f"error: This locale cannot encode {error.object!a}. Set PYTHONUTF8=1.", file=sys.stderr)
+        return 2
     except KeyboardInterrupt:
         return 130
     except BrokenPipeError:

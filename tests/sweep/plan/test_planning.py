@@ -203,7 +203,7 @@ def test_the_users_own_config_groups_are_found(tmp_path):
         ([*SERVED, "model.base_url=localhost:8000"], "should be a URL"),
         (["model.base_url=http://127.0.0.1:1/v1"], "Add model=vllm"),
         (["problem=cap_set", "problem.parameters.n=6"], "++problem.parameters.n="),
-        (["problem=folder"], "needs problem.path"),
+        (["problem=folder"], "add problem.path=DIR"),
         (["problem.path=toy"], "Add problem=folder"),
         (["problem=toy"], "problem=folder problem.path=toy"),
         (["experiment=baselines"], "+experiment="),
