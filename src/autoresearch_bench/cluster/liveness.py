@@ -8,11 +8,9 @@ still accepts connections, since the kernel does that for it.
 from __future__ import annotations
 
 import socket
-import threading
 import time
 from dataclasses import dataclass
 
-_INTERVAL_S = 0.25
 # For a host that is cut off: 20 to 40 s in all, which is less than Ray's own timeout.
 _TRIES, _TRY_S = 10, 2
 
@@ -48,12 +46,3 @@ def required_services() -> list[Service]:
         Service("Ray's head", host.strip("[]"), int(port)),
         Service("Ray's raylet on this machine", own["NodeManagerAddress"], own["NodeManagerPort"]),
     ]
-
-
-def wait_for_failure(services: list[Service], stop: threading.Event) -> Service | None:
-    """Blocks until a service dies, and returns it. Returns None once `stop` is set."""
-    while not stop.wait(_INTERVAL_S):
-        for service in services:
-            if not service.is_alive():
-                return service
-    return None

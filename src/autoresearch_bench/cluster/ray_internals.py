@@ -7,10 +7,10 @@ of Ray that have passed them. Importing this module does not import Ray.
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import TYPE_CHECKING
+from unittest.mock import patch
 
 if TYPE_CHECKING:
     from ray.job_config import JobConfig
@@ -44,28 +44,14 @@ def prevent_cloud_lookup(home: Path) -> None:
     (home / "ray_bootstrap_config.yaml").write_text("{}")
 
 
-@contextmanager
-def driver_on_loopback() -> Iterator[None]:
+def driver_on_loopback() -> AbstractContextManager[object]:
     """Applies `LOOPBACK_VARIABLES` to a process that may have imported Ray without them."""
-    from ray._private import ray_constants
-
-    before, ray_constants.ENABLE_RAY_CLUSTER = ray_constants.ENABLE_RAY_CLUSTER, False
-    try:
-        yield
-    finally:
-        ray_constants.ENABLE_RAY_CLUSTER = before
+    return patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False)
 
 
-@contextmanager
-def without_printed_errors() -> Iterator[None]:
+def without_printed_errors() -> AbstractContextManager[object]:
     """Silences the logs of lost processes and waiting tasks, which Ray prints without `log_to_driver` too."""
-    from ray._private import worker
-
-    before, worker._worker_logs_enabled = worker._worker_logs_enabled, False
-    try:
-        yield
-    finally:
-        worker._worker_logs_enabled = before
+    return patch("ray._private.worker._worker_logs_enabled", False)
 
 
 def cluster_of_this_job() -> str | None:

@@ -22,6 +22,7 @@ from autoresearch_bench.core.errors import BenchError, InfrastructureError, brie
 
 _FOR_PRIVATE_RAY = COMMON_VARIABLES | PRIVATE_VARIABLES | AUTH_VARIABLES
 _DISCONNECT_S = 10
+_WATCH_EVERY_S = 0.25
 
 
 class RaySession:
@@ -105,10 +106,13 @@ class RaySession:
                 self._closing.wait()
 
     def _watch(self, services: list[liveness.Service]) -> None:
-        if lost := liveness.wait_for_failure(services, self._closing):
-            advice = "Check the machine's free memory" if self.private else "Start the cluster again"
-            cause = f"{lost.name} ({lost.host}:{lost.port}) was killed or cut off. {advice}."
-            self._lost.set_result(InfrastructureError(cause))
+        """Returns when the session closes, or when a service dies, which resolves `_lost`."""
+        while not self._closing.wait(_WATCH_EVERY_S):
+            if lost := next((service for service in services if not service.is_alive()), None):
+                advice = "Check the machine's free memory" if self.private else "Start the cluster again"
+                cause = f"{lost.name} ({lost.host}:{lost.port}) was killed or cut off. {advice}."
+                self._lost.set_result(InfrastructureError(cause))
+                return
 
     def _connect(self, stack: ExitStack) -> list[liveness.Service]:
         """Connects to Ray, and returns the services that the connection depends on."""
