@@ -41,3 +41,8 @@ def test_a_folder_keeps_its_hash_however_its_code_was_saved(tmp_path, files, rel
 
 def test_data_that_the_release_converted_has_a_new_hash(tmp_path):
     assert load(tmp_path, LIBRARY_FORMAT | {"data/target.txt": "7\r\n"}).evaluator.hash != LIBRARY_HASH
+
+
+def test_a_log_counts_only_if_the_evaluator_opens_it(tmp_path):
+    assert load(tmp_path, LIBRARY_FORMAT | {"1.log": "started"}).evaluator.hash == LIBRARY_HASH
+    assert "1.log" in load(tmp_path, {"measure.py": "open(f'{1}.log')"}).evaluator.files

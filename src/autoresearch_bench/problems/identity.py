@@ -18,7 +18,7 @@ from autoresearch_bench.problems.tree import matches
 WITHHELD = (
     "spec.y*ml initial_program.py initial_programs initial_prompt.md initial_prompts best_program* "
     "prompts templates docs outputs README* AGENT.md AGENTS.md CLAUDE.md LICENSE* requirements*.txt "
-    "*.ipynb *.bak slurm-*.out nohup.out"
+    "*.ipynb *.bak *.log slurm-*.out nohup.out"
 )
 """Entries at the top of a folder that do not reach the evaluator, unless it imports or opens them."""
 
@@ -30,6 +30,8 @@ def reaches_evaluator(entry: Path, withheld: str, references: Collection[str]) -
     if not (matches(entry, withheld) or (is_module and entry.stem in sys.stdlib_module_names)):
         return True
     if entry.name in references or (is_module and entry.stem in references):
+        return True
+    if any(name.endswith(".log") and entry.name.endswith(name) for name in references):  # f"{n}.log"
         return True
     globs = (name for name in references if "*" in name and re.fullmatch(r"[\w.*-]*\w[\w.*-]*", name))
     return any(fnmatchcase(entry.name, glob) for glob in globs)
