@@ -6,7 +6,7 @@ import json
 import logging
 import os
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -36,24 +36,16 @@ def _hash_of(root: Path) -> str | None:
         return None
     if any(root.resolve().is_relative_to(folder) for folder in _NOT_DATA):
         return None
-    cache = _HashCache(root)
     try:
         tree = _ReadableTree(root, _IGNORED)
         entries = tree.children(root) if root.is_dir() else [root]
         files = {path: path.stat() for entry in entries for path in tree.files(entry)}
-        unread_mb = sum(status.st_size for status in files.values() if not cache.has(status)) >> 20
-        if unread_mb >= ANNOUNCED_MB:
-            logger.info(
-                f"Hashing {unread_mb:,} MB under {root}. Later launches read only the files that changed."
-            )
-        return digest({tree.name(path): cache.hash_of(path, status) for path, status in files.items()})
+        return digest({tree.name(path): found for path, found in _file_hashes(root, files)})
     except OSError as error:
         raise BenchError(
             f"Cannot read the granted {error.filename or root}: {error.strerror}. "
             f"If the evaluator does not need it, list it in the granted folder's {IGNORE_FILE}."
         ) from error
-    finally:
-        cache.save()
 
 
 class _ReadableTree(FileTree):
@@ -63,31 +55,29 @@ class _ReadableTree(FileTree):
         return [path for path in super().children(folder) if os.access(path, os.R_OK)]
 
 
-class _HashCache:
-    """Caches the hashes of one granted path's files on disk. Losing it costs only time."""
-
-    def __init__(self, root: Path) -> None:
-        self._file = cache_folder() / "granted" / f"{digest(str(root.resolve()))}.json"
-        self._stored: dict[str, str] = {}
-        self._current: dict[str, str] = {}
-        with suppress(OSError, ValueError, TypeError):
-            self._stored = dict(json.loads(self._file.read_bytes()))
-
-    def has(self, status: os.stat_result) -> bool:
-        return _cache_key(status) in self._stored
-
-    def hash_of(self, path: Path, status: os.stat_result) -> str:
-        is_cacheable = _is_cacheable(status)
-        found = self._stored.get(_cache_key(status)) or sha256_of(path)
-        if is_cacheable:
-            self._current[_cache_key(status)] = found
-        return found
-
-    def save(self) -> None:
-        if self._current.items() - self._stored.items():
+def _file_hashes(root: Path, files: dict[Path, os.stat_result]) -> Iterator[tuple[Path, str]]:
+    """Yields each file with its hash, through a cache on disk. Losing that cache costs only time."""
+    cache = cache_folder() / "granted" / f"{digest(str(root.resolve()))}.json"
+    stored, current = dict[str, str](), dict[str, str]()
+    with suppress(OSError, ValueError, TypeError):
+        stored = dict(json.loads(cache.read_bytes()))
+    unread_mb = sum(status.st_size for status in files.values() if _cache_key(status) not in stored) >> 20
+    if unread_mb >= ANNOUNCED_MB:
+        logger.info(
+            f"Hashing {unread_mb:,} MB under {root}. Later launches read only the files that changed."
+        )
+    try:
+        for path, status in files.items():
+            key, is_cacheable = _cache_key(status), _is_cacheable(status)
+            found = stored.get(key) or sha256_of(path)
+            if is_cacheable:
+                current[key] = found
+            yield path, found
+    finally:  # An interrupted launch keeps what it has read.
+        if current.items() - stored.items():
             with suppress(OSError):
-                self._file.parent.mkdir(parents=True, exist_ok=True)
-                self._file.write_text(json.dumps(self._current))
+                cache.parent.mkdir(parents=True, exist_ok=True)
+                cache.write_text(json.dumps(current))
 
 
 def _cache_key(status: os.stat_result) -> str:
