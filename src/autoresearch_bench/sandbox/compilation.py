@@ -30,7 +30,7 @@ class Sources(NamedTuple):
 
 
 def preload_for(source: str) -> tuple[str, ...]:
-    """A loaded module makes every fork slower, so each has a server for the programs that name it."""
+    """Returns the slow imports that the source needs. Each slows every fork, so each has its own server."""
     needed = [count for count, mention in enumerate(_HEAVY_MODULES.values(), 1) if mention.search(source)]
     return tuple(_HEAVY_MODULES)[: max(needed, default=0)]
 

@@ -36,7 +36,7 @@ def install_wrappers(folder: Path) -> None:
 
 
 def tools_of(command: str) -> list[str]:
-    """The programs that a shell command starts, as far as it shows them. Those that a build makes are not."""
+    """Lists the installed tools that a shell command starts, as far as its text shows them."""
     lexer = shlex.shlex(command.replace("\\\n", ""), posix=True, punctuation_chars="();<>|&\n")
     lexer.whitespace = " \t"  # A line's end starts a new command, as `;` does.
     lexer.whitespace_split = True

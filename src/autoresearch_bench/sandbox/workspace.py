@@ -35,7 +35,7 @@ def temporary_root() -> Iterator[Path]:
 
 
 def _remove_abandoned(parent: Path) -> None:
-    """A folder stays behind when its host and its supervisor are killed together. Then it is not locked."""
+    """Removes unlocked roots, which stay behind when a host and its supervisor are killed together."""
     for root in parent.glob(f"{_PREFIX}*"):
         with suppress(OSError), _opened(root) as descriptor:
             status = os.fstat(descriptor)
@@ -70,7 +70,7 @@ def unpack(files: Mapping[str, bytes], folder: Path) -> None:
 
 
 def write(files: Mapping[str, bytes], folder: int) -> None:
-    """Takes a descriptor because the scratch folder may be mounted in the server's namespace alone."""
+    """Writes files under a descriptor, since the folder may be mounted in the server's namespace alone."""
     for name, data in files.items():
         if "/" in name:
             for parent in reversed(PurePosixPath(name).parents):

@@ -13,7 +13,7 @@ from pathlib import Path
 from autoresearch_bench.sandbox.inside.confinement import Ancestors, Confinement
 from autoresearch_bench.sandbox.inside.linux import landlock, namespaces, paths, seccomp
 from autoresearch_bench.sandbox.inside.linux.libc import succeeds
-from autoresearch_bench.sandbox.inside.linux.seccomp import Rule, Test
+from autoresearch_bench.sandbox.inside.linux.seccomp import Condition, Rule
 
 GUARDS = ("files", "network", "syscalls", "signals", "cleanup")
 
@@ -79,6 +79,8 @@ def _policy(protected_pids: list[int]) -> Iterator[Rule]:
     """Yields a job's rules, but allows TCP sockets alone. A Unix socket could reach local services."""
     usual = seccomp.policy(gpu=False, may_connect=True, protected_pids=protected_pids)
     yield from (rule for rule in usual if rule.syscall != "socket")
-    yield Rule("socket", EACCES, (Test(0, socket.AF_INET, equal=False),))
-    yield Rule("socket", EACCES, (Test(1, socket.SOCK_STREAM, equal=False, mask=0xF),))
-    yield Rule("socket", EACCES, (Test(2, 0, equal=False), Test(2, socket.IPPROTO_TCP, equal=False)))
+    yield Rule("socket", EACCES, (Condition(0, socket.AF_INET, equal=False),))
+    yield Rule("socket", EACCES, (Condition(1, socket.SOCK_STREAM, equal=False, mask=0xF),))
+    yield Rule(
+        "socket", EACCES, (Condition(2, 0, equal=False), Condition(2, socket.IPPROTO_TCP, equal=False))
+    )

@@ -55,7 +55,7 @@ def _monitor(control: socket.socket, confinement: CommandConfinement) -> None:
         tree = processes.descendants()
         out_of_memory = processes.memory_exceeds(tree, job["memory_mb"] * MB)
         meter.sample(tree)
-        _send(control, {"cpu_s": meter.so_far_s(tree)})
+        _send(control, {"cpu_s": meter.total_s(tree)})
     with suppress(ProcessLookupError):
         if status is None:
             os.killpg(command, signal.SIGKILL)  # All that can be done where descendants cannot be listed.

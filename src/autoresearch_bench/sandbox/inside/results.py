@@ -48,7 +48,7 @@ def _without_feedback(result: Mapping[str, Any]) -> EvaluatorResult:
 
 
 def as_feedback(value: object) -> str | None:
-    """A text of bounded length, or None. A mapping, as OpenEvolve's artifacts are, gives a line an entry."""
+    """Formats feedback as bounded text. A mapping, such as OpenEvolve's artifacts, gets a line an entry."""
     if isinstance(value, Mapping):
         texts = {name: text for name, item in value.items() if (text := as_feedback(item))}
         # Long entries share the room that short ones leave, so that one log cannot crowd out the rest.
@@ -63,7 +63,7 @@ def as_feedback(value: object) -> str | None:
 
 
 def _shortened(text: str, limit: int) -> str:
-    """Without its middle: a log says most where it begins and where it ends."""
+    """Cuts out the middle: a log says most where it begins and where it ends."""
     half = (limit - len(_GAP)) // 2
     return text if len(text) <= limit else f"{text[:half]}{_GAP}{text[-half:]}"
 
@@ -108,7 +108,7 @@ def _native(value: Any) -> Any:
 
 
 def strict_json(metrics: object, clean: Callable[[str], str] = str) -> dict[str, Any]:
-    """Metrics that any JSON parser takes, cut to a size that a journal can hold for every trial."""
+    """Converts metrics to standard JSON, cut to a size that a journal can hold for every trial."""
     room = _METRICS_SIZE
 
     def convert(value: Any, depth: int) -> Any:

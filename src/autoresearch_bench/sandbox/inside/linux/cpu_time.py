@@ -26,13 +26,10 @@ class CpuMeter:
         for process in processes:
             self._sampled[process.pid, process.start_tick] = process.cpu_s
 
-    def so_far_s(self, alive: Iterable[Process]) -> float:
-        in_the_living = sum(process.cpu_s + process.children_cpu_s for process in alive)
-        return max(_waited_for_s() - self._before + in_the_living, sum(self._sampled.values()))
-
-    def total_s(self) -> float:
-        """Call it when no descendant is left."""
-        return max(_waited_for_s() - self._before, sum(self._sampled.values()))
+    def total_s(self, alive: Iterable[Process] = ()) -> float:
+        """Returns the CPU seconds so far. `alive` must list the descendants that are left."""
+        running_s = sum(process.cpu_s + process.children_cpu_s for process in alive)
+        return max(_waited_for_s() - self._before + running_s, sum(self._sampled.values()))
 
 
 def _waited_for_s() -> float:

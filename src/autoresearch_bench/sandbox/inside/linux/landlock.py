@@ -23,7 +23,7 @@ _FILE_RIGHTS = _EXECUTE | _WRITE_FILE | _READ_FILE | _TRUNCATE | _DEVICE_IOCTL
 
 
 def abi() -> int:
-    """The kernel's version of Landlock, or 0."""
+    """Returns the kernel's version of Landlock, or 0."""
     try:
         return call("syscall", _CREATE_RULESET, None, 0, 1)
     except OSError:
@@ -33,7 +33,7 @@ def abi() -> int:
 def ruleset(
     version: int, readable: Iterable[str], writable: Iterable[str], hidden: Sequence[Path] = ()
 ) -> int:
-    """A descriptor for `restrict`. Paths that do not exist are passed over."""
+    """Makes a rule set, and returns its descriptor for `restrict`. Missing paths are skipped."""
     handled = sum(rights for since, rights in _RIGHTS_BY_ABI.items() if version >= since)
     tcp = 0b11 if version >= 4 else 0
     abstract_sockets_and_signals = 0b11 if version >= SIGNALS_ABI else 0

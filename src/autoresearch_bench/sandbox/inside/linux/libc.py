@@ -47,7 +47,7 @@ def succeeds(action: Callable[..., object], *arguments: Any) -> bool:
 
 @contextmanager
 def fixed_addresses() -> Iterator[None]:
-    """For programs that this thread starts. Before Python 3.12, the hash of None is its address."""
+    """Turns off ASLR for this thread's new children: before Python 3.12, None's hash is its address."""
     try:
         usual = call("personality", 0xFFFFFFFF)
         call("personality", usual | _ADDR_NO_RANDOMIZE)

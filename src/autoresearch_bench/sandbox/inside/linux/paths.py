@@ -18,7 +18,7 @@ _GPU_DEVICES = ("nvidia*", "dri", "kfd", "dxg")
 
 
 def is_package_folder(path: str) -> bool:
-    """Other entries of `sys.path` are the user's own: a script's folder, or an editable checkout."""
+    """Whether it holds installed packages. Other entries of `sys.path` are the user's own code."""
     return Path(path).name in ("site-packages", "dist-packages")
 
 
@@ -36,12 +36,12 @@ def library_path() -> list[str]:
 
 
 def library_variable() -> dict[str, str]:
-    """For the environment of a child. A Python that a cluster's modules provide may not start without it."""
+    """Returns LD_LIBRARY_PATH for a child. A cluster's Python may not start without it."""
     return {"LD_LIBRARY_PATH": os.pathsep.join(folders)} if (folders := library_path()) else {}
 
 
 def _shared_libraries() -> list[str]:
-    """Not their whole folders: the variable may name a checkout or a home folder."""
+    """Lists the libraries on that path, and not their folders, which may be a checkout or a home."""
     patterns = ("*.so", "*.so.*")
     return [str(file) for folder in library_path() for name in patterns for file in Path(folder).glob(name)]
 

@@ -100,7 +100,7 @@ def own_size() -> tuple[int, int]:
 
 
 def reset_signals() -> None:
-    """The thread that started this process may block or ignore signals, and that is inherited."""
+    """Unblocks all signals and restores SIGCHLD, whose handling is inherited from the parent."""
     signal.pthread_sigmask(signal.SIG_SETMASK, [])
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
 
@@ -111,7 +111,7 @@ def adopt_orphans() -> bool:
 
 
 def end_descendants() -> None:
-    """For a process that adopts orphans, to have no child is to have no descendant."""
+    """Kills and reaps all descendants. This process must adopt orphans, so that none is missed."""
     try:
         while True:
             if os.waitpid(-1, os.WNOHANG)[0] == 0:

@@ -32,7 +32,7 @@ _IGNORED = """chmod fchmod fchmodat chown fchown lchown fchownat utime utimes fu
 _ONLY_ON_ITSELF = "prlimit64 sched_setaffinity sched_setscheduler sched_setparam sched_setattr"
 
 
-class Test(NamedTuple):
+class Condition(NamedTuple):
     argument: int
     value: int
     equal: bool = True
@@ -40,28 +40,28 @@ class Test(NamedTuple):
 
 
 class Rule(NamedTuple):
-    """The call ends with `errno`, without being made, when all tests hold."""
+    """The call ends with `errno`, without being made, when all conditions hold."""
 
     syscall: str
     errno: int
-    tests: tuple[Test, ...] = ()
+    conditions: tuple[Condition, ...] = ()
 
 
 def policy(gpu: bool, may_connect: bool, protected_pids: Iterable[int]) -> Iterator[Rule]:
     for names, errno in (_REFUSED, EPERM), (_HIDDEN, ENOSYS), (_IGNORED, 0):
         yield from (Rule(name, errno) for name in names.split())
     for name in _ONLY_ON_ITSELF.split():
-        yield Rule(name, EPERM, (Test(0, 0, equal=False),))
+        yield Rule(name, EPERM, (Condition(0, 0, equal=False),))
     for argument in 0, 1:
-        yield Rule("setpriority", EPERM, (Test(argument, 0, equal=False),))
-    yield Rule("clone", EPERM, (Test(0, NEW_USER, mask=NEW_USER),))
+        yield Rule("setpriority", EPERM, (Condition(argument, 0, equal=False),))
+    yield Rule("clone", EPERM, (Condition(0, NEW_USER, mask=NEW_USER),))
     for pid in protected_pids:
-        yield from (Rule("kill", EPERM, (Test(0, target & _WORD),)) for target in (pid, -pid))
+        yield from (Rule("kill", EPERM, (Condition(0, target & _WORD),)) for target in (pid, -pid))
 
     # Datagram sockets are refused because they can send to any address without connecting.
-    datagram = tuple(Test(1, kind, equal=False, mask=0xF) for kind in (_STREAM, _SEQPACKET))
+    datagram = tuple(Condition(1, kind, equal=False, mask=0xF) for kind in (_STREAM, _SEQPACKET))
     for name in "socket", "socketpair":
-        yield Rule(name, EACCES, (Test(0, _AF_UNIX, equal=False),))
+        yield Rule(name, EACCES, (Condition(0, _AF_UNIX, equal=False),))
         yield Rule(name, EACCES, datagram)
     if not may_connect:
         yield Rule("connect", EACCES)
@@ -69,12 +69,14 @@ def policy(gpu: bool, may_connect: bool, protected_pids: Iterable[int]) -> Itera
     # Early Landlock takes an open for reading that truncates for a read.
     for name, flags in ("open", 1), ("openat", 2):
         for access in os.O_RDONLY, os.O_ACCMODE:
-            yield Rule(name, EACCES, (Test(flags, os.O_TRUNC | access, mask=os.O_TRUNC | os.O_ACCMODE),))
+            yield Rule(name, EACCES, (Condition(flags, os.O_TRUNC | access, mask=os.O_TRUNC | os.O_ACCMODE),))
 
     if gpu:
-        yield Rule("ioctl", ENOTTY, (Test(1, ord("f") << 8, mask=0xFF00),))  # file attributes
+        yield Rule("ioctl", ENOTTY, (Condition(1, ord("f") << 8, mask=0xFF00),))  # file attributes
     else:
-        yield Rule("ioctl", ENOTTY, (Test(1, ord("T") << 8, equal=False, mask=0xFF00),))  # all but streams'
+        yield Rule(
+            "ioctl", ENOTTY, (Condition(1, ord("T") << 8, equal=False, mask=0xFF00),)
+        )  # all but streams'
         yield Rule("memfd_create", ENOSYS)  # memory that no limit counts
 
 
@@ -101,10 +103,10 @@ def install(rules: Iterable[Rule]) -> None:
 
 
 def _assemble(number: int, rule: Rule) -> list[tuple[int, int, int, int]]:
-    # Built from the end, so that a test that fails knows how much to jump over.
+    # Built from the end, so that a condition that fails knows how much to jump over.
     block = [(_RETURN, 0, 0, _FAIL_WITH | rule.errno)]
-    for test in rule.tests:
-        jumps = (0, len(block)) if test.equal else (len(block), 0)
-        load = (_LOAD, 0, 0, _ARGUMENTS + 8 * test.argument)
-        block = [load, (_AND, 0, 0, test.mask), (_IF_EQUAL, *jumps, test.value), *block]
+    for condition in rule.conditions:
+        jumps = (0, len(block)) if condition.equal else (len(block), 0)
+        load = (_LOAD, 0, 0, _ARGUMENTS + 8 * condition.argument)
+        block = [load, (_AND, 0, 0, condition.mask), (_IF_EQUAL, *jumps, condition.value), *block]
     return [(_LOAD, 0, 0, _NUMBER), (_IF_EQUAL, 0, len(block), number), *block]

@@ -66,7 +66,7 @@ def _mean(values: Sequence[float]) -> float:
 
 
 def _mean_metrics(by_input: list[dict[str, Any]]) -> dict[str, Any]:
-    """A metric that is a number for every input is averaged. Any other becomes a list, by input."""
+    """Averages each metric that is a number for every input. Any other becomes a list, by input."""
     merged: dict[str, Any] = {}
     for name in dict.fromkeys(name for metrics in by_input for name in metrics):
         values: list[Any] = [metrics.get(name) for metrics in by_input]

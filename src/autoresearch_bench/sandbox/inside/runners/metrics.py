@@ -32,7 +32,7 @@ class EvaluationResult:
 
     @classmethod
     def of(cls, result: object) -> EvaluationResult | None:
-        """From a dict or from any framework's class of this form. None for anything else."""
+        """Converts a dict, or any framework's class of this form. Returns None for anything else."""
         metrics, artifacts = getattr(result, "metrics", result), getattr(result, "artifacts", None)
         return cls(dict(metrics), dict(artifacts or {})) if isinstance(metrics, Mapping) else None
 
@@ -55,7 +55,7 @@ class EvaluationResult:
 
 
 def provide_result_class() -> None:
-    """An installed OpenEvolve keeps its other modules, without its slow `__init__`."""
+    """Makes `EvaluationResult` importable. An installed OpenEvolve keeps its other modules."""
     package, module = ModuleType("openevolve"), ModuleType("openevolve.evaluation_result")
     installed = PathFinder.find_spec("openevolve")
     package.__path__ = list(installed.submodule_search_locations or ()) if installed else []
@@ -65,7 +65,7 @@ def provide_result_class() -> None:
 
 
 def from_evaluator(returned: object, metric: str, printed: str) -> EvaluatorResult:
-    """`metric` is the key of the score, and `printed` the end of what the evaluator printed."""
+    """Reads the score under the key `metric`. An error may quote `printed`, the evaluator's last lines."""
     result = EvaluationResult.of(returned)
     if result is None:
         return not_a_dict(returned, repr(metric))

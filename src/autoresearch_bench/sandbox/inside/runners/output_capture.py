@@ -11,8 +11,8 @@ _QUOTED = 300
 """A prompt shows the first 400 characters of an error, and a crash's cause is in the last line."""
 
 
-class Printed:
-    """Listens from now until the job ends. What is printed still goes where it went before."""
+class OutputCapture:
+    """Records stdout and stderr until the job ends. What is printed still goes where it went before."""
 
     def __init__(self) -> None:
         self._pieces: list[str] = []
@@ -30,13 +30,13 @@ class Printed:
         return "".join(self._pieces)
 
     def last_lines(self) -> str:
-        """A line is cut only if it is too long by itself."""
+        """Returns the last few lines, and cuts one only if it is too long by itself."""
         text = self.text.strip()
         return text if len(text) <= _QUOTED else text[-_QUOTED:].split("\n", 1)[-1]
 
 
 class _Tee:
-    def __init__(self, stream: TextIO, printed: Printed) -> None:
+    def __init__(self, stream: TextIO, printed: OutputCapture) -> None:
         self._stream, self._printed = stream, printed
 
     def write(self, text: str) -> int:

@@ -15,7 +15,7 @@ from autoresearch_bench.sandbox.inside.protocol import PROGRAM_FILE
 from autoresearch_bench.sandbox.inside.results import EvaluatorResult
 from autoresearch_bench.sandbox.inside.runners import errors, loading, metrics
 from autoresearch_bench.sandbox.inside.runners.child_seeding import seed_children
-from autoresearch_bench.sandbox.inside.runners.output_capture import Printed
+from autoresearch_bench.sandbox.inside.runners.output_capture import OutputCapture
 
 
 class RejectedError(Exception):
@@ -23,13 +23,13 @@ class RejectedError(Exception):
 
 
 def score(
-    task: ScorePath, job: Job, load: Callable[[Printed], Callable[[str], object]]
+    task: ScorePath, job: Job, load: Callable[[OutputCapture], Callable[[str], object]]
 ) -> bytes | EvaluatorResult:
     """Scores the program with the function that `load` returns, which takes a path and gives metrics."""
     try:
         metrics.provide_result_class()
         seed_children(job.seed, job.folder)
-        printed = Printed()
+        printed = OutputCapture()
         evaluate = load(printed)
     except BaseException as error:
         return errors.evaluator_not_loaded(error)
@@ -50,7 +50,7 @@ def score(
 
 
 def load_script(
-    evaluate: Callable[[ScorePath, Printed, str], object], task: ScorePath, printed: Printed
+    evaluate: Callable[[ScorePath, OutputCapture, str], object], task: ScorePath, printed: OutputCapture
 ) -> Callable[[str], object]:
     """The `load` of an evaluator that is a script. With no program to score, it checks the imports."""
     if task.code is None:

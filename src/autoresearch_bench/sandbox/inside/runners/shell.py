@@ -34,7 +34,7 @@ def build(task: Build, job: Job) -> bytes | EvaluatorResult:
 
 
 def _files() -> dict[Path, int]:
-    """Without dot files, among which tools keep their caches: this folder is also HOME."""
+    """Returns the files' modification times, without dot files: this folder is also HOME."""
     paths = (path for path in Path().rglob("*") if not path.parts[0].startswith("."))
     return {path: path.stat().st_mtime_ns for path in paths if path.is_file()}
 

@@ -11,7 +11,7 @@ from typing import Any
 from autoresearch_bench.sandbox.inside.jobs import Job, ScorePath
 from autoresearch_bench.sandbox.inside.results import EvaluatorResult
 from autoresearch_bench.sandbox.inside.runners.metrics import EvaluationResult
-from autoresearch_bench.sandbox.inside.runners.output_capture import Printed
+from autoresearch_bench.sandbox.inside.runners.output_capture import OutputCapture
 from autoresearch_bench.sandbox.inside.runners.path_evaluators import (
     RejectedError,
     load_script,
@@ -24,7 +24,7 @@ def run(task: ScorePath, job: Job) -> bytes | EvaluatorResult:
     return score(task, job, partial(load_script, _evaluate, task))
 
 
-def _evaluate(task: ScorePath, printed: Printed, path: str) -> EvaluationResult:
+def _evaluate(task: ScorePath, printed: OutputCapture, path: str) -> EvaluationResult:
     folder = Path(".results").absolute()
     folder.mkdir()
     run_script(task, ["--program_path", path, "--results_dir", str(folder)])
@@ -38,7 +38,7 @@ def _evaluate(task: ScorePath, printed: Printed, path: str) -> EvaluationResult:
     return EvaluationResult({**public, **metrics}, {"feedback": feedback} if feedback else {})
 
 
-def _read(file: Path, printed: Printed) -> dict[str, Any]:
+def _read(file: Path, printed: OutputCapture) -> dict[str, Any]:
     with suppress(OSError, ValueError):
         if isinstance(content := json.loads(file.read_bytes()), dict):
             return content
