@@ -39,24 +39,25 @@ def compile_sources(evaluator: Evaluator) -> Sources:
     for name in evaluator.files:
         if not stays_inside(name):
             raise BenchError(f"The problem's file {name!r} must have a relative path inside its folder.")
-    harness = evaluator.harness
-    used = sorted(evaluator.files)
-    code = [evaluator.files[name] for name in used if name.endswith(".py") and "initial_" not in name]
-    beside = (name for name in (harness, *evaluator.candidate_files) if name and name.endswith(".py"))
-    return Sources(
-        evaluator=_compile(evaluator, evaluator.file),
-        harness=_compile(evaluator, harness) if harness else None,
-        evaluator_preload=preload_for(b"\n".join(code).decode("latin-1")),
-        harness_preload=preload_for(b"\n".join(evaluator.files[name] for name in beside).decode("latin-1")),
-        scores_time=bool(evaluator.instances) and any(_takes_seconds(c, evaluator.entrypoint) for c in code),
-    )
+    harness, files = evaluator.harness, evaluator.files
+    code = [files[name] for name in sorted(files) if name.endswith(".py") and "initial_" not in name]
+    beside = (files[name] for name in (harness, *evaluator.candidate_files) if name and name.endswith(".py"))
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        return Sources(
+            evaluator=_compile(evaluator, evaluator.file),
+            harness=_compile(evaluator, harness) if harness else None,
+            evaluator_preload=preload_for(b"\n".join(code).decode("latin-1")),
+            harness_preload=preload_for(b"\n".join(beside).decode("latin-1")),
+            scores_time=bool(
+                evaluator.instances and any(_takes_seconds(c, evaluator.entrypoint) for c in code)
+            ),
+        )
 
 
 def _takes_seconds(source: bytes, function_name: str) -> bool:
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            tree = ast.parse(source)
+        tree = ast.parse(source)
     except (SyntaxError, ValueError):  # A broken helper matters only if it is imported.
         return False
     return any(
@@ -71,9 +72,7 @@ def _compile(evaluator: Evaluator, name: str) -> bytes:
     if name not in evaluator.files:
         raise BenchError(f"The problem has no {name}. Add it to the problem's folder.")
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            return marshal.dumps(compile(evaluator.files[name], name, "exec", dont_inherit=True, optimize=0))
+        return marshal.dumps(compile(evaluator.files[name], name, "exec", dont_inherit=True, optimize=0))
     except (SyntaxError, ValueError) as error:
         raise BenchError(
             f"The problem's {name} cannot be imported: {type(error).__name__}: {error}"

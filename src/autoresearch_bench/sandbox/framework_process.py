@@ -86,13 +86,7 @@ async def supervised(
 
 
 async def _receive_listener(control: socket.socket, log: Path) -> socket.socket:
-    loop, readable = asyncio.get_running_loop(), asyncio.Event()
-    loop.add_reader(control, readable.set)
-    try:
-        await readable.wait()
-    finally:
-        loop.remove_reader(control)
-    _, descriptors, _, _ = socket.recv_fds(control, 1, 1)
+    _, descriptors, _, _ = await asyncio.to_thread(socket.recv_fds, control, 1, 1)
     if not descriptors:
         raise InfrastructureError(f"The command's supervisor did not start:\n{end_of(log)}")
     os.set_inheritable(descriptors[0], False)

@@ -26,7 +26,7 @@ def temporary_root() -> Iterator[Path]:
     _remove_abandoned(parent)
     root = Path(tempfile.mkdtemp(prefix=_PREFIX, dir=parent))
     try:
-        with _opened(root) as descriptor:
+        with folders.opened(root) as descriptor:
             with suppress(OSError):
                 fcntl.flock(descriptor, fcntl.LOCK_EX)
             yield root
@@ -37,20 +37,11 @@ def temporary_root() -> Iterator[Path]:
 def _remove_abandoned(parent: Path) -> None:
     """Removes unlocked roots, which stay behind when a host and its supervisor are killed together."""
     for root in parent.glob(f"{_PREFIX}*"):
-        with suppress(OSError), _opened(root) as descriptor:
+        with suppress(OSError), folders.opened(root) as descriptor:
             status = os.fstat(descriptor)
             if status.st_uid == os.getuid() and time.time() - status.st_mtime > _YOUNG_S:
                 fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
                 folders.remove(root)
-
-
-@contextmanager
-def _opened(folder: Path) -> Iterator[int]:
-    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
-    try:
-        yield descriptor
-    finally:
-        os.close(descriptor)
 
 
 def stays_inside(name: str) -> bool:
@@ -60,7 +51,7 @@ def stays_inside(name: str) -> bool:
 
 def unpack(files: Mapping[str, bytes], folder: Path) -> None:
     folder.mkdir()
-    with _opened(folder) as descriptor:
+    with folders.opened(folder) as descriptor:
         write(files, descriptor)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")

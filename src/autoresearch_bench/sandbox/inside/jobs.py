@@ -117,11 +117,11 @@ class ScoreOpenEvolve(ScorePath):
 
 
 class ScoreShinka(ScorePath):
-    pass
+    """Runs a script that writes ShinkaEvolve's result files."""
 
 
 class ScoreSkyDiscover(ScorePath):
-    pass
+    """Runs a script that prints its result."""
 
 
 class Job(NamedTuple):

@@ -68,10 +68,6 @@ def _shortened(text: str, limit: int) -> str:
     return text if len(text) <= limit else f"{text[:half]}{_GAP}{text[-half:]}"
 
 
-def unreadable(error: BaseException) -> EvaluatorResult:
-    return EvaluatorResult("invalid", error=f"The output could not be read ({type(error).__name__}).")
-
-
 def not_a_dict(result: object, keys: str) -> EvaluatorResult:
     return EvaluatorResult(
         "invalid", error=f"The evaluator returned {type(result).__name__}, not a dict with {keys}."

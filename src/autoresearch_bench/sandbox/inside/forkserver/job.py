@@ -10,12 +10,13 @@ import pickle
 import sys
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import Any, NoReturn
 
 from autoresearch_bench.sandbox.inside import jobs
 from autoresearch_bench.sandbox.inside.forkserver.confinement import JobConfinement
 from autoresearch_bench.sandbox.inside.jobs import Job
-from autoresearch_bench.sandbox.inside.protocol import CONFINED, MB, OUTPUT, RESULT
+from autoresearch_bench.sandbox.inside.protocol import CONFINED, OUTPUT, RESULT
 from autoresearch_bench.sandbox.inside.results import EvaluatorResult
 from autoresearch_bench.sandbox.inside.runners import (
     callable_format,
@@ -25,6 +26,7 @@ from autoresearch_bench.sandbox.inside.runners import (
     shinka,
     skydiscover,
 )
+from autoresearch_bench.sandbox.inside.runners.path_evaluators import score_script
 from autoresearch_bench.sandbox.inside.runners.seeding import seed_generators
 
 # `CallFunction` and `RunCommand` are not here: they write to the job's socket while they run.
@@ -37,8 +39,8 @@ _RUNNERS: dict[type[jobs.Task], Callable[[Any, Job], bytes | EvaluatorResult]] =
     jobs.ScoreAnswers: output.run_evaluator,
     jobs.ScoreCallable: callable_format.run,
     jobs.ScoreOpenEvolve: openevolve.run,
-    jobs.ScoreShinka: shinka.run,
-    jobs.ScoreSkyDiscover: skydiscover.run,
+    jobs.ScoreShinka: partial(score_script, shinka.evaluate),
+    jobs.ScoreSkyDiscover: partial(score_script, skydiscover.evaluate),
 }
 _NO_MEMORY_LEFT = RESULT + json.dumps(EvaluatorResult("memory", error="")).encode()
 
@@ -51,7 +53,8 @@ def run(channel: int, printed: int, size: int, confinement: JobConfinement, memo
         os.dup2(printed, 1)
         os.dup2(printed, 2)
         os.close(printed)
-        job = _receive(channel, size)
+        with open(channel, "rb", closefd=False) as stream:
+            job = Job._make(pickle.loads(stream.read(size)))  # Nothing is ever unpickled the other way.
         confinement.enter(job.task.role, memory)
         os.chdir(job.folder)
         sys.path.insert(0, job.folder)
@@ -89,14 +92,6 @@ def warm_up() -> None:
         task = jobs.ScoreOutput(marshal.dumps(evaluator), "evaluate", {"n": 2}, _answer(job)[1:])
         _answer(job._replace(task=pickle.loads(pickle.dumps(task))))
     del sys.modules["candidate"], sys.modules["evaluator"]
-
-
-def _receive(channel: int, size: int) -> Job:
-    chunks = []
-    while size and (chunk := os.read(channel, min(size, MB))):
-        chunks.append(chunk)
-        size -= len(chunk)
-    return Job._make(pickle.loads(b"".join(chunks)))  # from the host; nothing is unpickled the other way
 
 
 def _send(channel: int, data: bytes) -> None:

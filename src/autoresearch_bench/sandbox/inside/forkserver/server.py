@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import gc
 import importlib
+import io
 import json
 import os
 import signal
@@ -17,7 +18,6 @@ from typing import Any
 from autoresearch_bench.sandbox.inside import protocol
 from autoresearch_bench.sandbox.inside.confinement import Ancestors
 from autoresearch_bench.sandbox.inside.forkserver.confinement import JobConfinement
-from autoresearch_bench.sandbox.inside.forkserver.stdout import LineBufferedAtFirst
 from autoresearch_bench.sandbox.inside.linux import processes
 from autoresearch_bench.sandbox.inside.linux.cpu_time import CpuMeter
 from autoresearch_bench.sandbox.inside.linux.libc import libc, succeeds
@@ -25,6 +25,7 @@ from autoresearch_bench.sandbox.inside.linux.wait_time import WaitMeter
 from autoresearch_bench.sandbox.inside.protocol import REPORT, REQUEST, Profile
 
 _WATCH_S, _LONGEST_WATCH_S = 0.1, 0.5
+_LINE_BUFFERED_WRITES = 10_000
 _DESCRIPTORS = struct.Struct("ii")
 _COMMON_MODULES = ("numpy.typing", "numpy.ma", "numpy.fft", "dataclasses", "fractions", "heapq")
 
@@ -43,9 +44,28 @@ def _prepare_interpreter(profile: Profile) -> None:
     os.cpu_count = lambda: profile.threads
     for name in *_COMMON_MODULES, *profile.preload:
         importlib.import_module(name)
-    sys.stdout = LineBufferedAtFirst()
+    sys.stdout = _LineBufferedAtFirst()
     sys.dont_write_bytecode = True
     sys.argv = [protocol.PROGRAM_FILE]
+
+
+class _LineBufferedAtFirst(io.TextIOWrapper):
+    """Flushes each line, so that a job keeps its last lines when it is ended at a limit.
+
+    That makes printing several times slower, so a job that prints a lot goes back to an ordinary buffer.
+    """
+
+    def __init__(self) -> None:
+        super().__init__(sys.stdout.buffer, sys.stdout.encoding, sys.stdout.errors, line_buffering=True)
+        self.mode = "w"  # type: ignore[misc]
+        self._writes = 0
+
+    def write(self, text: str) -> int:
+        self._writes += 1
+        if self._writes == _LINE_BUFFERED_WRITES:
+            self.reconfigure(line_buffering=False)
+            vars(self)["write"] = super().write  # later calls no longer pass through here
+        return super().write(text)
 
 
 class _Server:

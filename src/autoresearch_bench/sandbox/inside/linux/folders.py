@@ -4,8 +4,18 @@ from __future__ import annotations
 
 import os
 import stat
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
+
+
+@contextmanager
+def opened(folder: str | Path, parent: int | None = None) -> Iterator[int]:
+    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=parent)
+    try:
+        yield descriptor
+    finally:
+        os.close(descriptor)
 
 
 def empty(folder: int) -> None:
@@ -21,11 +31,8 @@ def empty(folder: int) -> None:
 
 def remove(path: Path) -> None:
     with suppress(OSError):
-        folder = os.open(path, os.O_RDONLY | os.O_NOFOLLOW)
-        try:
+        with opened(path) as folder:
             empty(folder)
-        finally:
-            os.close(folder)
         path.rmdir()
 
 
@@ -37,10 +44,7 @@ def _unlock_if_folder(name: str, parent: int) -> bool:
 
 
 def _move_contents_up(name: str, parent: int) -> None:
-    folder = os.open(name, os.O_RDONLY | os.O_NOFOLLOW, dir_fd=parent)
-    try:
+    with opened(name, parent) as folder:
         for entry in os.listdir(folder):  # noqa: PTH208
             _unlock_if_folder(entry, folder)
             os.rename(entry, os.urandom(12).hex(), src_dir_fd=folder, dst_dir_fd=parent)
-    finally:
-        os.close(folder)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import errno
 import re
+from traceback import walk_tb
 
 from autoresearch_bench.sandbox.inside.protocol import EVALUATOR_FILE, PROGRAM_FILE
 from autoresearch_bench.sandbox.inside.results import EvaluatorResult
@@ -45,12 +46,9 @@ def line_in(filename: str, error: BaseException) -> int | None:
     """The innermost line of that file through which the exception passed."""
     if isinstance(error, SyntaxError) and error.filename == filename:
         return error.lineno
-    line, entry = None, error.__traceback__
-    while entry:
-        if entry.tb_frame.f_code.co_filename.rpartition("/")[2] == filename:
-            line = entry.tb_lineno
-        entry = entry.tb_next
-    return line
+    frames = walk_tb(error.__traceback__)
+    lines = [line for frame, line in frames if frame.f_code.co_filename.rpartition("/")[2] == filename]
+    return lines[-1] if lines else None
 
 
 def describe(error: BaseException, code: str | None = None) -> str:

@@ -37,7 +37,7 @@ def score(evaluate: Callable[..., Any], task: ScoreAnswers) -> EvaluatorResult:
     """Returns the mean score over the answers, or the first failure."""
     scored, scores = [], []
     for index, answer in enumerate(task.answers):
-        result = _score_one(evaluate, answer, task.parameters)
+        result = _score_answer(evaluate, answer, task)
         if result.score is None:
             return result._replace(error=about_input(index, len(task.answers), str(result.error)))
         scored.append(result)
@@ -47,14 +47,18 @@ def score(evaluate: Callable[..., Any], task: ScoreAnswers) -> EvaluatorResult:
     return EvaluatorResult("scored", _mean(scores), None, metrics, feedback, scores)
 
 
-def _score_one(evaluate: Callable[..., Any], answer: Answer, parameters: dict[str, Any]) -> EvaluatorResult:
+def _score_answer(evaluate: Callable[..., Any], answer: Answer, task: ScoreAnswers) -> EvaluatorResult:
+    offered = {**task.parameters, "instance": serialization.loads(answer.instance), "seconds": answer.seconds}
+    return score_output(lambda output: call(evaluate, (output,), offered), answer.output)
+
+
+def score_output(evaluate: Callable[[Any], object], encoded: bytes) -> EvaluatorResult:
     try:
-        output = serialization.loads(answer.output)
+        output = serialization.loads(encoded)
     except BaseException as error:
-        return results.unreadable(error)
-    offered = {**parameters, "instance": serialization.loads(answer.instance), "seconds": answer.seconds}
+        return EvaluatorResult("invalid", error=f"The output could not be read ({type(error).__name__}).")
     try:
-        return results.from_evaluator(call(evaluate, (output,), offered))
+        return results.from_evaluator(evaluate(output))
     except BaseException as error:
         return errors.evaluator_raised(error)
 

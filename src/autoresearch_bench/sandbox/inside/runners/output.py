@@ -8,7 +8,7 @@ from collections.abc import Callable, Generator
 from types import GeneratorType
 from typing import Any
 
-from autoresearch_bench.sandbox.inside import jobs, results, serialization
+from autoresearch_bench.sandbox.inside import jobs, serialization
 from autoresearch_bench.sandbox.inside.protocol import EVALUATOR_FILE
 from autoresearch_bench.sandbox.inside.results import EvaluatorResult
 from autoresearch_bench.sandbox.inside.runners import errors, instances, loading
@@ -71,20 +71,9 @@ def run_evaluator(task: jobs.LoadEvaluator, job: jobs.Job) -> bytes | EvaluatorR
         return errors.evaluator_not_loaded(error)
     match task:
         case jobs.ScoreOutput():
-            return _score(function, task)
+            return instances.score_output(lambda output: function(output, **task.parameters), task.output)
         case jobs.ScoreAnswers():
             return instances.score(function, task)
         case jobs.MakeInputs():
             return instances.make(function, task)
     return b""
-
-
-def _score(evaluate: Callable[..., Any], task: jobs.ScoreOutput) -> EvaluatorResult:
-    try:
-        output = serialization.loads(task.output)
-    except BaseException as error:
-        return results.unreadable(error)
-    try:
-        return results.from_evaluator(evaluate(output, **task.parameters))
-    except BaseException as error:
-        return errors.evaluator_raised(error)

@@ -17,6 +17,8 @@ from autoresearch_bench.sandbox.inside.runners import errors, loading, metrics
 from autoresearch_bench.sandbox.inside.runners.child_seeding import seed_children
 from autoresearch_bench.sandbox.inside.runners.output_capture import OutputCapture
 
+ScriptEvaluator = Callable[[ScorePath, OutputCapture, str], object]
+
 
 class RejectedError(Exception):
     """The evaluator gave no result, or one that rejects the program. The message is the trial's error."""
@@ -49,18 +51,20 @@ def score(
         return errors.evaluator_raised(error, task.code)
 
 
-def load_script(
-    evaluate: Callable[[ScorePath, OutputCapture, str], object], task: ScorePath, printed: OutputCapture
-) -> Callable[[str], object]:
-    """The `load` of an evaluator that is a script. With no program to score, it checks the imports."""
-    if task.code is None:
-        try:
-            run_script(task, [], name="evaluator")
-        except ImportError:
-            raise
-        except Exception:  # Any other fault may come from running a script without its arguments.
-            pass
-    return partial(evaluate, task, printed)
+def score_script(evaluate: ScriptEvaluator, task: ScorePath, job: Job) -> bytes | EvaluatorResult:
+    """Runs a format whose evaluator is a script. With no program to score, it checks the script's imports."""
+
+    def load(printed: OutputCapture) -> Callable[[str], object]:
+        if task.code is None:
+            try:
+                run_script(task, [], name="evaluator")
+            except ImportError:
+                raise
+            except Exception:  # Any other fault may come from running a script without its arguments.
+                pass
+        return partial(evaluate, task, printed)
+
+    return score(task, job, load)
 
 
 def run_script(task: ScorePath, arguments: list[str], name: str = "__main__") -> None:

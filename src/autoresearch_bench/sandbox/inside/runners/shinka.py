@@ -4,27 +4,19 @@ from __future__ import annotations
 
 import json
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
 from typing import Any
 
-from autoresearch_bench.sandbox.inside.jobs import Job, ScorePath
-from autoresearch_bench.sandbox.inside.results import EvaluatorResult
+from autoresearch_bench.sandbox.inside.jobs import ScorePath
 from autoresearch_bench.sandbox.inside.runners.metrics import EvaluationResult
 from autoresearch_bench.sandbox.inside.runners.output_capture import OutputCapture
 from autoresearch_bench.sandbox.inside.runners.path_evaluators import (
     RejectedError,
-    load_script,
     run_script,
-    score,
 )
 
 
-def run(task: ScorePath, job: Job) -> bytes | EvaluatorResult:
-    return score(task, job, partial(load_script, _evaluate, task))
-
-
-def _evaluate(task: ScorePath, printed: OutputCapture, path: str) -> EvaluationResult:
+def evaluate(task: ScorePath, printed: OutputCapture, path: str) -> EvaluationResult:
     folder = Path(".results").absolute()
     folder.mkdir()
     run_script(task, ["--program_path", path, "--results_dir", str(folder)])
