@@ -10,7 +10,7 @@ import pytest
 
 from autoresearch_bench.core.records import Reply
 from autoresearch_bench.frameworks.memory import MemoryQueue
-from autoresearch_bench.gateway.server import Gateway
+from autoresearch_bench.gateway.server import serving
 from tests.support.scripted_server import Answer, refusal
 
 MESSAGES = [{"role": "user", "content": "Hello"}]
@@ -31,14 +31,12 @@ def served(use):
     """Calls `use` with a backend, its URL and its token, while another run is served too."""
 
     async def serve():
-        gateway, ours = Gateway(), Echo("ours")
-        await gateway.start()
+        ours = Echo("ours")
         async with (
-            gateway.serving(Echo("other"), socket.create_server(("127.0.0.1", 0))),
-            gateway.serving(ours, socket.create_server(("127.0.0.1", 0))) as (url, token),
+            serving(Echo("other"), socket.create_server(("127.0.0.1", 0))),
+            serving(ours, socket.create_server(("127.0.0.1", 0))) as (url, token),
         ):
             await use(ours, url, token)
-        await gateway.close()
 
     asyncio.run(serve())
 

@@ -35,7 +35,7 @@ def launch(engine, server, tmp_path):
             async with engine.services(spec) as services:
                 meter.connect(services)
                 await meter.evaluate_initial()
-                session = GatewaySession(meter, replay=replay)
+                session = GatewaySession(meter, replay, grace_s=0, before_trial=lambda: None)
                 try:
                     return await caller(session)
                 finally:

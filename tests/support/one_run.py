@@ -48,11 +48,8 @@ class Engine:
 
     async def _drive(self, run, header, room, frameworks):
         async with self.services(run.spec, room) as services:
-            try:
-                await frameworks.start()
-                await run.drive(header, services, 0, lambda: None)
-            finally:
-                await frameworks.close()
+            await frameworks.check_guards()
+            await run.drive(header, services, 0, lambda: None)
 
     @asynccontextmanager
     async def services(self, spec, room=64):

@@ -37,15 +37,6 @@ def find_problem(name: str, timeout_s: float | str | None, **settings: Any) -> P
     return problem
 
 
-def _held_out(problem: Problem) -> Problem:
-    if problem.test is None:
-        raise BenchError(
-            f"{problem.id} has no held-out test. Add test_parameters to its spec.yaml, or give one with "
-            "--test-param, as in --test-param seed=1."
-        )
-    return problem.test
-
-
 def evaluate_all(
     problem: Problem,
     programs: Iterable[str],
@@ -55,7 +46,13 @@ def evaluate_all(
     allow_unconfined: bool = False,
 ) -> list[Evaluation]:
     """Scores each program under the seeds of a run with seed=0. `test` selects the held-out test."""
-    problem = _held_out(problem) if test else problem
+    if test:
+        if problem.test is None:
+            raise BenchError(
+                f"{problem.id} has no held-out test. Add test_parameters to its spec.yaml, or give one with "
+                "--test-param, as in --test-param seed=1."
+            )
+        problem = problem.test
     seeds = evaluation_seeds(0, "test" if test else "repeat", repeats)
     for caution in problem.cautions:
         logger.warning(f"Caution: {caution}")

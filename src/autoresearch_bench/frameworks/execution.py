@@ -9,9 +9,11 @@ from collections.abc import Callable
 from autoresearch_bench.core.errors import InfrastructureError
 from autoresearch_bench.engine.meter import Meter
 from autoresearch_bench.frameworks.command import Command
+from autoresearch_bench.frameworks.environments import Environment
+from autoresearch_bench.frameworks.workspace import Workspace
 from autoresearch_bench.gateway.session import GatewaySession
 from autoresearch_bench.sandbox.framework_process import SupervisedCommand
-from autoresearch_bench.store.journal.records import CommandCpu
+from autoresearch_bench.store.journal.records import CommandCpu, CommandStart
 
 _POLL_S = 0.1
 
@@ -24,35 +26,53 @@ class Execution:
     """
 
     def __init__(
-        self,
-        meter: Meter,
-        command: Command,
-        process: SupervisedCommand,
-        *,
-        replay: bool,
-        on_live: Callable[[], None],
-        on_answer: Callable[[], None],
+        self, meter: Meter, command: Command, process: SupervisedCommand, workspace: Workspace, replay: bool
     ) -> None:
         self.is_live = False
-        self.session = GatewaySession(
-            meter,
-            replay=replay,
-            grace_s=command.grace_s,
-            before_trial=self._before_trial,
-            on_answer=self._answered,
-        )
+        self.session = GatewaySession(meter, replay, command.grace_s, self._before_trial)
         self._meter = meter
         self._command = command
         self._process = process
-        self._on_live = on_live
-        self._on_answer = on_answer
+        self._workspace = workspace
+        self._from_checkpoint = not replay
         self._quiet_s = 0.0
         self._stalled_s = 0.0
         """The part of that in which one of the framework's requests has been left waiting."""
         self._cpu_charged_s = 0.0
 
-    async def watch(self) -> str:
-        """Returns what ends the execution: a limit of the budget, one of `EARLY_ENDS`, or `diverged`."""
+    async def run(self, on_answer: Callable[[], None]) -> str:
+        """Starts the command, and serves its requests until it is over.
+
+        Returns what ended it: a limit of the budget, one of `EARLY_ENDS`, or `diverged`.
+        """
+        from autoresearch_bench.gateway.server import serving  # Slow to import, and most sweeps need none.
+
+        def answered() -> None:
+            self._quiet_s = self._stalled_s = 0
+            on_answer()
+
+        self.session.on_answer, is_interrupted = answered, False
+        async with serving(self.session, self._process.listener) as (url, token):
+            try:
+                self._process.run(
+                    {
+                        "arguments": self._command.command,
+                        "folder": str(self._workspace.path),
+                        "environment": self._workspace.environment(url, token),
+                        "readable": self._workspace.readable(),
+                        "memory_mb": self._command.max_memory_mb,
+                    }
+                )
+                return await self._watch()
+            except asyncio.CancelledError:
+                is_interrupted = True
+                raise
+            finally:
+                # Before its connections close, or it might save that error in its checkpoint.
+                await self._process.stop()
+                await self.session.close(at_once=is_interrupted)
+
+    async def _watch(self) -> str:
         while True:
             self._go_live_once_replayed()
             if self.session.fault:
@@ -97,12 +117,10 @@ class Execution:
         if not self.is_live and not self.session.unreplayed:
             self.is_live = True
             self._cpu_charged_s = self._process.cpu_s  # What a replay repeats was charged the first time.
-            self._on_live()
+            self._workspace.discard_earlier()
+            packages, guards = Environment(self._command).packages(), self._process.guards
+            self._meter.journal.append(CommandStart(time.time(), packages, guards, self._from_checkpoint))
 
     def _before_trial(self) -> None:
         self._go_live_once_replayed()
         self.charge_cpu(self._meter.ledger.trials)
-
-    def _answered(self) -> None:
-        self._quiet_s = self._stalled_s = 0
-        self._on_answer()

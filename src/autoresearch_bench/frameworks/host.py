@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from autoresearch_bench.core.errors import BenchError
 from autoresearch_bench.core.hashing import digest
@@ -18,46 +16,26 @@ from autoresearch_bench.frameworks.memory import MemoryQueue
 from autoresearch_bench.frameworks.searcher import FrameworkSearcher
 from autoresearch_bench.frameworks.workspace import workspace_files
 
-if TYPE_CHECKING:
-    from autoresearch_bench.gateway.server import Gateway
-
 
 class FrameworkHost:
-    """Makes a sweep's runs, and holds what its frameworks share: the gateway and the machine's memory.
-
-    After `new_run`, call `install`, `start` and `close`. Without a framework, those three do nothing.
-    """
+    """Makes a sweep's runs, and readies their frameworks. Call its methods in the order below."""
 
     def __init__(self) -> None:
         self._memory = MemoryQueue()
         self._runs: dict[str, tuple[Command, list[Run]]] = {}
         """The frameworks' runs, by their settings."""
 
-    @property
-    def _pending(self) -> list[tuple[Command, list[Run]]]:
-        """The frameworks that have work left, each with all its runs."""
-        return [each for each in self._runs.values() if not all(run.already_finished for run in each[1])]
-
-    @cached_property
-    def _gateway(self) -> Gateway:
-        # Its library is slow to import, and most sweeps have no framework.
-        from autoresearch_bench.gateway.server import Gateway
-
-        return Gateway()
-
     def new_run(self, spec: RunSpec, directory: Path) -> Run:
         """Makes a run with the kind of searcher that its settings name."""
         if (command := command_of(spec.config.sampler)) is None:
             return Run(spec, directory)
-        run = Run(
-            spec, directory, lambda meter: FrameworkSearcher(meter, command, self._gateway, self._memory)
-        )
+        run = Run(spec, directory, lambda meter: FrameworkSearcher(meter, command, self._memory))
         self._runs.setdefault(command.model_dump_json(), (command, []))[1].append(run)
         return run
 
     def install(self) -> None:
         """Installs the frameworks, and completes their hashes. It blocks, so Ctrl-C can end a download."""
-        for command, runs in self._pending:
+        for command, runs in self._pending():
             for run in runs:
                 workspace_files(run.spec, command)  # It refuses a file that has the name of one of ours.
             environment = Environment(command)
@@ -65,18 +43,16 @@ class FrameworkHost:
             if code_hash := environment.code_hash():
                 _add_code_hash(runs, code_hash, environment)
 
-    async def start(self) -> None:
-        """Checks the machine's guards, and starts the gateway."""
-        if self._pending:
-            guards = await guards_of_this_machine()
-            for command, runs in self._pending:
-                for run in runs:
-                    check_guards(guards, run.spec.config, command)
-            await self._gateway.start()
+    async def check_guards(self) -> None:
+        """Refuses a framework that this machine cannot confine."""
+        guards = await guards_of_this_machine() if self._pending() else []
+        for command, runs in self._pending():
+            for run in runs:
+                check_guards(guards, run.spec.config, command)
 
-    async def close(self) -> None:
-        if self._pending:
-            await self._gateway.close()
+    def _pending(self) -> list[tuple[Command, list[Run]]]:
+        """The frameworks that have work left, each with all its runs."""
+        return [each for each in self._runs.values() if not all(run.already_finished for run in each[1])]
 
 
 def _add_code_hash(runs: list[Run], code_hash: str, environment: Environment) -> None:

@@ -2,26 +2,20 @@
 
 from __future__ import annotations
 
-import asyncio
 import logging
 import time
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 from autoresearch_bench.core.errors import BenchError
 from autoresearch_bench.core.records import INITIAL
 from autoresearch_bench.engine.meter import Meter
 from autoresearch_bench.frameworks.command import Command
-from autoresearch_bench.frameworks.environments import Environment
 from autoresearch_bench.frameworks.execution import Execution
 from autoresearch_bench.frameworks.guards import check_guards
 from autoresearch_bench.frameworks.memory import MemoryQueue
 from autoresearch_bench.frameworks.workspace import Workspace
-from autoresearch_bench.sandbox.framework_process import SupervisedCommand, end_of, supervised
-from autoresearch_bench.store.journal.records import EARLY_ENDS, CommandEnd, CommandStart
-
-if TYPE_CHECKING:
-    from autoresearch_bench.gateway.server import Gateway
+from autoresearch_bench.sandbox.framework_process import end_of, supervised
+from autoresearch_bench.store.journal.records import EARLY_ENDS, CommandEnd
 
 logger = logging.getLogger(__name__)
 
@@ -31,10 +25,9 @@ LOG = "command.log"
 class FrameworkSearcher:
     """A `Searcher` whose trials are the requests of a framework's command."""
 
-    def __init__(self, meter: Meter, command: Command, gateway: Gateway, memory: MemoryQueue) -> None:
+    def __init__(self, meter: Meter, command: Command, memory: MemoryQueue) -> None:
         self._meter = meter
         self._command = command
-        self._gateway = gateway
         self._memory = memory
         self._name = meter.spec.config.sampler.name
         self._journal = journal = meter.journal
@@ -94,16 +87,8 @@ class FrameworkSearcher:
         command, ledger, starts = self._command, self._meter.ledger, len(self._journal.command_starts)
         async with supervised(self._log, is_agent=command.agent, starts=starts) as process:
             check_guards(process.guards, self._meter.spec.config, command)
-
-            def on_live() -> None:
-                self._workspace.discard_earlier()
-                packages = Environment(command).packages()
-                self._journal.append(CommandStart(time.time(), packages, process.guards, not replay))
-
-            execution = Execution(
-                self._meter, command, process, replay=replay, on_live=on_live, on_answer=on_answer
-            )
-            ended_by = await self._serve(execution, process)
+            execution = Execution(self._meter, command, process, self._workspace, replay=replay)
+            ended_by = await execution.run(on_answer)
         # A framework may need no model. If it has had programs scored, only a crash counts against it.
         has_worked = execution.is_live and ledger.spend.evaluations and ended_by != "crashed"
         if ended_by in EARLY_ENDS and not execution.session.has_had_a_reply and not has_worked:
@@ -123,26 +108,3 @@ class FrameworkSearcher:
         log = end_of(self._log) if ended_by in EARLY_ENDS else None
         self._journal.append(CommandEnd(time.time(), ended_by, process.exit_status, log))
         return ended_by
-
-    async def _serve(self, execution: Execution, process: SupervisedCommand) -> str:
-        """Starts the command, and serves its requests until it is over."""
-        workspace, is_interrupted = self._workspace, False
-        async with self._gateway.serving(execution.session, process.listener) as (url, token):
-            try:
-                process.run(
-                    {
-                        "arguments": self._command.command,
-                        "folder": str(workspace.path),
-                        "environment": workspace.environment(url, token),
-                        "readable": workspace.readable(),
-                        "memory_mb": self._command.max_memory_mb,
-                    }
-                )
-                return await execution.watch()
-            except asyncio.CancelledError:
-                is_interrupted = True
-                raise
-            finally:
-                # Before its connections close, or it might save that error in its checkpoint.
-                await process.stop()
-                await execution.session.close(at_once=is_interrupted)

@@ -1,4 +1,4 @@
-"""The sweep's one HTTP server. A request's token says which run it belongs to."""
+"""The HTTP server of one framework's run, which serves chat completions and evaluations."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ import json
 import logging
 import secrets
 import socket
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from typing import Any, NoReturn, Protocol
 
@@ -37,64 +37,42 @@ class Backend(Protocol):
     async def evaluate(self, code: str) -> dict[str, Any] | None: ...
 
 
-class Gateway:
-    """Serves chat completions and evaluations to every framework of a sweep."""
+@asynccontextmanager
+async def serving(backend: Backend, listener: socket.socket) -> AsyncIterator[tuple[str, str]]:
+    """Serves a run on a loopback socket, which it then owns. Yields the URL and the run's token."""
+    token = secrets.token_urlsafe(24)
+    routes = {"/v1/chat/completions": _complete, "/evaluate": _evaluate}
+    connections: set[web.RequestHandler] = set()
 
-    def __init__(self) -> None:
-        self._backends: dict[str, Backend] = {}
-        self._open: dict[str, set[web.RequestHandler]] = {}
-        self._routes: dict[str, Callable[[Backend, dict[str, Any]], Awaitable[web.Response]]] = {
-            "/v1/chat/completions": _complete,
-            "/evaluate": _evaluate,
-        }
-        application = web.Application(client_max_size=_MAX_REQUEST_BYTES)
-        application.router.add_route("*", "/{path:.*}", self._handle)
-        # A handler is cancelled when its client hangs up. That is how a retry is told from a new request.
-        self._runner = web.AppRunner(
-            application, handler_cancellation=True, access_log=None, logger=_LOG, shutdown_timeout=0.1
-        )
-
-    async def start(self) -> None:
-        await self._runner.setup()
-
-    async def close(self) -> None:
-        if self._runner.server:
-            await self._runner.cleanup()
-
-    @asynccontextmanager
-    async def serving(self, backend: Backend, listener: socket.socket) -> AsyncIterator[tuple[str, str]]:
-        """Serves a run on a loopback socket, which it then owns. Yields the URL and the run's token."""
-        token = secrets.token_urlsafe(24)
-        url = f"http://127.0.0.1:{listener.getsockname()[1]}"
-        site = web.SockSite(self._runner, listener)
-        await site.start()
-        self._backends[token], self._open[token] = backend, set()
-        try:
-            yield url, token
-        finally:
-            del self._backends[token]
-            for connection in self._open.pop(token):
-                connection.force_close()
-            await site.stop()
-
-    async def _handle(self, request: web.Request) -> web.Response:
-        token = request.headers.get("Authorization", "").removeprefix("Bearer ").strip()
-        if token not in self._backends:
+    async def handle(request: web.Request) -> web.Response:
+        if request.headers.get("Authorization", "").removeprefix("Bearer ").strip() != token:
             return _error(401, "Send OPENAI_API_KEY as a Bearer token.", "invalid_api_key")
-        if request.method != "POST" or request.path not in self._routes:
-            return _error(404, f"The gateway meters only POST {' and '.join(self._routes)}.", "unmetered")
-        backend, connections = self._backends[token], self._open[token]
+        if request.method != "POST" or request.path not in routes:
+            return _error(404, f"The gateway meters only POST {' and '.join(routes)}.", "unmetered")
         if len(connections) >= _MAX_OPEN_REQUESTS:
             refusal = _error(429, f"{_MAX_OPEN_REQUESTS} requests of this run are open already.", "too_many")
             refusal.force_close()
             return refusal
         connections.add(request.protocol)
         try:
-            return await self._routes[request.path](backend, _read_body(await request.read()))
+            return await routes[request.path](backend, _read_body(await request.read()))
         except BadRequest as error:
             return _error(400, str(error), "invalid_request")
         finally:
             connections.discard(request.protocol)
+
+    app = web.Application(client_max_size=_MAX_REQUEST_BYTES)
+    app.router.add_route("*", "/{path:.*}", handle)
+    # A handler is cancelled when its client hangs up. That is how a retry is told from a new request.
+    runner = web.AppRunner(app, handler_cancellation=True, access_log=None, logger=_LOG, shutdown_timeout=0.1)
+    await runner.setup()
+    try:
+        await web.SockSite(runner, listener).start()
+        yield f"http://127.0.0.1:{listener.getsockname()[1]}", token
+    finally:
+        for connection in connections:
+            connection.force_close()
+        await runner.cleanup()
 
 
 def _read_body(payload: bytes) -> dict[str, Any]:

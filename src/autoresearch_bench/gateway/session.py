@@ -37,15 +37,7 @@ class GatewaySession:
     is given to the next request that is the same. So a retry after a timeout is not charged again.
     """
 
-    def __init__(
-        self,
-        meter: Meter,
-        *,
-        replay: bool,
-        grace_s: float = 0,
-        before_trial: Callable[[], None] = lambda: None,
-        on_answer: Callable[[], None] = lambda: None,
-    ) -> None:
+    def __init__(self, meter: Meter, replay: bool, grace_s: float, before_trial: Callable[[], None]) -> None:
         """With `replay` the framework starts from the beginning, and without it from a checkpoint.
 
         `grace_s` is how long it may take to send the program that a reply held.
@@ -57,10 +49,10 @@ class GatewaySession:
         """What stopped the run. Nothing is admitted after it, however often the caller tries again."""
         self.has_had_a_reply = False
         """A refusal is none: a server without tool calling refuses an agent's every request."""
+        self.on_answer: Callable[[], None] = lambda: None
         self._meter = meter
         self._grace_s = grace_s
         self._before_trial = before_trial
-        self._on_answer = on_answer
         self._occurrences: Counter[str] = Counter()
         self._tasks: dict[asyncio.Task[TrialRecord | None], Kind] = {}
         self._abandoned: dict[str, list[asyncio.Task[TrialRecord | None]]] = {}
@@ -114,7 +106,7 @@ class GatewaySession:
         """Keeps a fault of ours for the run. As an HTTP error, it would count against the framework."""
         try:
             if answer := await work:
-                self._on_answer()
+                self.on_answer()
                 return answer
         except Exception as fault:
             self.fault = self.fault or fault
@@ -133,9 +125,8 @@ class GatewaySession:
             priority = meter.priority(meter.ledger.spend.calls, width=self._widest)
             await meter.call(key, spec, priority, wanted=lambda: self._is_open("question"))
 
-        trials = await self._trials(
-            "question", digest(model, spec.messages, sampling), call, request.get("n", 1)
-        )
+        request_hash = digest(model, spec.messages, sampling)
+        trials = await self._trials("question", request_hash, call, request.get("n", 1))
         replies = [trial.call.reply for trial in trials if trial.call]
         self.has_had_a_reply |= any(reply.error is None for reply in replies)
         return replies

@@ -123,7 +123,7 @@ class _Driver:
         services = SweepServices([run.spec for run in self._pending])
         try:
             await services.connect_models()
-            await self.frameworks.start()
+            await self.frameworks.check_guards()
             services.start_ray()
             await self._recorder.prepare()  # Ray's parts start one after another, and leave a core idle.
             await self._replay()
@@ -136,7 +136,6 @@ class _Driver:
             self.report.utilisation = services.utilisation()
         finally:
             services.close()
-            await self.frameworks.close()
 
     async def _replay(self) -> None:
         pending = set(self._pending)
