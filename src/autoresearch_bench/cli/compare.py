@@ -11,7 +11,6 @@ from autoresearch_bench.analysis.compare.report import Report
 from autoresearch_bench.cli.flags import add_direction_argument
 from autoresearch_bench.cli.output import write_report
 from autoresearch_bench.core.errors import BenchError
-from autoresearch_bench.core.terminal import plain
 from autoresearch_bench.problems.directions import direction_lookup
 from autoresearch_bench.reports.compare.comparison import FIGURE_FORMATS, Comparison
 from autoresearch_bench.store.discovery import load_runs
@@ -49,10 +48,7 @@ def add_comparison_arguments(parser: argparse.ArgumentParser) -> None:
 
 def report_from_arguments(args: argparse.Namespace) -> Report:
     loaded = load_runs(args.paths, direction_lookup(args.direction))
-    try:
-        return build_report(loaded, at=args.at, baseline=args.baseline, where=args.where, score=args.score)
-    except BenchError as error:
-        raise BenchError(plain(error)) from error
+    return build_report(loaded, at=args.at, baseline=args.baseline, where=args.where, score=args.score)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

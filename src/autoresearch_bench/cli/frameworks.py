@@ -25,7 +25,7 @@ def main(args: argparse.Namespace) -> int:
     if args.action == "install":
         for command in presets.values():
             Environment(command).install()
-    print(table(["sampler", "package", "installed", "main departures"], map(_row, presets.items())))
+    print(table(["sampler", "package", "installed", "main departures"], map(_row, presets, presets.values())))
     return 0
 
 
@@ -38,7 +38,6 @@ def _preset(name: str) -> Command:
     return command
 
 
-def _row(preset: tuple[str, Command]) -> list[str]:
-    name, command = preset
+def _row(name: str, command: Command) -> list[str]:
     is_installed = Environment(command).is_installed
     return [name, " ".join(command.requirements), "yes" if is_installed else "no", command.departures or "-"]

@@ -11,6 +11,7 @@ from collections.abc import Sequence
 
 from autoresearch_bench.core.errors import BenchError
 from autoresearch_bench.core.log import log_to_stderr
+from autoresearch_bench.core.terminal import plain
 from autoresearch_bench.core.version import __version__
 
 COMMANDS = {
@@ -44,7 +45,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         status: int = module.main(parser.parse_intermixed_args(arguments[1:]))
         sys.stdout.flush()
     except BenchError as error:
-        print(f"error: {error}", file=sys.stderr)
+        print(f"error: {plain(error)}", file=sys.stderr)
         return 2
     except UnicodeEncodeError as error:
         if error.encoding != "ascii":

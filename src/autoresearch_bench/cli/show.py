@@ -37,7 +37,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def main(args: argparse.Namespace) -> int:
     loaded = load_runs([args.path], direction_lookup(args.direction))
     if not loaded.runs and (args.trial or args.html or not loaded.unstarted):
-        raise BenchError(plain("\n".join(loaded.faults)) or f"No run has begun under {args.path}.")
+        raise BenchError("\n".join(loaded.faults) or f"No run has begun under {args.path}.")
     index = None
     if args.trial is None:
         _print_overview(loaded, args)

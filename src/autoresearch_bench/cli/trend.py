@@ -14,7 +14,6 @@ from autoresearch_bench.analysis.trend.report import RunTrendReport, series_labe
 from autoresearch_bench.config.settings import TrendConfig
 from autoresearch_bench.config.validation import suggest
 from autoresearch_bench.core.errors import BenchError
-from autoresearch_bench.core.terminal import plain
 from autoresearch_bench.reports.trend.document import trend_document
 from autoresearch_bench.reports.trend.text import trend_text
 from autoresearch_bench.tracking import resolve_uri
@@ -117,10 +116,8 @@ def _check_points(reports: Sequence[RunTrendReport], least: int) -> None:
     short = [f"[{it.task_id}] {series_label(it)} has {it.run_count}" for it in active if it.run_count < least]
     if short or (least > 0 and not active):
         raise BenchError(
-            plain(
-                f"Fewer points than --min-points {least}: {'; '.join(short[:5]) or 'there is no series'}. "
-                "Run more sweeps, or narrow the series with --sweep, --experiment, --problem or --days."
-            )
+            f"Fewer points than --min-points {least}: {'; '.join(short[:5]) or 'there is no series'}. "
+            "Run more sweeps, or narrow the series with --sweep, --experiment, --problem or --days."
         )
 
 

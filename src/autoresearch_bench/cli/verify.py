@@ -15,7 +15,7 @@ from autoresearch_bench.config.settings import EvaluationConfig
 from autoresearch_bench.config.validation import validate
 from autoresearch_bench.core.errors import BenchError
 from autoresearch_bench.core.problem import Problem
-from autoresearch_bench.core.terminal import counted, one_line, plain, table
+from autoresearch_bench.core.terminal import counted, one_line, table
 from autoresearch_bench.sandbox import Sandbox
 from autoresearch_bench.store.results.run_result import RunResult
 
@@ -53,7 +53,7 @@ def main(args: argparse.Namespace) -> int:
         checks = _check_scores(study, args.problem, timeout_s, args.allow_unconfined)
     except BenchError as error:
         if not study.changed_files():
-            raise BenchError(plain(error)) from error
+            raise
         checks = []  # A changed file explains the error, and is the finding.
         logger.warning(f"No score was checked. {error}")
     changed = study.changed_files()

@@ -5,10 +5,10 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal, cast
+from typing import Annotated, Any, Literal
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, SecretStr
+from pydantic import AfterValidator, ConfigDict, Field, SecretStr
 
 from autoresearch_bench.config.validation import Choice, Float, Int, OneOrMany, Settings
 from autoresearch_bench.core.records import DEFAULT_MODEL, Mode
@@ -94,7 +94,7 @@ ServerUrl = Annotated[str, AfterValidator(_server_url)]
 class ModelConfig(Settings):
     name: str | None = None
     base_url: OneOrMany[ServerUrl] = ()
-    api_key: SecretStr | None = Field(None, exclude=True)
+    api_key: SecretStr | None = Field(default=None, exclude=True)
     api_key_env: str | None = None
     max_concurrency: Count = 32
     max_retries: Annotated[Int, Field(ge=0)] = 3
@@ -282,15 +282,10 @@ class RunConfig(Settings):
         return data
 
 
-def default_settings(schema: type[BaseModel] = RunConfig) -> dict[str, Any]:
+def default_settings() -> dict[str, Any]:
     """Returns every setting with its default, or with None if it is required."""
-    settings: dict[str, Any] = {}
-    for name, field in schema.model_fields.items():
-        if isinstance(field.default_factory, type) and issubclass(field.default_factory, BaseModel):
-            settings[name] = default_settings(field.default_factory)
-        elif name in ("model", "sampler", "problem"):
-            settings[name] = default_settings(cast(type[BaseModel], field.annotation))
-        else:
-            value = None if field.is_required() else field.get_default(call_default_factory=True)
-            settings[field.alias or name] = list(value) if isinstance(value, tuple) else value
+    settings = RunConfig(
+        model=ModelConfig(), sampler=SamplerConfig(_target_=""), problem=ProblemConfig()
+    ).stored()
+    settings["model"]["api_key"] = settings["sampler"]["_target_"] = None
     return settings

@@ -22,18 +22,13 @@ _CROWDED = 0.2
 
 def warn_about(run: Run) -> None:
     """Logs what is going wrong in a run so far. `launch` drops the repeats."""
-    for warning in filter(
-        None, (about_initial_program(run), about_replies(run), about_first_starvation(run))
-    ):
+    if (initial := run.meter.initial) and (evaluation := initial.evaluation).score is None:
+        problem = run.spec.problem.id
+        logger.warning(
+            f"The initial program of {problem} has no score ({evaluation.outcome}): {evaluation.error}"
+        )
+    for warning in filter(None, (about_replies(run), about_first_starvation(run))):
         logger.warning(warning)
-
-
-def about_initial_program(run: Run) -> str | None:
-    initial = run.meter.initial
-    if initial is None or initial.evaluation.score is not None:
-        return None
-    outcome, error = initial.evaluation.outcome, initial.evaluation.error
-    return f"The initial program of {run.spec.problem.id} has no score ({outcome}): {error}"
 
 
 def about_replies(run: Run) -> str | None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from autoresearch_bench.config.settings import RunConfig
 from autoresearch_bench.core.amounts import dollars, whole
@@ -12,8 +12,7 @@ from autoresearch_bench.core.terminal import counted, table
 from autoresearch_bench.engine.budget import MAX_IDLE
 
 
-@dataclass(frozen=True)
-class Ceiling:
+class Ceiling(NamedTuple):
     """The most that one run can spend in one unit, and why."""
 
     amount: float

@@ -6,7 +6,6 @@ import logging
 import shlex
 import shutil
 import sys
-from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -21,6 +20,7 @@ from autoresearch_bench.core.errors import BenchError
 from autoresearch_bench.core.log import warning_once
 from autoresearch_bench.core.records import INITIAL
 from autoresearch_bench.core.terminal import counted, number, one_line, percent, plain, table
+from autoresearch_bench.core.utils import grouped
 from autoresearch_bench.engine.budget import MAX_IDLE
 from autoresearch_bench.engine.run import Run
 from autoresearch_bench.reports.overview import error_lines
@@ -191,13 +191,10 @@ def _about_spend(run: Run) -> Iterator[str]:
 
 
 def describe_stop(report: SweepReport) -> str:
-    failed: defaultdict[str, list[str]] = defaultdict(list)
-    for run in report.runs:
-        if run.error:
-            failed[run.error].append(run.spec.name)
+    failed = grouped((run for run in report.runs if run.error), lambda run: run.error)
     lines = [f"error: {report.error}"] if report.error else []
-    for error, names in failed.items():
-        lines.append(f"error: {names[0]}{f' and {len(names) - 1} more' if names[1:] else ''} failed. {error}")
+    for error, (first, *more) in failed.items():
+        lines.append(f"error: {first.spec.name}{f' and {len(more)} more' if more else ''} failed. {error}")
     keyed = {
         name for run in report.runs for name, model in run.spec.config.all_models.items() if model.api_key
     }

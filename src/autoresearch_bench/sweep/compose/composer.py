@@ -33,16 +33,12 @@ def register_options() -> None:
     settings = default_settings()
     settings["tracking"]["experiment"] = default_experiment()
     ConfigStore.instance().store(name="autoresearch_settings", node=settings)
-    _register_problems()
+    for problem_id in problem_ids():
+        register_problem(problem_id)
     register_sampler_plugins(CONF)
 
 
 @functools.cache
-def _register_problems() -> None:
-    for problem_id in problem_ids():
-        register_problem(problem_id)
-
-
 def register_problem(problem_id: str) -> None:
     group, _, name = f"problem/{problem_id}".rpartition("/")
     ConfigStore.instance().store(group=group, name=name, node={"id": problem_id}, package="problem")

@@ -8,6 +8,7 @@ from contextlib import suppress
 
 import yaml
 from hydra.errors import MissingConfigException
+from omegaconf import OmegaConf
 
 from autoresearch_bench.config.settings import default_settings, flatten
 from autoresearch_bench.config.validation import suggest
@@ -17,14 +18,6 @@ from autoresearch_bench.runtime.secrets import redact_url
 from autoresearch_bench.samplers.loading import plugin_settings
 from autoresearch_bench.sweep.compose.composer import CONF, Composer
 from autoresearch_bench.sweep.compose.hydra_settings import refuse_plugin
-
-_OPEN_SECTIONS = (
-    "problem.parameters.",
-    "problem.test_parameters.",
-    "problem.resources.",
-    "model.extra_body.",
-    "cluster.resources.",
-)
 
 
 def unparsable(text: str, error: Exception) -> BenchError:
@@ -51,7 +44,8 @@ def unknown_setting(key: str) -> BenchError:
     for name in SAMPLERS.names():
         with suppress(BenchError):
             known += flatten(plugin_settings(name), "sampler.")
-    if key.startswith(_OPEN_SECTIONS):
+    # A setting whose default is an empty mapping takes keys that the user names.
+    if OmegaConf.select(OmegaConf.create(default_settings()), ".".join(key.split(".")[:2])) == {}:
         return BenchError(f"`{key}` is not in the config yet, so Hydra wants it written as ++{key}=VALUE")
     if key == "experiment":
         return BenchError(

@@ -138,13 +138,12 @@ class _Driver:
             services.close()
 
     async def _replay(self) -> None:
-        pending = set(self._pending)
         for run in self.report.runs:
             try:
                 run.replay()
             except (ReplayMismatch, StaleTrials) as error:
                 raise BenchError(f"{error} {START_AGAIN}") from error
-            if run not in pending:
+            if run.already_finished:
                 run.keep_finished()
             await asyncio.sleep(0)
 

@@ -80,7 +80,8 @@ class SweepServices:
 
         config = self._specs[0].config
         self._actors = ClientActors(len(self._servers), config.cluster.startup_s)
-        self._exit.callback(self._close_actors)
+        # Any other connection takes its actors along. And killing one blocks if the head is gone.
+        self._exit.callback(self._actors.close, kill=self._session.borrowed)
         self._evaluation_pool = EvaluationPool(config, self._session.private)
         self._exit.callback(self._evaluation_pool.close)
         for spec in self._specs:
@@ -133,10 +134,6 @@ class SweepServices:
     def _model_service(self, model: ModelConfig) -> ModelService:
         pool, admission = self._models[_model_key(model)]
         return ModelService(PooledModel(pool, model), admission)
-
-    def _close_actors(self) -> None:
-        # Any other connection takes its actors along. And killing one blocks if the head is gone.
-        self._actors.close(kill=self._session.borrowed)
 
     def _add_model(self, model: ModelConfig) -> None:
         if (identity := _model_key(model)) in self._models:
