@@ -79,6 +79,7 @@ def test_only_files_that_reach_the_evaluator_are_packed_and_they_are_named(
     printing = "import os\ndef solve():\n    print(os.environ['GRADER_TOKEN'])\n    return 0\n"
     toy = write_toy(tmp_path / "toy", initial=printing, spec="env: [GRADER_TOKEN]\n")
     strays = {
+        "night.log": "POST http://gpu7.lab.example/v1",
         "nohup.out": "POST http://gpu7.lab.example/v1",
         "launch.sh": "export MY_TOKEN=of-no-known-shape\n",
         "README.md": f"Log in with {HF_TOKEN}.",
