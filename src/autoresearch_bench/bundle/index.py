@@ -9,7 +9,6 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from autoresearch_bench.bundle.study import RecordedProblem
 from autoresearch_bench.config.json_file import read_json
 from autoresearch_bench.core.errors import BenchError
 from autoresearch_bench.core.hashing import sha256_of
@@ -65,9 +64,8 @@ class Bundle:
             for name, path in paths.items()
             if path.is_file() and not path.is_symlink() and _LITTER.isdisjoint(name.parts)
         }
-        self._problems: dict[str, RecordedProblem] = {}
-        for packed in self.index.problems:
-            self._problems |= dict.fromkeys(packed.runs, self._unpack(packed))
+        problems = map(self._with_files, self.index.problems)
+        self._problems = {run_id: packed for packed in problems for run_id in packed.runs}
 
     def changed_files(self) -> Iterator[str]:
         """Yields a message for each file that is not as it was packed."""
@@ -79,13 +77,13 @@ class Bundle:
         for name in sorted(self._files.keys() - self.index.files.keys()):
             yield f"{name} was not in the bundle."
 
-    def original(self, run: RunResult) -> RecordedProblem:
-        """Returns the problem that was packed for the run."""
+    def original(self, run: RunResult) -> PackedProblem:
+        """Returns the problem that was packed for the run, with its evaluator's files."""
         if run.run_id not in self._problems:
             raise BenchError(f"{INDEX} names no problem for this run.")
         return self._problems[run.run_id]
 
-    def _unpack(self, packed: PackedProblem) -> RecordedProblem:
+    def _with_files(self, packed: PackedProblem) -> PackedProblem:
         prefix, problem = f"{packed.folder}/", packed.definition
         files = {
             name.removeprefix(prefix): path.read_bytes()
@@ -93,4 +91,4 @@ class Bundle:
             if name.startswith(prefix) and name.removeprefix(prefix) not in packed.unhashed_files
         }
         problem = replace(problem, evaluator=replace(problem.evaluator, files=files))
-        return RecordedProblem(problem, packed.data_hash)
+        return packed.model_copy(update={"definition": problem})

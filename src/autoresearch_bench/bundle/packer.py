@@ -17,7 +17,7 @@ import yaml
 
 from autoresearch_bench.bundle.index import Index, PackedProblem
 from autoresearch_bench.bundle.redaction import Redactor
-from autoresearch_bench.bundle.study import ProblemLoader, RecordedProblem, load_study
+from autoresearch_bench.bundle.study import ProblemLoader, load_study
 from autoresearch_bench.core.errors import BenchError
 from autoresearch_bench.core.hashing import digest
 from autoresearch_bench.core.problem import Problem
@@ -45,11 +45,11 @@ class Packer:
         self._planned = {run.path.parent.resolve() for run in loaded.unstarted}
         self._planned |= {run.path.resolve().parent for run in self.runs if run.sweep_id in loaded.rules}
         """The sweeps whose manifest the report reads: for runs that never began, or a stopping rule."""
-        granted = {path for recorded in self._problems.values() for path in recorded.problem.limits.readable}
+        granted = {path for problem in self._problems.values() for path in problem.limits.readable}
         self._redactor = Redactor(granted)
         for run in self.runs:
             # A name that the first journal mentions may be explained only by the last one's settings.
-            self._redactor.learn_env_keys(run.config, self._problems[run.run_id].problem.limits.env)
+            self._redactor.learn_env_keys(run.config, self._problems[run.run_id].limits.env)
             self._redactor.settings(run.config)
             if run.status == "running":
                 logger.warning(f"{run.name} is still running. It is packed as far as it has got.")
@@ -72,8 +72,7 @@ class Packer:
 
     def _scoring_key(self, run: RunResult) -> tuple[int, str]:
         """Identifies a run's problem. Runs that share a loaded problem may differ in data or test."""
-        recorded = self._problems[run.run_id]
-        return id(recorded.problem), digest(recorded.data_hash, run.test_parameters)
+        return id(self._problems[run.run_id]), digest(run.hashes.get("data"), run.test_parameters)
 
     def _sweep_files(self) -> Iterator[tuple[str, Iterable[bytes]]]:
         """Yields each sweep file's name and content, except `result.json`, which repeats the journal."""
@@ -92,9 +91,8 @@ class Packer:
     def _journal(self, path: Path) -> Iterator[bytes]:
         """Yields the redacted lines, each in its stored format. A torn last line is left out."""
         with path.open("rb") as file:
-            yield from (
-                self._json(self._redactor.line(json.loads(line))) for line in file if line.endswith(b"\n")
-            )
+            records = (json.loads(line) for line in file if line.endswith(b"\n"))
+            yield from map(self._json, map(self._redactor.line, records))
 
     def _manifest(self, sweep: Path) -> bytes:
         fields = json.loads((sweep / MANIFEST).read_bytes())
@@ -108,34 +106,29 @@ class Packer:
         return f"{self._redactor.without_keys(to_json(value))}\n".encode()
 
     def _add_problem(self, archive: zipfile.ZipFile, runs: list[RunResult]) -> PackedProblem:
-        recorded, redactor = self._problems[runs[0].run_id], self._redactor
-        problem, evaluator = recorded.problem, recorded.problem.evaluator
-        safe_id = re.sub(r"[^\w-]+", "_", runs[0].problem)
-        files = self._files_to_pack(problem)
+        run, redactor = runs[0], self._redactor
+        problem = self._problems[run.run_id]
+        evaluator, files = problem.evaluator, self._files_to_pack(problem)
+        safe_id = re.sub(r"[^\w-]+", "_", run.problem)
         folder = f"{PROBLEMS}/{safe_id}-{digest(evaluator.hash, sorted(files))[:8]}"
         if not any(name.startswith(f"{folder}/") for name in self._hashes):
             entries = sorted({name.split("/")[0] for name in files})
-            logger.warning(f"Packed as they are, from {runs[0].problem}: {', '.join(entries)}.")
+            logger.warning(f"Packed as they are, from {run.problem}: {', '.join(entries)}.")
             for name, data in files.items():
                 self._add(archive, f"{folder}/{name}", [data])
+        parameters = redactor.settings(dict(evaluator.parameters), "problem.parameters")
         definition = replace(
             problem,
-            id=runs[0].problem,
+            id=run.problem,
             description="",  # The prompts have it, and the journals the initial program and the cautions.
             initial_program="",
             cautions=(),
-            evaluator=replace(
-                evaluator,
-                files={},
-                parameters=redactor.settings(dict(evaluator.parameters), "problem.parameters"),
-            ),
-            test_parameters=redactor.settings(runs[0].test_parameters, "problem.test_parameters"),
+            evaluator=replace(evaluator, files={}, parameters=parameters),
+            test_parameters=redactor.settings(run.test_parameters, "problem.test_parameters"),
             limits=replace(problem.limits, readable=tuple(map(redactor.path, problem.limits.readable))),
         )
-        run_ids = [run.run_id for run in runs]
-        return PackedProblem(
-            folder=folder, definition=definition, data_hash=self._granted_hash(recorded), runs=run_ids
-        )
+        data_hash, run_ids = _granted_hash(problem, run), [each.run_id for each in runs]
+        return PackedProblem(folder=folder, definition=definition, data_hash=data_hash, runs=run_ids)
 
     def _files_to_pack(self, problem: Problem) -> dict[str, bytes]:
         """Returns the evaluator's files. Refuses one that holds a key: redaction would change the hash."""
@@ -148,17 +141,6 @@ class Packer:
             )
         return files
 
-    def _granted_hash(self, recorded: RecordedProblem) -> str | None:
-        """Returns the hash of the granted data, and warns that the bundle leaves that data out."""
-        if not (granted := recorded.problem.limits.readable):
-            return None
-        data_hash = recorded.data_hash or granted_hash(granted)
-        logger.warning(
-            f"Left out: the data granted to {recorded.problem.id}, {', '.join(granted)} (hash {data_hash}). "
-            "`verify` takes a copy with --data."
-        )
-        return data_hash
-
     def _add(self, archive: zipfile.ZipFile, name: str, pieces: Iterable[bytes]) -> None:
         member = zipfile.ZipInfo(f"{_TOP}/{name}")  # It has no date, so one study always gives one file.
         member.compress_type, member.external_attr = zipfile.ZIP_DEFLATED, 0o644 << 16
@@ -169,6 +151,18 @@ class Packer:
                 hashed.update(piece)
                 self._remaining = dict.fromkeys(self._redactor.traces_in(piece), name) | self._remaining
         self._hashes[name] = hashed.hexdigest()
+
+
+def _granted_hash(problem: Problem, run: RunResult) -> str | None:
+    """Returns the hash of the granted data, and warns that the bundle leaves that data out."""
+    if not (granted := problem.limits.readable):
+        return None
+    data_hash = run.hashes.get("data") or granted_hash(granted)
+    logger.warning(
+        f"Left out: the data granted to {problem.id}, {', '.join(granted)} (hash {data_hash}). "
+        "`verify` takes a copy with --data."
+    )
+    return data_hash
 
 
 def _unused_name(name: str, taken: Collection[str]) -> str:

@@ -66,9 +66,10 @@ class OpenStudy:
 
     def original_problem(self, run: RunResult) -> Problem:
         """Returns the problem that scored the run. Raises `BenchError` if its files or data differ."""
-        original = (self._bundle or self._loader).original(run)
-        granted, expected = original.problem.limits.readable, original.data_hash
-        if not matches_stored_hash(run.hashes["evaluator"], original.problem, run.package_versions[0]):
+        packed = self._bundle.original(run) if self._bundle else None
+        problem = packed.definition if packed else self._loader.original(run)
+        granted, expected = problem.limits.readable, packed.data_hash if packed else run.hashes.get("data")
+        if not matches_stored_hash(run.hashes["evaluator"], problem, run.package_versions[0]):
             raise BenchError(f"The files of {run.problem} are not those that scored the run.")
         copies = self._copies(granted)
         if self._bundle and (missing := [PurePath(path).name for path in granted if path not in copies]):
@@ -82,8 +83,7 @@ class OpenStudy:
             self._changed_data[fault] = None
             raise BenchError(fault)
         # The folder's test may have been edited since, which changes none of the hashes checked so far.
-        problem = replace(original.problem, test_parameters=run.test_parameters)
-        return _with_data(problem, readable, copies)
+        return _with_data(replace(problem, test_parameters=run.test_parameters), readable, copies)
 
     def other_problem(self, run: RunResult, folder: Path) -> Problem:
         """Loads the problem in `folder`, under the settings that the run had."""
@@ -92,7 +92,7 @@ class OpenStudy:
             copies = self._copies(problem.limits.readable)
             return _with_data(problem, [copies.get(path, path) for path in problem.limits.readable], copies)
         problem = self._loader.in_folder(run, folder, readable=())
-        copies = self._copies(self._bundle.original(run).problem.limits.readable)
+        copies = self._copies(self._bundle.original(run).definition.limits.readable)
         return _with_data(problem, [*problem.limits.readable, *self._data.values()], copies)
 
     def _copies(self, granted: Sequence[str]) -> dict[str, str]:

@@ -118,9 +118,8 @@ class Redactor:
         root = next((granted for granted in self._granted if path.is_relative_to(granted)), text)
         parent, name = os.path.split(root)
         folder = self._folders.setdefault(parent, f"{REDACTED}/{len(self._folders) + 1}")
-        alias = str(
-            PurePosixPath(folder, "home" if root == str(Path.home()) else name, path.relative_to(root))
-        )
+        name = "home" if root == str(Path.home()) else name
+        alias = str(PurePosixPath(folder, name, path.relative_to(root)))
         if len(path.parts) > 2:
             self._paths[text] = alias
         return alias
@@ -137,16 +136,9 @@ class Redactor:
     def traces_in(self, data: bytes) -> Iterator[str]:
         """Yields the private names that remain in a packed file, because a user or model wrote them."""
         # A host with a name such as `gpu` cannot be told from the word, and loopback is nobody's.
-        hosts = (
-            host
-            for host in (*self._hosts, socket.gethostname())
-            if not host.isalpha() and host != "127.0.0.1"
-        )
-        return (
-            name
-            for name in (*self._paths, *hosts, f"{Path.home()}/")
-            if len(name) > 4 and name.encode() in data
-        )
+        hosts = (host for host in (*self._hosts, socket.gethostname()) if not host.isalpha())
+        names = (name for name in (*self._paths, *hosts, f"{Path.home()}/") if name != "127.0.0.1")
+        return (name for name in names if len(name) > 4 and name.encode() in data)
 
     def _long_keys(self) -> list[str]:
         return [key.strip() for key in self._keys if len(key.strip()) >= SHORTEST_KEY]

@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 
 from autoresearch_bench.config.settings import EvaluationConfig, ProblemConfig
@@ -16,15 +14,6 @@ from autoresearch_bench.store.discovery import Loaded, load_runs
 from autoresearch_bench.store.journal.journal import JOURNAL
 from autoresearch_bench.store.migrations.problem_hash import matches_stored_hash
 from autoresearch_bench.store.results.run_result import RunResult
-
-
-@dataclass(frozen=True)
-class RecordedProblem:
-    """A problem as a run had it."""
-
-    problem: Problem
-    data_hash: str | None
-    """The hash of the data that `problem.limits.readable` grants, if the run recorded one."""
 
 
 def load_study(paths: Sequence[Path]) -> Loaded:
@@ -46,14 +35,14 @@ class ProblemLoader:
     """Loads problems under the settings of runs, each once."""
 
     def __init__(self) -> None:
-        self._load = cache(_load)
+        self._loaded: dict[tuple[str, str], Problem] = {}
 
     def in_folder(self, run: RunResult, folder: Path, **changes: object) -> Problem:
         """Loads the problem that the run would have had with that `problem.path`."""
         # A variant of the prompt plays no part in a score, and this folder may lack it.
         return self._with_settings(run, id=None, path=str(folder), initial_prompt=None, **changes)
 
-    def original(self, run: RunResult, elsewhere: Sequence[Path] = ()) -> RecordedProblem:
+    def original(self, run: RunResult, elsewhere: Sequence[Path] = ()) -> Problem:
         """Finds the problem with the run's hashes, where the run had it or in one of `elsewhere`."""
         faults = []
         for folder in (None, *elsewhere):
@@ -67,7 +56,7 @@ class ProblemLoader:
                 del hashes["evaluator"]
             changed = [name for name, now in hashes.items() if run.hashes.get(name) != now]
             if not changed:
-                return RecordedProblem(problem, run.hashes.get("data"))
+                return problem
             place = folder or run.config["problem"]["path"] or "this release"
             faults.append(f"In {place}, its {changed[0]} differs from the one that scored the run.")
         raise BenchError(
@@ -80,10 +69,7 @@ class ProblemLoader:
         # A variant may be missing from a copy of the folder. A file may be the only program that it has.
         if not Path(settings["path"] or "", settings["initial_program"] or "").expanduser().is_file():
             settings["initial_program"] = None
-        evaluation = EvaluationConfig(**run.config["evaluation"])
-        return self._load(ProblemConfig(**settings).model_dump_json(), evaluation.model_dump_json())
-
-
-def _load(problem: str, evaluation: str) -> Problem:
-    config = ProblemConfig.model_validate_json(problem)
-    return load_problem(config, EvaluationConfig.model_validate_json(evaluation), strict=False)
+        config, evaluation = ProblemConfig(**settings), EvaluationConfig(**run.config["evaluation"])
+        if (key := (config.model_dump_json(), evaluation.model_dump_json())) not in self._loaded:
+            self._loaded[key] = load_problem(config, evaluation, strict=False)
+        return self._loaded[key]

@@ -71,13 +71,10 @@ def load_runs(
     for path in sorted(paths):
         finder.visit(unpacked(path), is_named=True)
     runs = [*finder.runs.values(), *assign_sweeps(finder.imported.values())]
-    begun = {(run.sweep_id, run.name) for run in runs}
-    unstarted = [
-        run
-        for key, run in sorted(finder.planned.items())
-        if key not in begun and run.path.resolve() not in finder.unreadable
-    ]
     runs.sort(key=lambda run: (run.started_at, run.sweep_id, run.name, run.run_id))
+    begun = {(run.sweep_id, run.name) for run in runs}
+    absent = (run for key, run in sorted(finder.planned.items()) if key not in begun)
+    unstarted = [run for run in absent if run.path.resolve() not in finder.unreadable]
     return Loaded(runs=runs, faults=finder.faults, unstarted=unstarted, rules=finder.rules)
 
 
@@ -145,9 +142,8 @@ class _Finder:
             if manifest.stopping_rule:
                 self.rules[manifest.sweep_id] = manifest.stopping_rule
             for run in manifest.runs:
-                planned = UnstartedRun(
-                    path.parent / run.name, manifest.name, run.config, run.hashes, manifest.sweep_id
-                )
+                folder = path.parent / run.name
+                planned = UnstartedRun(folder, manifest.name, run.config, run.hashes, manifest.sweep_id)
                 self.planned.setdefault((manifest.sweep_id, run.name), planned)
         elif is_named or _may_be_result(path):
             fields = read_json(path, MAX_RESULT_MB)

@@ -36,6 +36,11 @@ def load_record(record_type: type[T], fields: object) -> T:
     return cast(T, _adapter(cast(Hashable, record_type)).validate_python(fields))
 
 
+def pick(record: object, *names: str) -> dict[str, Any]:
+    """Returns those attributes of a record, by name."""
+    return {name: getattr(record, name) for name in names}
+
+
 def describe_damage(error: Exception) -> str:
     """Says on one line what is wrong with a file, given one of `DAMAGE`."""
     if isinstance(error, ValidationError):

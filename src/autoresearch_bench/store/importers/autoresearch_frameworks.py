@@ -10,7 +10,7 @@ from __future__ import annotations
 
 import json
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from datetime import datetime, timezone
@@ -23,6 +23,8 @@ from autoresearch_bench.config.validation import Choice, Float, Int, OneOrMany, 
 from autoresearch_bench.core.errors import BenchError
 from autoresearch_bench.core.hashing import digest
 from autoresearch_bench.core.records import INITIAL, Outcome
+from autoresearch_bench.core.utils import grouped
+from autoresearch_bench.store.files import pick
 from autoresearch_bench.store.journal.ledger import Ledger, Step
 from autoresearch_bench.store.results.result_file import RESULT
 from autoresearch_bench.store.results.run_result import RunResult
@@ -150,9 +152,8 @@ def parse_result(
     if result.initial_program:
         code[INITIAL] = result.initial_program
     at = result.timestamp.replace(tzinfo=result.timestamp.tzinfo or timezone.utc).timestamp()
-    fingerprint = digest(
-        result.seed, [(entry.prompt_messages, entry.raw_response, entry.score) for entry in entries]
-    )
+    exchanges = [(entry.prompt_messages, entry.raw_response, entry.score) for entry in entries]
+    fingerprint = digest(result.seed, exchanges)
     answered = any(entry.answered for entry in entries)
     # The tool's own `best_code` stands in for a missing program, but not for its `random` sampler.
     best_code = code.get(best) or ("" if result.sampler_type == "random" else result.best_code or "")
@@ -162,13 +163,8 @@ def parse_result(
         name=place.resolve().name.removesuffix(".json"),
         status="finished" if answered else "failed",
         error=None if answered else "The model answered no request.",
-        sampler_type=result.sampler_type,
-        sampler_mode=result.sampler_mode,
-        model=result.model,
-        problem=result.problem,
-        seed=result.seed,
+        **pick(result, "sampler_type", "sampler_mode", "model", "problem", "seed", "initial_score"),
         maximize=maximize,
-        initial_score=result.initial_score,
         best_score=ledger.best_score,
         best_step=None if ledger.best_score is None else best,
         best_code=best_code,
@@ -189,9 +185,8 @@ def parse_result(
 
 def assign_sweeps(results: Iterable[ImportedResult]) -> list[RunResult]:
     """Gives each result its sweep, by the rule at the top of this file, and its entry among the samplers."""
-    launches = defaultdict(list)
-    for result in sorted(results, key=lambda result: (result.run.started_at, result.run.run_id)):
-        launches[result.run.path.resolve().parent, result.experiment].append(result)
+    in_time = sorted(results, key=lambda result: (result.run.started_at, result.run.run_id))
+    launches = grouped(in_time, lambda result: (result.run.path.resolve().parent, result.experiment))
     runs = []
     for launch in launches.values():
         first = previous = launch[0].run
@@ -217,11 +212,10 @@ def assign_sweeps(results: Iterable[ImportedResult]) -> list[RunResult]:
 
 
 def _in_order(steps: list[_Step], path: Path) -> list[_Step]:
-    for step in steps:
-        if step.valid and "score" not in step.model_fields_set:
-            raise BenchError(f"{path}: step {step.step} is valid but has no `score`.")
     ordered = sorted(steps, key=lambda step: step.step)
     for expected, step in enumerate(ordered):
+        if step.valid and "score" not in step.model_fields_set:
+            raise BenchError(f"{path}: step {step.step} is valid but has no `score`.")
         if step.step != expected:
             raise BenchError(
                 f"{path}: found step {step.step} where step {expected} belongs. "

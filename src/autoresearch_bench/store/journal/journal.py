@@ -67,10 +67,10 @@ class Journal:
         """A framework's own CPU time, by the trial that it is charged to."""
         self.command_end: CommandEnd | None = None
         """How the latest start of a framework's command ended."""
+        self._overspend: list[Overspend] = []
         self._evaluations: dict[int, _Line] = {}
         self._line_by_code: dict[int, _Line] = {}
         """By the code's `hash`, which stays in this process and costs far less than a digest."""
-        self._overspend: list[_Line] = []
         self._rolled_back: dict[int, list[_Line]] = {}
         """By index, the replies of trials that were rolled back."""
         self._format_version = UNMARKED_VERSION
@@ -143,19 +143,9 @@ class Journal:
         call, record = self.call(index), self.evaluation(index)
         if record is None:
             assert call, "a question is complete with its reply"
-            return TrialRecord(index, call.at, call.kind, [], call, None, None, unevaluated(call.reply))
-        parents = call.parents if call else record.parents
-        return TrialRecord(
-            index,
-            record.at,
-            record.kind,
-            parents,
-            call,
-            record.code,
-            record.applied_as,
-            record.evaluation,
-            altered_by_markers=record.altered_by_markers,
-        )
+            answer = unevaluated(call.reply)
+            record = EvaluationRecord(index=index, at=call.at, kind=call.kind, code=None, evaluation=answer)
+        return TrialRecord(**{**vars(record), "parents": (call or record).parents}, call=call)
 
     def rolled_back_replies(self, index: int) -> list[Call]:
         """Returns the replies that this trial had before a rollback, and that it has not used again."""
@@ -163,8 +153,7 @@ class Journal:
 
     def overspend_records(self) -> list[Call | Overspend]:
         """Returns the billed requests that are not trials: probes, faults and rolled-back replies."""
-        lines = [*self._overspend, *chain.from_iterable(self._rolled_back.values())]
-        return [cast(Call | Overspend, self._read(line)) for line in lines]
+        return [*self._overspend, *chain.from_iterable(map(self.rolled_back_replies, self._rolled_back))]
 
     def roll_back(self, first: int) -> None:
         """Forgets the trials from `first` on. The file says so only once a `Rollback` is appended."""
@@ -198,19 +187,8 @@ class Journal:
         self._size += length
         self._line_count += 1
         match record:
-            case Call():
-                self.calls[record.index] = line
-                # An earlier evaluation at this index belongs to a reply whose line was deleted.
-                self._forget_outcome(record.index)
-                self._reuse_rolled_back(record)
-                self._index(record, complete=record.kind == "question")
-            case EvaluationRecord():
-                # A framework may fill the index of a deleted line with another program.
-                self._forget_outcome(record.index)
-                self._evaluations[record.index] = line
-                if record.code is not None and not record.evaluation.starved:
-                    self._line_by_code.setdefault(hash(record.code), line)
-                self._index(record, complete=record.kind == "candidate" or record.index in self.calls)
+            case Call() | EvaluationRecord():
+                self._apply_to_trial(record, line)
             case Header():
                 self.header = record
             case Launch():
@@ -219,7 +197,7 @@ class Journal:
             case Reevaluation():
                 self.reevaluations[record.purpose, record.index] = record
             case Overspend():
-                self._overspend.append(line)
+                self._overspend.append(record)
             case Rollback():
                 self.roll_back(record.index)
             case End():
@@ -232,6 +210,23 @@ class Journal:
             case CommandEnd():
                 self.command_end = record
 
+    def _apply_to_trial(self, record: Call | EvaluationRecord, line: _Line) -> None:
+        # An earlier outcome at this index belongs to a reply or a program whose line was deleted.
+        self._forget_outcome(record.index)
+        if isinstance(record, Call):
+            self.calls[record.index] = line
+            self._reuse_rolled_back(record)
+            is_complete = record.kind == "question"
+        else:
+            self._evaluations[record.index] = line
+            if record.code is not None and not record.evaluation.starved:
+                self._line_by_code.setdefault(hash(record.code), line)
+            is_complete = record.kind == "candidate" or record.index in self.calls
+        if is_complete:
+            self.completed[record.index] = self._line_count
+        if record.key is not None:
+            self.index_by_key[record.key] = record.index
+
     def _forget_outcome(self, index: int) -> None:
         self._evaluations.pop(index, None)
         self.completed.pop(index, None)
@@ -243,12 +238,6 @@ class Journal:
             if old.reply == call.reply and digest(old.messages) == digest(call.messages):
                 del self._rolled_back[call.index][position]
                 return
-
-    def _index(self, record: Call | EvaluationRecord, *, complete: bool) -> None:
-        if record.key is not None:
-            self.index_by_key[record.key] = record.index
-        if complete:
-            self.completed.setdefault(record.index, self._line_count)
 
 
 def _load(fields: dict[str, Any], format_version: int) -> Record:

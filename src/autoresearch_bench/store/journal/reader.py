@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import reduce
 
 from autoresearch_bench.core.records import INITIAL
+from autoresearch_bench.store.files import pick
 from autoresearch_bench.store.journal.journal import Journal
 from autoresearch_bench.store.journal.ledger import Budget, Ledger, Spend, Step
 from autoresearch_bench.store.journal.records import Call, Overspend, TrialRecord
@@ -17,11 +19,10 @@ def cost_of(call: Call | Overspend) -> Spend:
 def starved_besides_trials(journal: Journal) -> int:
     """Counts the starved evaluations that no ledger sees: the initial program's, rechecks and tests."""
     initial = journal.evaluation(INITIAL)
-    count = int(bool(initial and initial.evaluation.starved))
-    for record in journal.reevaluations.values():
-        if record.purpose != "repeat":  # Repeats are counted with their trial.
-            count += sum(evaluation.starved for evaluation in record.evaluations)
-    return count
+    # Repeats are counted with their trial.
+    again = (record for record in journal.reevaluations.values() if record.purpose != "repeat")
+    count = sum(evaluation.starved for record in again for evaluation in record.evaluations)
+    return count + bool(initial and initial.evaluation.starved)
 
 
 class TrialReader:
@@ -51,13 +52,9 @@ class TrialReader:
 
     def overspend(self, *, finished: bool) -> Spend:
         """Returns the cost of calls that are not trials, with those beyond the cut once it has finished."""
-        total = Spend()
-        for record in self._journal.overspend_records():
-            total = total.plus(cost_of(record))
-        for index in self._journal.calls if finished else ():
-            if index >= self.ledger.trials and (call := self._journal.call(index)):
-                total = total.plus(cost_of(call))
-        return total
+        beyond = [index for index in self._journal.calls if finished and index >= self.ledger.trials]
+        calls = [*self._journal.overspend_records(), *filter(None, map(self._journal.call, beyond))]
+        return reduce(Spend.plus, map(cost_of, calls), Spend())
 
     def _remember_program(self, trial: TrialRecord) -> None:
         """Marks the program as paid for, unless it was starved: then its next trial runs it again."""
@@ -74,16 +71,10 @@ class TrialReader:
             cpu_s += self._journal.command_cpu.get(trial.index, 0)
         return Step(
             step=trial.index,
-            kind=trial.kind,
-            outcome=evaluation.outcome,
-            score=evaluation.score,
-            parents=trial.parents,
-            metrics=evaluation.metrics,
-            at=trial.at,
+            **pick(trial, "kind", "parents", "at"),
+            **pick(evaluation, "outcome", "score", "metrics", "error", "starved"),
             model=call.model if call else None,
             total_tokens=call.reply.total_tokens if call else 0,
             usd=call.usd if call else 0.0,
             cpu_s=cpu_s,
-            error=evaluation.error,
-            starved=evaluation.starved,
         )

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 from autoresearch_bench.core import revisions
 from autoresearch_bench.core.records import (
@@ -28,8 +28,18 @@ Purpose = Literal["repeat", "recheck", "test"]
 """Why a program is evaluated again. Such evaluations reach no sampler and no budget."""
 
 
+RECORD_TYPES: dict[str, type[Record]] = {}
+"""By the `type` of their lines."""
+
+
 class Record:
-    """One line of a journal. `RECORD_TYPES` lists the subclasses."""
+    """One line of a journal. Each subclass names the `type` of its lines."""
+
+    line_type: ClassVar[str]
+
+    def __init_subclass__(cls, line_type: str | None = None) -> None:
+        if line_type:
+            cls.line_type, RECORD_TYPES[line_type] = line_type, cls
 
 
 @dataclass(frozen=True)
@@ -43,7 +53,7 @@ class Start:
 
 
 @dataclass(frozen=True)
-class Header(Record):
+class Header(Record, line_type="run"):
     """Identifies the run and its problem. It is the first line, and is written once."""
 
     run_id: str
@@ -72,7 +82,7 @@ class Header(Record):
 
 
 @dataclass(frozen=True)
-class Launch(Record):
+class Launch(Record, line_type="launch"):
     """The start or a resume of the run, with its settings and the versions that it ran on."""
 
     at: float
@@ -86,7 +96,7 @@ class Launch(Record):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Call(Record):
+class Call(Record, line_type="reply"):
     """A request and its reply, written before anything else is done with them."""
 
     index: int
@@ -106,7 +116,7 @@ class Call(Record):
 
 
 @dataclass(frozen=True, kw_only=True)
-class EvaluationRecord(Record):
+class EvaluationRecord(Record, line_type="outcome"):
     """The program of a proposal or a candidate, and its evaluation. The initial program has index -1."""
 
     index: int
@@ -122,7 +132,7 @@ class EvaluationRecord(Record):
 
 
 @dataclass(frozen=True)
-class Reevaluation(Record):
+class Reevaluation(Record, line_type="reevaluation"):
     """Further evaluations of a trial's program, under fresh seeds."""
 
     purpose: Purpose
@@ -153,7 +163,7 @@ def median_of(evaluations: Sequence[Evaluation], maximize: bool) -> Evaluation:
 
 
 @dataclass(frozen=True)
-class Overspend(Record):
+class Overspend(Record, line_type="overspend"):
     """A billed request that is not a trial."""
 
     at: float
@@ -165,7 +175,7 @@ class Overspend(Record):
 
 
 @dataclass(frozen=True)
-class Rollback(Record):
+class Rollback(Record, line_type="rollback"):
     """Withdraws the trials from this index on, since a line that they depended on was lost.
 
     Their replies are kept, for a request that turns out the same as before.
@@ -176,7 +186,7 @@ class Rollback(Record):
 
 
 @dataclass(frozen=True)
-class End(Record):
+class End(Record, line_type="end"):
     """The end of a launch. A killed launch has none."""
 
     at: float
@@ -200,7 +210,7 @@ EARLY_ENDS = {
 
 
 @dataclass(frozen=True)
-class CommandStart(Record):
+class CommandStart(Record, line_type="command_start"):
     """A framework's command began new work: at its first start, after a replay, or from a checkpoint."""
 
     at: float
@@ -212,7 +222,7 @@ class CommandStart(Record):
 
 
 @dataclass(frozen=True)
-class CommandCpu(Record):
+class CommandCpu(Record, line_type="command_cpu"):
     """CPU time of a framework's own processes, which is charged to the trial with this index."""
 
     at: float
@@ -221,7 +231,7 @@ class CommandCpu(Record):
 
 
 @dataclass(frozen=True)
-class CommandEnd(Record):
+class CommandEnd(Record, line_type="command_end"):
     """A framework's command exited or was stopped."""
 
     at: float
@@ -232,47 +242,23 @@ class CommandEnd(Record):
     """The end of its output, if it ended early."""
 
 
-RECORD_TYPES: dict[str, type[Record]] = {
-    "run": Header,
-    "launch": Launch,
-    "reply": Call,
-    "outcome": EvaluationRecord,
-    "reevaluation": Reevaluation,
-    "overspend": Overspend,
-    "rollback": Rollback,
-    "end": End,
-    "command_start": CommandStart,
-    "command_cpu": CommandCpu,
-    "command_end": CommandEnd,
-}
-"""By the `type` of their lines."""
-
-_TYPE_NAMES = {record_type: name for name, record_type in RECORD_TYPES.items()}
-
-
 def to_line(record: Record) -> str:
     """Encodes a record. A header or a launch also names the format of the lines from there on.
 
     So a later release can append to an older journal in its own format.
     """
     version = {"format_version": FORMAT_VERSION} if isinstance(record, (Header, Launch)) else {}
-    return to_json({"type": _TYPE_NAMES[type(record)], **version, **vars(record)}) + "\n"
+    return to_json({"type": record.line_type, **version, **vars(record)}) + "\n"
 
 
-@dataclass(frozen=True)
-class TrialRecord:
-    """A complete trial, joined from its call and its evaluation. It is not a line of its own."""
+@dataclass(frozen=True, kw_only=True)
+class TrialRecord(EvaluationRecord):
+    """A complete trial: its evaluation, with its call and that call's parents. It is not a line of its own.
 
-    index: int
-    at: float
-    kind: Kind
-    parents: list[int]
+    A trial that had no program has an `evaluation` too, whose outcome says why.
+    """
+
     call: Call | None
-    code: str | None
-    applied_as: Mode | None
-    evaluation: Evaluation
-    """Also for a trial that had no program: its outcome says why."""
-    altered_by_markers: bool = False
 
 
 def unevaluated(reply: Reply) -> Evaluation:

@@ -17,6 +17,7 @@ from pathlib import PurePath
 from autoresearch_bench.core.evaluators import OpenEvolveFormat, PathFormat
 from autoresearch_bench.core.hashing import digest
 from autoresearch_bench.core.problem import Problem
+from autoresearch_bench.store.files import pick
 
 _FIXES = ((), ("blank_error",), ("artifact_methods",), ("blank_error", "artifact_methods"))
 _PAPERWORK = "readme* license* requirements*.txt"
@@ -34,24 +35,15 @@ def matches_stored_hash(stored: str, problem: Problem, release: str) -> bool:
     files = {name: hashlib.sha256(evaluator.files[name]).hexdigest() for name in _hashed_files(problem)}
     takes = {"output": "output", "callable": "function"}.get(kind, "path")
     parts: list[object] = [files, takes, evaluator.entrypoint, evaluator.function_name, evaluator.harness]
-    running = [
-        evaluator.instances,
-        evaluator.candidate_files,
-        evaluator.suffix,
-        evaluator.build,
-        evaluator.run,
-    ]
+    running = list(pick(evaluator, "instances", "candidate_files", "suffix", "build", "run").values())
     if running != [None, (), ".py", None, None]:
         parts.append(running)
     if not isinstance(evaluator.format, PathFormat):
         return digest(*parts) == stored
     style = {"openevolve": "function", "shinka": "shinka", "skydiscover": "printing"}[kind]
-    keys = {"style": style} | {
-        key: getattr(evaluator.format, key, "") for key in ("metric", "thresholds", "config")
-    }
-    hashes = [
-        digest(*parts, {k: v for k, v in (keys | {"corrections": fixes}).items() if v}) for fixes in _FIXES
-    ]
+    keys = {key: getattr(evaluator.format, key, "") for key in ("metric", "thresholds", "config")}
+    variants = ({"style": style, **keys, "corrections": fixes} for fixes in _FIXES)
+    hashes = [digest(*parts, {key: value for key, value in each.items() if value}) for each in variants]
     return stored in hashes or (evaluator.format == OpenEvolveFormat() and digest(*parts) == stored)
 
 

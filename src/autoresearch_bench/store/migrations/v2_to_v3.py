@@ -27,10 +27,7 @@ def result(fields: dict[str, Any]) -> dict[str, Any]:
 
 
 def manifest(fields: dict[str, Any]) -> dict[str, Any]:
-    starts = {
-        path: {"program": start["program"], "start": {"source": start["source"], "spend": start["spend"]}}
-        for path, start in fields["starts"].items()
-    }
+    starts = {path: {"program": start["program"], "start": start} for path, start in fields["starts"].items()}
     return {**_with_release(fields), "starts": starts, "runs": list(map(_without_url_keys, fields["runs"]))}
 
 
@@ -55,12 +52,7 @@ def _evaluator_format(stored: dict[str, Any]) -> dict[str, Any]:
     program = {"kind": "function", "harness": stored["harness"]}
     if stored["run"]:
         program = {"kind": "command", "run": stored["run"]}
-    return {
-        "kind": "output",
-        "program": program,
-        "instances": stored["instances"],
-        "anytime": stored["anytime"],
-    }
+    return {"kind": "output", "program": program, **{key: stored[key] for key in ("instances", "anytime")}}
 
 
 def _with_release(fields: dict[str, Any]) -> dict[str, Any]:

@@ -97,8 +97,7 @@ def has_failed(step: Step) -> bool:
 
 
 def kind_of(step: Step) -> ErrorKind:
-    words = _split(step.error or "")[::2]  # The details stand between them.
-    return step.outcome, words
+    return step.outcome, _split(step.error or "")[::2]  # The details stand between the words.
 
 
 def _shared_message(errors: set[str]) -> str:

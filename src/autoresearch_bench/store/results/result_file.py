@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, fields
 from typing import Any
 
 from autoresearch_bench.config.settings import BudgetConfig, unpriced_models
@@ -13,7 +13,7 @@ from autoresearch_bench.core.hashing import digest
 from autoresearch_bench.core.records import DEFAULT_MODEL, Reply
 from autoresearch_bench.core.utils import grouped, timestamp
 from autoresearch_bench.runtime.files import replace_file
-from autoresearch_bench.store.files import FORMAT_VERSION, to_json
+from autoresearch_bench.store.files import FORMAT_VERSION, pick, to_json
 from autoresearch_bench.store.journal.journal import Journal
 from autoresearch_bench.store.journal.ledger import Spend, Step
 from autoresearch_bench.store.journal.reader import TrialReader, starved_besides_trials
@@ -23,6 +23,9 @@ RESULT = "result.json"
 MAX_RESULT_MB = 512
 BEST_PROGRAM = "best_program"
 """The name of the best program's file, without its suffix."""
+
+_HEADER_ONLY = ("template", "sweep_started_at", "package_version")
+"""The fields of a journal's header that `result.json` does not repeat under their names."""
 
 
 class ResultBuilder:
@@ -40,86 +43,69 @@ class ResultBuilder:
         self._reader = TrialReader(journal, journal.header.maximize, budget, kept_trials)
         self._guards: set[tuple[str, ...]] = set()
         self._fingerprint = ""
+        self.steps: list[Step] = []
 
     def read(self) -> Iterator[tuple[TrialRecord, Step]]:
         """Yields the trials within the budget that became complete since the last call."""
         for trial, step in self._reader.read():
             exchange = (trial.call.messages, trial.call.reply.content) if trial.call else (trial.code,)
             self._fingerprint = digest(self._fingerprint, *exchange)
-            if trial.evaluation.node is not None:
-                self._guards.add(trial.evaluation.guards)
+            self._note_guards(trial)
+            self.steps.append(step)
             yield trial, step
+        self._note_guards(self._reader.initial)
+
+    def _note_guards(self, trial: TrialRecord | None) -> None:
+        if trial and trial.evaluation.node is not None:
+            self._guards.add(trial.evaluation.guards)
 
     def summary(self) -> dict[str, Any]:
         """Returns `result.json` for the trials that have been read, without its `steps`."""
         header, config, end = self._header, self.launch.config, self._journal.end
         ledger, initial = self._reader.ledger, self._reader.initial
         best = self._journal.evaluation(ledger.best_step)
+        recheck = self._journal.reevaluations.get(("recheck", ledger.best_step))
         models = {DEFAULT_MODEL: config["model"], **config.get("models", {})}
         totals = ledger.totals(unpriced_models(config))
-        initial_guards = (
-            [initial.evaluation.guards] if initial and initial.evaluation.node is not None else []
-        )
         overspend = self._reader.overspend(finished=bool(end and end.status == "finished"))
         tests, launches = self._tests(), self._journal.launches
         versions = [launch.package_version for launch in launches]
         return {
             "format_version": FORMAT_VERSION,
-            "run_id": header.run_id,
-            "name": header.name,
+            **{key: value for key, value in asdict(header).items() if key not in _HEADER_ONLY},
             "status": end.status if end else "interrupted",
             "error": end.error if end else None,
             "ended_by": end.ended_by if end else None,
             "sampler_type": config["sampler"]["name"],
             "sampler_mode": config["mode"],
             "model": config["model"]["name"],
-            "problem": header.problem,
-            "parameters": header.parameters,
             "seed": config["seed"],
-            "maximize": header.maximize,
             "initial_score": initial.evaluation.score if initial else None,
             "best_score": ledger.best_score,
             "best_step": None if ledger.best_score is None else ledger.best_step,
-            "recheck": self._recheck(),
-            "test_parameters": header.test_parameters,
+            "recheck": recheck and {"score": recheck.median(header.maximize), "scores": recheck.scores},
             "test_score": tests.get(ledger.best_step, {}).get("score"),
             "tests": list(tests.values()),
-            "reference": header.reference,
-            "cautions": header.cautions,
             "spend": totals[None],
             "spend_by_model": {
                 name: {"name": model["name"], **totals.get(name, Spend()._asdict())}
                 for name, model in models.items()
             },
-            "overspend": {"calls": overspend.calls, "tokens": overspend.tokens, "usd": overspend.usd},
-            "start": header.start and asdict(header.start),
+            "overspend": pick(overspend, "calls", "tokens", "usd"),
             "starved": {"trials": ledger.starved, "other": starved_besides_trials(self._journal)},
-            "guards": sorted(_common([*self._guards, *initial_guards])),
+            "guards": sorted(_common(list(self._guards))),
             "framework": self._framework(),
-            "sweep": header.sweep,
-            "sweep_id": header.sweep_id,
-            "swept": header.swept,
             "timestamp": timestamp(header.sweep_started_at),
             "started_at": header.sweep_started_at,
             "ended_at": end.at if end else None,
-            "hashes": header.hashes,
             "revisions": self.launch.revisions,
             "package_versions": list(dict.fromkeys([header.package_version, *versions])),
             "packages": _merged(launch.packages for launch in launches),
             "weights": _merged(launch.weights for launch in launches),
             "fingerprint": digest(config["seed"], self._fingerprint),
-            "git_commit": header.git_commit,
-            "suffix": header.suffix,
             "best_code": best.code if best else header.initial_program,
-            "initial_program": header.initial_program,
             "config": config,
         }
-
-    def _recheck(self) -> dict[str, Any] | None:
-        recheck = self._journal.reevaluations.get(("recheck", self._reader.ledger.best_step))
-        if recheck is None:
-            return None
-        return {"score": recheck.median(self._header.maximize), "scores": recheck.scores}
 
     def _tests(self) -> dict[int, dict[str, Any]]:
         """Returns the held-out result of each program that has been the best, by its index."""
@@ -151,9 +137,8 @@ def _common(lists: Sequence[Sequence[str]]) -> list[str]:
 
 def _merged(reports: Iterable[dict[str, str]]) -> dict[str, str]:
     """Merges what the launches recorded. Where a value changed between them, it lists all in order."""
-    by_name = grouped(
-        dict.fromkeys(pair for report in reports for pair in report.items()), lambda pair: pair[0]
-    )
+    distinct = dict.fromkeys(pair for report in reports for pair in report.items())
+    by_name = grouped(distinct, lambda pair: pair[0])
     return {name: ", ".join(value for _, value in pairs) for name, pairs in by_name.items()}
 
 
@@ -162,35 +147,15 @@ def step_entry(trial: TrialRecord, step: Step) -> dict[str, Any]:
     call, evaluation = trial.call, trial.evaluation
     reply = call.reply if call else Reply.empty()
     return {
-        "step": step.step,
-        "kind": step.kind,
-        "parents": step.parents,
-        "inspirations": call.inspirations if call else [],
-        "outcome": step.outcome,
-        "score": step.score,
+        **pick(step, *(field.name for field in fields(step))),
         "valid": step.outcome == "scored",
-        "error": evaluation.error,
-        "metrics": step.metrics,
-        "feedback": evaluation.feedback,
-        "instance_scores": evaluation.instance_scores,
-        "printed": evaluation.printed,
+        **pick(evaluation, "feedback", "instance_scores", "printed", "waited_s", "node"),
         "execution_time": evaluation.seconds,
-        "cpu_s": step.cpu_s,
-        "waited_s": evaluation.waited_s,
-        "starved": step.starved,
-        "node": evaluation.node,
-        "at": step.at,
+        **pick(trial, "applied_as", "altered_by_markers"),
         "mode": call and call.mode,
-        "applied_as": trial.applied_as,
-        "altered_by_markers": trial.altered_by_markers,
-        "model": step.model,
+        "inspirations": call.inspirations if call else [],
         "parameters": call.parameters if call else {},
-        "prompt_tokens": reply.prompt_tokens,
-        "cached_tokens": reply.cached_tokens,
-        "reasoning_tokens": reply.reasoning_tokens,
-        "completion_tokens": reply.completion_tokens,
-        "total_tokens": step.total_tokens,
-        "usd": step.usd,
+        **pick(reply, "prompt_tokens", "cached_tokens", "reasoning_tokens", "completion_tokens"),
         "finish_reason": reply.finish_reason,
         "generated_code": trial.code,
         "raw_response": reply.content,
@@ -204,16 +169,14 @@ def write_views(journal: Journal) -> tuple[dict[str, Any], list[Step]]:
     """Writes `result.json`, a trial to a line, and the best program. Returns the summary and the trials."""
     builder = ResultBuilder(journal)
     summary: dict[str, Any] = {}
-    steps: list[Step] = []
 
     def chunks() -> Iterator[str]:
         yield '{\n "steps": ['
         for trial, step in builder.read():
-            steps.append(step)
             yield (",\n  " if trial.index else "\n  ") + to_json(step_entry(trial, step))
         summary.update(builder.summary())
         yield "\n ]," + json.dumps(summary, indent=1, allow_nan=False)[1:] + "\n"
 
     replace_file(journal.directory / RESULT, chunks())
     replace_file(journal.directory / (BEST_PROGRAM + summary["suffix"]), [summary["best_code"]])
-    return summary, steps
+    return summary, builder.steps

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from autoresearch_bench.config.settings import flatten, unpriced_models
+from autoresearch_bench.store.files import pick
 from autoresearch_bench.store.journal.ledger import UNITS
 from autoresearch_bench.store.results.run_result import RunResult
 from autoresearch_bench.store.results.transcript import Entry, Transcript, prompt_text, reply_text
@@ -17,13 +18,7 @@ def run_row(run: RunResult) -> dict[str, Any]:
     by_model = {name: spend for name, spend in ledger.totals(unpriced_models(run.config)).items() if name}
     return {
         **_identity(run),
-        "status": run.status,
-        "error": run.error,
-        "ended_by": run.ended_by,
-        "maximize": run.maximize,
-        "initial_score": run.initial_score,
-        "best_score": run.best_score,
-        "best_step": run.best_step,
+        **pick(run, "status", "error", "ended_by", "maximize", "initial_score", "best_score", "best_step"),
         "recheck_score": run.recheck.score if run.recheck else None,
         "test_score": run.test_score,
         "valid_rate": ledger.valid_rate,
@@ -45,19 +40,13 @@ def step_rows(run: RunResult, *, texts: bool = False) -> Iterator[dict[str, Any]
         test = run.test_of(ledger.best_step)
         yield {
             **identity,
-            "step": step.step,
-            "kind": step.kind,
+            **pick(step, "step", "kind"),
             "step_model": step.model,
-            "parents": step.parents,
-            "outcome": step.outcome,
-            "error": step.error,
-            "score": step.score,
+            **pick(step, "parents", "outcome", "error", "score"),
             "best_score": ledger.best_score,
             "test_score": test.score if test else None,
             "tokens": step.total_tokens,
-            "usd": step.usd,
-            "cpu_s": step.cpu_s,
-            "starved": step.starved,
+            **pick(step, "usd", "cpu_s", "starved"),
             **flatten(step.metrics, "metrics."),
             **(_texts(transcript.entry(step.step)) if texts else {}),
         }

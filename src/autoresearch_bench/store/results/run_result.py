@@ -137,7 +137,6 @@ class RunFollower:
     def __init__(self, directory: Path) -> None:
         self.journal = Journal(directory)
         self._builder = ResultBuilder(self.journal)
-        self._steps: list[Step] = []
 
     def poll(self, *, with_programs: bool = False) -> RunResult:
         """Returns the run as far as its journal has got."""
@@ -145,9 +144,10 @@ class RunFollower:
         self.journal.refresh()
         # A new launch may have another budget, and a command's end adds CPU time to its last trial.
         if self.journal.launch is not self._builder.launch or self.journal.command_end is not command_end:
-            self._builder, self._steps = ResultBuilder(self.journal), []
-        self._steps += [step for _, step in self._builder.read()]
-        run = to_result(self._builder.summary(), self._steps, self.journal.directory)
+            self._builder = ResultBuilder(self.journal)
+        for _ in self._builder.read():
+            pass
+        run = to_result(self._builder.summary(), self._builder.steps, self.journal.directory)
         return run.with_programs(self._code) if with_programs else run
 
     def _code(self, index: int) -> str | None:

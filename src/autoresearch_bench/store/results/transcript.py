@@ -10,6 +10,7 @@ from typing import Any
 from autoresearch_bench.config.json_file import read_json
 from autoresearch_bench.core.errors import BenchError
 from autoresearch_bench.core.records import INITIAL
+from autoresearch_bench.store.files import pick
 from autoresearch_bench.store.journal.journal import JOURNAL, Journal
 from autoresearch_bench.store.journal.ledger import Step
 from autoresearch_bench.store.migrations.chain import migrate_file
@@ -35,16 +36,14 @@ class Transcript:
         run = self._run
         step = self.step(index)
         if self._journal and (trial := self._journal.trial(index)):
-            entry = step_entry(trial, step)
-            if index == INITIAL:
-                evaluation = trial.evaluation
-                entry |= {name: getattr(evaluation, name) for name in ("metrics", "cpu_s")}
-            return entry
+            # The initial program has no step in the run, so only its evaluation has these.
+            own = pick(trial.evaluation, "outcome", "error", "metrics", "cpu_s") if index == INITIAL else {}
+            return step_entry(trial, step) | own
         stored = self._stored[index] if index != INITIAL else {"generated_code": run.initial_program}
         if run.foreign:
             stored = {key: stored.get(key) for key in _TEXTS}  # Its other values were never checked.
-        names = ("step", "kind", "parents", "outcome", "score", "error", "metrics", "total_tokens")
-        return stored | {name: getattr(step, name) for name in names}
+        known = pick(step, "step", "kind", "parents", "outcome", "score", "error", "metrics", "total_tokens")
+        return stored | known
 
     def code(self, index: int) -> str | None:
         """Returns a trial's program, more quickly than `entry`. None for an index that the run lacks."""
