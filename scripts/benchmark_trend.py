@@ -15,7 +15,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from autoresearch_bench.analysis.trend.review import review_sweep
+from autoresearch_bench.analysis.trend.analyzer import review_sweep
 from autoresearch_bench.config.settings import RunConfig
 from autoresearch_bench.core.terminal import table
 from autoresearch_bench.store.journal.ledger import Step

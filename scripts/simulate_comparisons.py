@@ -9,7 +9,7 @@ from autoresearch_bench.analysis.compare.grouping import Group
 from autoresearch_bench.analysis.compare.ranking import problem_ranking
 from autoresearch_bench.analysis.compare.selection import Selection
 from autoresearch_bench.analysis.compare.truncation import TruncatedRun
-from autoresearch_bench.analysis.compare.verdicts import FixedDesign, judge
+from autoresearch_bench.analysis.compare.verdicts import Design, judge
 from autoresearch_bench.core.terminal import table
 from autoresearch_bench.stats import estimates, significance
 from autoresearch_bench.store.journal.ledger import Ledger
@@ -72,7 +72,7 @@ def answer_of(scores):
     for index, fitness in enumerate(scores):
         runs = list(map(run_that_scored, fitness))
         groups.append(Group({"sampler": str(index)}, [runs[0].result], is_baseline=index == 0, runs=runs))
-    [table] = judge([problem_ranking(SimpleNamespace(groups=groups))], FixedDesign(), Selection("", {}))
+    [table] = judge([problem_ranking(SimpleNamespace(groups=groups))], Design(), Selection("", {}))
     return table.answer
 
 

@@ -11,7 +11,7 @@ from simulate_comparisons import SHAPES
 
 from autoresearch_bench.core.terminal import table
 from autoresearch_bench.stats import sequential
-from autoresearch_bench.stats.power import sample_size
+from autoresearch_bench.stats.estimates import sample_size
 from autoresearch_bench.stats.significance import LEVEL, null_distribution
 
 SEEDS = 20

@@ -13,10 +13,9 @@ from pathlib import PurePath
 
 from autoresearch_bench.analysis.stored_settings import stored_settings
 from autoresearch_bench.analysis.study.interim import skipped_by_early_stop, studies_in
-from autoresearch_bench.core.records import Outcome
 from autoresearch_bench.core.utils import grouped
 from autoresearch_bench.store.discovery import Loaded, UnstartedRun
-from autoresearch_bench.store.results.error_groups import commonest_errors, has_failed
+from autoresearch_bench.store.results.error_groups import ErrorGroup, commonest_errors, has_failed
 from autoresearch_bench.store.results.run_result import RunResult
 
 MAX_ERRORS = 10
@@ -54,20 +53,12 @@ class TrialReference:
 
 
 @dataclass(frozen=True)
-class ErrorCount:
-    outcome: Outcome
-    message: str
-    count: int
-    example: TrialReference
-
-
-@dataclass(frozen=True)
 class StrategyErrors:
     strategy: str
     trials: int
     failed: int
     outcomes: dict[str, int]
-    errors: list[ErrorCount]
+    errors: list[ErrorGroup[TrialReference]]
 
 
 @dataclass(frozen=True)
@@ -123,10 +114,7 @@ def errors_by_strategy(runs: Sequence[RunResult], limit: int) -> list[StrategyEr
 
     def label(run: RunResult) -> str:
         words = [run.sampler_type]
-        if len(modes) > 1:
-            words.append(run.sampler_mode)
-        if len(models) > 1:
-            words.append(run.model)
+        words += [word for word, among in [(run.sampler_mode, modes), (run.model, models)] if len(among) > 1]
         swept = {key: value for key, value in run.swept.items() if not key.startswith("problem.")}
         return " ".join([*words, *(_setting(key, value) for key, value in swept.items())])
 
@@ -137,7 +125,7 @@ def errors_by_strategy(runs: Sequence[RunResult], limit: int) -> list[StrategyEr
             failed=sum(has_failed(step) for run in members for step in run.steps),
             outcomes=dict(Counter(step.outcome for run in members for step in run.steps)),
             errors=[
-                ErrorCount(it.outcome, it.message, it.count, TrialReference(it.example.run, it.example.index))
+                ErrorGroup(it.outcome, it.message, it.count, TrialReference(it.example.run, it.example.index))
                 for it in commonest_errors(members, limit)
             ],
         )

@@ -14,8 +14,7 @@ from autoresearch_bench.analysis.trend.report import RunTrendReport, series_labe
 from autoresearch_bench.config.settings import TrendConfig
 from autoresearch_bench.config.validation import suggest
 from autoresearch_bench.core.errors import BenchError
-from autoresearch_bench.reports.trend.document import trend_document
-from autoresearch_bench.reports.trend.text import trend_text
+from autoresearch_bench.reports.trend.text import trend_document, trend_text
 from autoresearch_bench.tracking import resolve_uri
 from autoresearch_bench.tracking.history import History
 from autoresearch_bench.tracking.lag import describe_lag, possibly_lagging_sweeps

@@ -96,9 +96,8 @@ def _test_between_points(scores: Array, sizes: Sequence[int]) -> float:
     """
     means = (np.bincount(_positions(sizes).astype(int), scores) / sizes).round(13)
     starts = range(1, len(sizes) - FEW_POINTS + 1)
-    return min(
-        [_means_p_value(means), *(4 * len(starts) * _means_p_value(means[start:]) for start in starts)]
-    )
+    later = (4 * len(starts) * _means_p_value(means[start:]) for start in starts)
+    return min([_means_p_value(means), *later])
 
 
 def _means_p_value(means: Array) -> float:

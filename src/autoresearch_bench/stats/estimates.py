@@ -1,17 +1,21 @@
-"""Estimates from scores. A confidence interval is None where the seeds cannot support one."""
+"""Estimates from scores, and sample sizes. An interval is None where the seeds cannot support one."""
 
 from __future__ import annotations
 
 import bisect
+import math
 from collections.abc import Sequence
 
 import numpy as np
 import scipy
 
-from autoresearch_bench.stats.significance import LEVEL, Array, Interval, rounded
+from autoresearch_bench.stats.significance import LEVEL, Array, Interval, minimum_seeds, rounded
 
 RESAMPLES = 4000
 MIN_SEEDS_TO_RESAMPLE = 3
+POWER = 0.8
+_SMALLEST_EFFECT = 1e-6
+"""In standard deviations. It would take trillions of seeds, and much below it the arithmetic fails."""
 
 
 def mean(values: Array) -> float:
@@ -107,3 +111,20 @@ def expected_of_chosen(chosen_by: Array, judged_by: Array, k: int) -> float:
     at_most = scipy.special.comb(np.cumsum(counts), k) / scipy.special.comb(len(chosen_by), k)
     weights = (np.diff(at_most, prepend=0) / counts)[tie]
     return float(np.sum(judged_by[weights > 0] * weights[weights > 0]))
+
+
+def sample_size(effect: float, comparisons: int) -> int:
+    """Returns the seeds a side that find a lead of `effect` standard deviations, by Noether's formula.
+
+    It assumes normal scores, as `deviation_interval` does.
+    """
+    improvement = scipy.special.ndtr(max(effect, _SMALLEST_EFFECT) / math.sqrt(2))
+    z = scipy.special.ndtri(1 - LEVEL / comparisons / 2) + scipy.special.ndtri(POWER)
+    return max(math.ceil(z**2 / (6 * (improvement - 0.5) ** 2)), minimum_seeds(1, comparisons))
+
+
+def deviation_interval(deviation: float, degrees_of_freedom: int) -> Interval:
+    """Returns the chi-squared confidence interval of a standard deviation."""
+    quantiles = scipy.special.chdtri(degrees_of_freedom, [LEVEL / 2, 1 - LEVEL / 2])
+    low, high = deviation * np.sqrt(degrees_of_freedom / quantiles)
+    return float(low), float(high)

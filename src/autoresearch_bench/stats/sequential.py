@@ -57,10 +57,8 @@ def futility_bounds(looks: Looks, level: float) -> tuple[float, ...]:
     non-binding: the efficacy bounds do not count on them, so they can only lower the rate of false verdicts.
     """
     fractions = _information_fractions(looks)
-    z = _bound(looks, level) * np.sqrt(fractions) + scipy.special.ndtri(FUTILITY_POWER) * np.sqrt(
-        1 - fractions
-    )
-    return _two_sided(np.maximum(z, 0))
+    allowance = scipy.special.ndtri(FUTILITY_POWER) * np.sqrt(1 - fractions)
+    return _two_sided(np.maximum(_bound(looks, level) * np.sqrt(fractions) + allowance, 0))
 
 
 def adjusted_p_value(p: float, seeds: int, looks: Looks, comparisons: int) -> float:

@@ -10,7 +10,6 @@ import itertools
 import math
 from collections.abc import Iterable, Sequence
 from functools import lru_cache, reduce
-from typing import NamedTuple
 
 import numpy as np
 import scipy  # Not `from scipy import special`: every sweep imports this package, and few need that.
@@ -23,12 +22,6 @@ PERMUTATIONS = 20_000
 Array = NDArray[np.float64]
 Stratum = tuple[Array, Array]
 Interval = tuple[float, float]
-
-
-class Corrected(NamedTuple):
-    p_value: float
-    seeds_needed: int | None
-    """For each side, if there are too few for even the clearest result to pass."""
 
 
 def probability_of_improvement(strata: Sequence[Stratum]) -> float:
@@ -56,9 +49,8 @@ def p_value(strata: Sequence[Stratum], seed: int = 0) -> float:
     """
     observed = sum(map(_half_wins, strata))
     if _pairs(strata) <= MAX_EXACT_PAIRS:
-        chances = reduce(
-            np.convolve, (null_distribution(tuple(np.sort(_ranks(s))), len(s[0])) for s in strata)
-        )
+        each = (null_distribution(tuple(np.sort(_ranks(s))), len(s[0])) for s in strata)
+        chances = reduce(np.convolve, each)
         tails = chances[: observed + 1].sum(), chances[observed:].sum()
     else:
         rng = np.random.default_rng(seed)
@@ -91,8 +83,11 @@ def shift_interval(stratum: Stratum, level: float) -> Interval | None:
     return (low, high) if -np.inf < low < high < np.inf else None
 
 
-def correct(p_values: Sequence[float], tests: Sequence[Sequence[Stratum]]) -> list[Corrected]:
-    """Applies Holm's correction to the p-values of several tests, each of which is given as its strata."""
+def correct(p_values: Sequence[float], tests: Sequence[Sequence[Stratum]]) -> list[tuple[float, int | None]]:
+    """Applies Holm's correction to the p-values of several tests, each of which is given as its strata.
+
+    Returns each adjusted p-value, and the seeds a side that it takes if even the clearest result would fail.
+    """
     # A test with too few seeds to pass even alone cannot err, so it need not burden the others.
     floors = np.array([_smallest_p_value((len(a), len(b)) for a, b in strata) for strata in tests])
     can_pass = floors <= LEVEL
@@ -100,7 +95,7 @@ def correct(p_values: Sequence[float], tests: Sequence[Sequence[Stratum]]) -> li
     adjusted[can_pass] = holm(np.array(p_values)[can_pass])
     too_few = (adjusted > LEVEL) & (floors * max(1, can_pass.sum()) > LEVEL)
     return [
-        Corrected(float(p), minimum_seeds(len(strata), len(tests)) if lacks_seeds else None)
+        (float(p), minimum_seeds(len(strata), len(tests)) if lacks_seeds else None)
         for strata, p, lacks_seeds in zip(tests, adjusted, too_few, strict=True)
     ]
 

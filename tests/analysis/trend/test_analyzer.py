@@ -3,7 +3,7 @@ from dataclasses import replace
 
 import pytest
 
-from autoresearch_bench.analysis.trend.review import review_sweep
+from autoresearch_bench.analysis.trend.analyzer import review_sweep
 from autoresearch_bench.config.settings import TrendConfig
 from autoresearch_bench.core.errors import BenchError
 from autoresearch_bench.core.revisions import CURRENT

@@ -46,28 +46,23 @@ class Suite:
 
     def summarise(self, table: Table[Row]) -> SuiteTable:
         """Adds the suite's figures to its judged ranking."""
-        rows = []
-        for row, contender in zip(table.rows, self.ranking().rows, strict=True):
-            interval = interquartile_mean_interval(self._scores(contender.groups))
-            rows.append(
-                SuiteRow(**vars(row), runs=len(contender.runs), iqm=contender.score, iqm_interval=interval)
-            )
+        rows = list(map(self._summarise_row, table.rows, self.ranking().rows))
         return SuiteTable(
             rows=rows,
             answer=table.answer,
             model=self._problems[0].model,
             problems=list(self.titles),
             normalisation=NORMALISATION,
-            problems_left_out=[
-                problem.title for problem in self._problems if problem.title not in self.titles
-            ],
+            problems_left_out=[each.title for each in self._problems if each.title not in self.titles],
             groups_left_out=sorted(self._groups.keys() - {row.label for row in rows}),
         )
 
+    def _summarise_row(self, row: Row, contender: Contender) -> SuiteRow:
+        interval = interquartile_mean_interval(self._scores(contender.groups))
+        return SuiteRow(**vars(row), runs=len(contender.runs), iqm=contender.score, iqm_interval=interval)
+
     def _scores(self, groups: Sequence[Group]) -> list[Array]:
-        return [
-            _normalise(g.fitness, self._scales[title]) for title, g in zip(self.titles, groups, strict=True)
-        ]
+        return [_normalise(g.fitness, self._scales[t]) for t, g in zip(self.titles, groups, strict=True)]
 
     def _lead_interval(self, pair: Pair, level: float) -> Interval | None:
         ours, theirs = (self._scores(row.groups) for row in pair)

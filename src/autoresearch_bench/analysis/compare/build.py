@@ -11,7 +11,7 @@ from autoresearch_bench.analysis.compare.report import ExcludedRun, Report, Scor
 from autoresearch_bench.analysis.compare.selection import KeyValues, Selection, parse_baseline
 from autoresearch_bench.analysis.compare.summary import summarise_problem
 from autoresearch_bench.analysis.compare.truncation import parse_cutoff
-from autoresearch_bench.analysis.compare.verdicts import Design, FixedDesign, judge
+from autoresearch_bench.analysis.compare.verdicts import Design, judge
 from autoresearch_bench.analysis.stored_settings import stored_settings
 from autoresearch_bench.analysis.study.interim import skipped_by_early_stop, studies_in
 from autoresearch_bench.analysis.study.verdicts import SequentialDesign, check_study, drop_unfinished_waves
@@ -54,7 +54,7 @@ def build_report(
         if not skipped_by_early_stop(run, studies)
     ]
     study_summary, study = check_study(loaded, studies, problems, reference, wanted)
-    design: Design = SequentialDesign(study) if study else FixedDesign()
+    design = SequentialDesign(study) if study else Design()
     if study:
         excluded += drop_unfinished_waves(study, problems)
         problems = [problem for problem in problems if problem.groups]

@@ -5,10 +5,10 @@ from __future__ import annotations
 import difflib
 from dataclasses import replace
 
-from autoresearch_bench.analysis.compare.report import Ancestor, ErrorCount, FailedTrial, Winner, finite
+from autoresearch_bench.analysis.compare.report import Ancestor, FailedTrial, Winner, finite
 from autoresearch_bench.analysis.compare.truncation import TruncatedRun
 from autoresearch_bench.core.records import INITIAL
-from autoresearch_bench.store.results.error_groups import Example, commonest_errors
+from autoresearch_bench.store.results.error_groups import ErrorGroup, Example, commonest_errors
 
 ERRORS_SHOWN = 3
 MAX_TEXT = 8000
@@ -34,13 +34,11 @@ def winner(runs: list[TruncatedRun]) -> Winner | None:
     )
 
 
-def common_errors(runs: list[TruncatedRun]) -> list[ErrorCount]:
+def common_errors(runs: list[TruncatedRun]) -> list[ErrorGroup[FailedTrial]]:
     """Returns the most common errors of the trials before the cutoff."""
     results = [replace(run.result, name=run.name, steps=run.trials) for run in runs]
     errors = commonest_errors(results, ERRORS_SHOWN)
-    return [
-        ErrorCount(each.outcome, each.message, each.count, _failed_trial(each.example)) for each in errors
-    ]
+    return [ErrorGroup(it.outcome, it.message, it.count, _failed_trial(it.example)) for it in errors]
 
 
 def _ancestry(run: TruncatedRun) -> list[Ancestor]:

@@ -11,9 +11,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Generic, Literal, TypeVar
 
-from autoresearch_bench.core.records import Outcome
 from autoresearch_bench.stats.significance import Interval
 from autoresearch_bench.store.journal.records import Start
+from autoresearch_bench.store.results.error_groups import ErrorGroup
 
 ScoreKind = Literal["best", "recheck", "test"]
 Verdict = Literal["better", "worse", "not distinguishable"]
@@ -147,16 +147,6 @@ class FailedTrial:
 
 
 @dataclass(frozen=True)
-class ErrorCount:
-    """The trials of a row that failed with one kind of error."""
-
-    outcome: Outcome
-    message: str
-    count: int
-    example: FailedTrial
-
-
-@dataclass(frozen=True)
 class Curve:
     """The best score so far against the spend: the median, and a band with the middle half of the seeds."""
 
@@ -261,7 +251,7 @@ class ProblemRow(Row):
     expected_best: list[ExpectedBest] | None
     matching_samples: MatchingSamples | None
     outcomes: dict[str, int]
-    errors: list[ErrorCount]
+    errors: list[ErrorGroup[FailedTrial]]
     runs: list[Seed]
     winner: Winner | None
     curves: dict[str, Curve]

@@ -1,25 +1,28 @@
-"""Measures what equal budgets leave unequal: the other resources that runs used, and how they ended."""
+"""Finds what equal budgets leave unequal: the runs' other resources, how they ended, and their software."""
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from autoresearch_bench.analysis.compare.grouping import Group
-from autoresearch_bench.analysis.compare.report import FrameworkSetup
+from autoresearch_bench.analysis.compare.report import Discrepancy, DiscrepancyKind, FrameworkSetup
 from autoresearch_bench.analysis.compare.truncation import TruncatedRun
 from autoresearch_bench.analysis.stored_settings import stored_settings
+from autoresearch_bench.core.records import DEFAULT_MODEL
 from autoresearch_bench.store.files import load_record
 from autoresearch_bench.store.journal.ledger import UNITS, Budget, Spend
+from autoresearch_bench.store.results.run_result import RunResult
 
 NOTABLE_RATIO = 2
 _NOTABLE_CPU_S = 1
 """Below this for a run, CPU times differ by chance."""
 
 Runs = Sequence[TruncatedRun]
+Subject = tuple[DiscrepancyKind, str]
 
 
 @dataclass(frozen=True)
@@ -37,14 +40,13 @@ def mean_spend(runs: Runs, unit: str) -> float | None:
 
 def mean_spend_by_model(runs: Runs) -> dict[str, dict[str, float | None]]:
     unmetered = {unit for run in runs for unit in run.unmetered}
-    by_model: dict[str, dict[str, float | None]] = {}
-    for name in sorted({name for run in runs for name in run.ledger.spend_by_model}):
-        means = np.mean([run.ledger.spend_by_model.get(name, Spend()) for run in runs], axis=0).tolist()
+
+    def means(name: str) -> dict[str, float | None]:
+        spend = np.mean([run.ledger.spend_by_model.get(name, Spend()) for run in runs], axis=0).tolist()
         # A model without prices leaves the run's total unknown, and not another model's share.
-        by_model[name] = {
-            u: m if m or u not in unmetered else None for u, m in zip(UNITS, means, strict=True)
-        }
-    return by_model
+        return {u: m if m or u not in unmetered else None for u, m in zip(UNITS, spend, strict=True)}
+
+    return {name: means(name) for name in sorted({n for run in runs for n in run.ledger.spend_by_model})}
 
 
 def budget_share(runs: Runs, at: Budget) -> float:
@@ -88,3 +90,28 @@ def framework_setup(runs: Runs) -> FrameworkSetup | None:
     given = settings.requirements or []
     requirements = [given] if isinstance(given, str) else given
     return FrameworkSetup(requirements, settings.departures, from_checkpoint(runs))
+
+
+def discrepancies(groups: list[Group]) -> list[Discrepancy]:
+    """Returns each package, model and sampler for which the runs recorded more than one value."""
+    sweeps: dict[Subject, dict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
+    for group in groups:
+        for run in group.runs:
+            for subject, recorded in _recorded(run.result, group):
+                for value in recorded.split(", "):  # It has several if it changed between launches.
+                    sweeps[subject][value].add(run.result.sweep)
+    return [
+        Discrepancy(kind, name, {value: sorted(by_value[value]) for value in sorted(by_value)})
+        for (kind, name), by_value in sorted(sweeps.items())
+        if len(by_value) > 1
+    ]
+
+
+def _recorded(run: RunResult, group: Group) -> Iterator[tuple[Subject, str]]:
+    yield from ((("package", name), version) for name, version in run.packages.items())
+    # By each model's own name, since a table may hold runs whose default models differ.
+    names = {alias: model.name or alias for alias, model in stored_settings(run).models.items()}
+    names[DEFAULT_MODEL] = run.model
+    yield from ((("weights", names.get(alias, alias)), weights) for alias, weights in run.weights.items())
+    if "hash.sampler" in group.settings:
+        yield ("sampler", run.sampler_type), group.settings["hash.sampler"]

@@ -41,10 +41,12 @@ class Selection:
         if not self.values:
             return True
         actual = _selectable_values([run])
-        return all(
-            _normalised([*values, *",".join(values).split(",")]) & _normalised(actual.get(key, [UNSET]))
-            for key, values in self.values.items()
-        )
+
+        def has(key: str, values: list[str]) -> bool:
+            wanted = set(map(_normalised, [*values, *",".join(values).split(",")]))
+            return not wanted.isdisjoint(map(_normalised, actual.get(key, [UNSET])))
+
+        return all(has(key, values) for key, values in self.values.items())
 
     def require_match(self, runs: Sequence[AnyRun]) -> None:
         """Raises, with the nearest key or value, unless some run matches."""
@@ -97,12 +99,9 @@ def _selectable_values(runs: Iterable[AnyRun]) -> dict[str, set[str]]:
     return values
 
 
-def _normalised(values: Iterable[str]) -> set[str]:
+def _normalised(value: str) -> str:
     """Spells values alike, so that `Full-Rewrite` is `full_rewrite` and `0.50` is `0.5`."""
-    normalised = set()
-    for value in values:
-        try:
-            normalised.add(as_text(int(value) if value.isdecimal() else float(value)))
-        except ValueError:
-            normalised.add(normal_name(as_text(value)))
-    return normalised
+    try:
+        return as_text(int(value) if value.isdecimal() else float(value))
+    except ValueError:
+        return str(normal_name(as_text(value)))

@@ -7,7 +7,7 @@ from typing import get_args
 
 import numpy as np
 
-from autoresearch_bench.analysis.compare import best_of_k, examples, provenance, resources
+from autoresearch_bench.analysis.compare import best_of_k, examples, resources
 from autoresearch_bench.analysis.compare.grouping import Group, ProblemGroups
 from autoresearch_bench.analysis.compare.report import (
     Curve,
@@ -47,7 +47,7 @@ def summarise_problem(problem: ProblemGroups, table: Table[Row]) -> ProblemTable
         score=problem.score_kind,
         test_parameters=problem.test_parameters,
         cautions=sorted({caution for run in problem.runs for caution in run.result.cautions}),
-        discrepancies=provenance.discrepancies(problem.groups),
+        discrepancies=resources.discrepancies(problem.groups),
         missing=problem.missing,
         restarts=best_of_k.restarts(problem),
     )

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import Protocol
 
 from autoresearch_bench.analysis.compare import resources
 from autoresearch_bench.analysis.compare.ranking import Pair, Ranking
@@ -24,23 +23,15 @@ from autoresearch_bench.stats import significance
 from autoresearch_bench.stats.significance import LEVEL, Interval, rounded
 
 
-class Design(Protocol):
-    """How a study chose its number of seeds, which decides its tests and intervals."""
+class Design:
+    """A study's tests and intervals. These are for a number of seeds that was fixed beforehand."""
 
     def test_baselines(self, pairs: Sequence[Pair]) -> list[RankTest]:
         """Tests each challenger against its baseline, corrected for all of `pairs`."""
+        return self.test_all_pairs(pairs)
 
     def test_all_pairs(self, pairs: Sequence[Pair]) -> list[RankTest]:
-        """Tests any two rows, corrected for all of `pairs`."""
-
-    def lead_interval(self, ranking: Ranking, pair: Pair, level: float) -> Interval | None:
-        """Returns the confidence interval of the first row's lead."""
-
-
-class FixedDesign:
-    """A number of seeds that was fixed beforehand: one test of each pair, with Holm's correction."""
-
-    def test_baselines(self, pairs: Sequence[Pair]) -> list[RankTest]:
+        """Tests any two rows once, with Holm's correction for all of `pairs`."""
         strata = [pair.strata for pair in pairs]
         p_values = list(map(significance.p_value, strata))
         corrected = significance.correct(p_values, strata)
@@ -49,9 +40,8 @@ class FixedDesign:
             for pair, p, (adjusted, seeds_needed) in zip(pairs, p_values, corrected, strict=True)
         ]
 
-    test_all_pairs = test_baselines
-
     def lead_interval(self, ranking: Ranking, pair: Pair, level: float) -> Interval | None:
+        """Returns the confidence interval of the first row's lead."""
         return ranking.lead_interval(pair, level)
 
 
@@ -74,11 +64,9 @@ def judge(rankings: Sequence[Ranking], design: Design, baseline: Selection) -> l
     tables = []
     for ranking in rankings:
         pairs, ranked = ranking.baseline_pairs(), ranking.ranked()
-        versus = {}
-        for pair in pairs:
-            # The intervals share the level equally, so that all of a table's hold together.
-            interval = design.lead_interval(ranking, pair, LEVEL / len(pairs))
-            versus[pair] = _versus(pair, baseline_tests[pair], interval, baseline)
+        # The intervals share the level equally, so that all of a table's hold together.
+        intervals = {pair: design.lead_interval(ranking, pair, LEVEL / len(pairs)) for pair in pairs}
+        versus = {pair: _versus(pair, baseline_tests[pair], intervals[pair], baseline) for pair in pairs}
         rows = [
             Row(
                 label=row.label,
@@ -155,8 +143,7 @@ def _confounders(pair: Pair, baseline: Selection) -> list[str]:
         choices = baseline.values.keys() - pair.row.groups[0].settings.keys()
         return key in baseline.values or any(key.startswith(f"{choice}.") for choice in choices)
 
-    keys = {key for a, b in pair.groups for key in differences(a.settings, b.settings)}
-    rules = {
-        rule for a, b in pair.groups for rule, own in a.revisions.items() if own != b.revisions.get(rule)
-    }
+    groups = pair.groups
+    keys = {key for a, b in groups for key in differences(a.settings, b.settings)}
+    rules = {rule for a, b in groups for rule, own in a.revisions.items() if own != b.revisions.get(rule)}
     return sorted(key for key in keys if not is_intended(key)) + sorted(f"revision.{rule}" for rule in rules)

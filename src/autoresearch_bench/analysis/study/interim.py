@@ -60,7 +60,9 @@ class Study:
     def is_due(self, run_name: str, seed: int) -> bool:
         """Tells whether a comparison has used this run, or has it in its next wave."""
         position = self.rule.seeds.index(seed)
-        return any(position < self._seeds_due(analysis) for analysis in self._analyses_of(run_name))
+        before_wave = max(look for look in (0, *self.rule.looks) if look <= position)
+        analyses = self._analyses_of(run_name)
+        return any(position < it.seeds or (it.state == "open" and it.seeds == before_wave) for it in analyses)
 
     def is_skipped(self, run_name: str, seed: int) -> bool:
         """Tells whether every comparison of the run's row stopped before its wave."""
@@ -70,11 +72,6 @@ class Study:
     def _analyses_of(self, run_name: str) -> list[InterimAnalysis]:
         row = row_of(run_name)
         return [each for pair, each in self.analyses.items() if row in (*pair.challengers, *pair.baselines)]
-
-    def _seeds_due(self, analysis: InterimAnalysis) -> int:
-        if analysis.state != "open":
-            return analysis.seeds
-        return next(look for look in self.rule.looks if look > analysis.seeds)
 
     def _analyse(self, comparison: PlannedComparison) -> InterimAnalysis:
         """Makes each look in turn, until one stops the comparison or its wave is not complete."""

@@ -10,7 +10,7 @@ import numpy as np
 
 from autoresearch_bench.analysis.compare.report import ProblemTable, Report, ScoreKind, finite
 from autoresearch_bench.core.errors import BenchError
-from autoresearch_bench.stats.power import POWER, deviation_interval, sample_size
+from autoresearch_bench.stats.estimates import POWER, deviation_interval, sample_size
 from autoresearch_bench.stats.significance import LEVEL, rounded
 
 

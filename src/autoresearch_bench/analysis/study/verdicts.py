@@ -10,7 +10,7 @@ from autoresearch_bench.analysis.compare.ranking import Contender, Pair, Ranking
 from autoresearch_bench.analysis.compare.report import ExcludedRun, RankTest, RuleSummary, Stop, StudySummary
 from autoresearch_bench.analysis.compare.selection import Selection
 from autoresearch_bench.analysis.compare.truncation import budget_of, default_score_kind
-from autoresearch_bench.analysis.compare.verdicts import verdict_of
+from autoresearch_bench.analysis.compare.verdicts import Design, verdict_of
 from autoresearch_bench.analysis.stored_settings import stored_settings
 from autoresearch_bench.analysis.study.design import planned_comparison
 from autoresearch_bench.analysis.study.interim import InterimAnalysis, Study, skipped_by_early_stop
@@ -21,7 +21,7 @@ from autoresearch_bench.store.stopping_rule import row_of
 
 
 @dataclass(frozen=True)
-class SequentialDesign:
+class SequentialDesign(Design):
     """A group-sequential design, whose tests and intervals hold at whichever wave the rows stopped.
 
     Each is made at one look, on as many seeds of both rows, and at that look's level. The levels bound the
@@ -93,14 +93,9 @@ def check_study(
     skipped = sum(skipped_by_early_stop(run, {sweep_id: study}) for run in loaded.unstarted)
     if voided_by:
         return StudySummary(example.sweep, voided_by, skipped, None), None
-    summary = RuleSummary(
-        runs=len(rule.rows) * len(rule.seeds),
-        comparisons=len(rule.comparisons),
-        open=sum(analysis.state == "open" for analysis in study.analyses.values()),
-        looks=rule.looks,
-        efficacy_bounds=rule.efficacy_bounds,
-        futility_bounds=rule.futility_bounds,
-    )
+    runs, comparisons = len(rule.rows) * len(rule.seeds), len(rule.comparisons)
+    n_open = sum(analysis.state == "open" for analysis in study.analyses.values())
+    summary = RuleSummary(runs, comparisons, n_open, rule.looks, rule.efficacy_bounds, rule.futility_bounds)
     return StudySummary(example.sweep, [], skipped, summary), study
 
 

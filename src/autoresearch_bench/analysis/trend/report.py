@@ -47,18 +47,14 @@ class RunTrendReport:
         if self.run_count < 2:
             return f"· [{self.task_id}]: a trend needs 2 points, and it has {self.run_count}{_details(self)}"
         heading = _HEADINGS["worsening" if self.regression_detected else self.direction]
-        lines = [
-            f"{heading} [{self.task_id}]: slope={_format_slope(self.slope)} pts/run over last "
-            f"{self.run_count} runs ({_evidence(self)}){_details(self)}"
-        ]
-        if self.regression_detected and (start := onset_of(self)):
+        slope = f"slope={_format_slope(self.slope)} pts/run over last {self.run_count} runs"
+        lines = [f"{heading} [{self.task_id}]: {slope} ({_evidence(self)}){_details(self)}"]
+        if start := onset_of(self):
             lines.append(f"    began at {start.sweep or start.run_id} ({start.timestamp})")
-            changes = [
-                f"{name}: {_shorten(old)} -> {_shorten(new)}" for name, (old, new) in start.changes.items()
-            ]
-            lines += [f"    changed {change}" for change in changes] or [
-                "    no setting, hash or commit changed there"
-            ]
+            for name, (old, new) in start.changes.items():
+                lines.append(f"    changed {name}: {_shorten(old)} -> {_shorten(new)}")
+            if not start.changes:
+                lines.append("    no setting, hash or commit changed there")
         return "\n".join(lines)
 
 

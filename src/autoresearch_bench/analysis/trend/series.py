@@ -84,7 +84,7 @@ def group_series(runs: Iterable[TrackedRun], by: Sequence[str]) -> list[Series]:
     related = grouped(keyed, _without_evaluator)
     series = []
     for key, its_runs in keyed.items():
-        with_any_evaluator = [keyed[other] for other in related[_without_evaluator(key)]]
+        with_any_evaluator = (run for other in related[_without_evaluator(key)] for run in keyed[other])
         series.append(Series(key, its_runs, _previous_evaluator(its_runs[0], with_any_evaluator)))
     return series
 
@@ -96,9 +96,7 @@ def _split_sweep(sweep: Sequence[TrackedRun], by: Sequence[str]) -> Iterator[tup
     """
     for by_key, same_by in _split(sweep, by):
         for tags_key, same_tags in _split(same_by, _varying(same_by, SERIES_TAGS)):
-            settings = sorted(
-                {name for run in same_tags for name in run.params if distinguishes_series(name)}
-            )
+            settings = sorted(filter(distinguishes_series, {n for run in same_tags for n in run.params}))
             for settings_key, replicates in _split(same_tags, _varying(same_tags, settings)):
                 yield by_key + tags_key + settings_key, replicates
 
@@ -107,15 +105,10 @@ def _without_evaluator(key: Key) -> Key:
     return tuple((name, value) for name, value in key if name not in (EVALUATOR, DATA))
 
 
-def _previous_evaluator(first: TrackedRun, related: Iterable[list[TrackedRun]]) -> str | None:
+def _previous_evaluator(first: TrackedRun, related: Iterable[TrackedRun]) -> str | None:
     """Returns the hash of the evaluator or data that the previous sweep had, if it has changed."""
-    earlier = [
-        run
-        for runs in related
-        for run in runs
-        if run.started_at < first.started_at and sweep_of(run) != sweep_of(first) and not run.is_deleted
-    ]
-    if not earlier:
+    others = (run for run in related if sweep_of(run) != sweep_of(first) and not run.is_deleted)
+    if not (earlier := [run for run in others if run.started_at < first.started_at]):
         return None
     before = max(earlier, key=lambda run: run.started_at).tags
     changed = (name for name in (EVALUATOR, DATA) if before.get(name) != first.tags.get(name))
@@ -199,9 +192,7 @@ def _trials(run: TrackedRun) -> int:
 def _changes(before: TrackedRun, after: TrackedRun) -> Changes:
     """Returns the settings, hashes and commit that differ between two runs."""
     settings = filter(distinguishes_series, before.params.keys() | after.params.keys())
-    hashes = (
-        name for name in before.tags.keys() | after.tags.keys() if name.startswith(("hash.", "revision."))
-    )
+    hashes = (name for name in before.tags | after.tags if name.startswith(("hash.", "revision.")))
     names = dict.fromkeys([*SERIES_TAGS, *sorted(settings), *sorted(hashes), "git_commit"])
     changed = (name for name in names if _value_or_default(before, name) != _value_or_default(after, name))
     return {name: (_value_of(before, name), _value_of(after, name)) for name in changed}

@@ -9,9 +9,10 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import cycle
 from typing import Any
 
-import matplotlib
+import matplotlib.style
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -25,7 +26,6 @@ from autoresearch_bench.reports.wording.numbers import SCORE_NAMES
 WIDTH, HEIGHT = 4.2, 2.7
 """Of one chart, in inches, without its legend."""
 _LINE_HEIGHT = 0.17
-_GREY = "#8a93a0"
 # Of middling lightness, so that they show on white and on a dark page.
 _COLOURS = ("#2f7fe0", "#e07b00", "#12a37c", "#cc4fa3", "#8667e0", "#dc4c3a", "#1aa3c4", "#9c8b1c")
 _BASELINE_COLOUR = "#7d8794"
@@ -39,25 +39,8 @@ _UNIT_TITLES = {
     "evaluations": "Evaluations",
     "cpu_s": "CPU seconds",
 }
-_STYLE: dict[Any, Any] = {
-    "font.size": 9,
-    "font.sans-serif": ["DejaVu Sans", "Helvetica", "Arial", "sans-serif"],
-    "text.parse_math": False,  # A user's label may hold dollar signs.
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "axes.edgecolor": _GREY,
-    "axes.titlesize": 9.5,
-    "axes.formatter.useoffset": False,
-    "xtick.color": _GREY,
-    "ytick.color": _GREY,
-    "xtick.labelcolor": "black",
-    "ytick.labelcolor": "black",
-    "grid.color": _GREY,
-    "grid.alpha": 0.25,
-    "legend.frameon": False,
-    "pdf.fonttype": 42,  # Publishers refuse the default, Type 3.
-    "svg.hashsalt": "fixed",  # Otherwise ids are random, and the same input gives other bytes.
-}
+_STYLE = "autoresearch_bench.reports.compare.charts"
+"""How matplotlib names `charts.mplstyle`, which lies beside this file."""
 _NO_DATE = {"svg": {"Date": None}, "pdf": {"CreationDate": None}, "png": {}}
 
 
@@ -71,9 +54,7 @@ def line_styles(report: Report) -> dict[str, LineStyle]:
     """Gives each label a colour and dashes, which it keeps on every problem."""
     rows = [row for problem in report.problems for row in problem.rows]
     baselines = sorted({row.label for row in rows if row.is_baseline})
-    styles = {
-        name: LineStyle(_BASELINE_COLOUR, _DASHES[n % len(_DASHES)]) for n, name in enumerate(baselines)
-    }
+    styles = {name: LineStyle(_BASELINE_COLOUR, dashes) for name, dashes in zip(baselines, cycle(_DASHES))}
     for n, name in enumerate(sorted({row.label for row in rows} - set(baselines))):
         styles[name] = LineStyle(_COLOURS[n % len(_COLOURS)], _DASHES[(n + 1) % len(_DASHES)])
     return styles
@@ -90,9 +71,8 @@ def page_charts(problem: ProblemTable, styles: dict[str, LineStyle]) -> list[tup
             if unit:
                 _draw_curves(figure.subplots(), problem, styles, unit)
                 _add_legend(figure, problem, styles, columns=2)
-                caption = (
-                    f"Best so far by {_UNIT_TITLES[unit].lower()}: the median, and the middle half of seeds"
-                )
+                title = _UNIT_TITLES[unit].lower()
+                caption = f"Best so far by {title}: the median, and the middle half of seeds"
             else:
                 _draw_final_scores(figure.subplots(), problem, styles)
                 caption = "Final scores: a dot for each seed, and a bar at the median"
@@ -158,9 +138,8 @@ def _add_legend(figure: Any, problem: ProblemTable, styles: dict[str, LineStyle]
     lines = [Line2D([], [], color=styles[x].colour, linestyle=(0, styles[x].dashes)) for x in labels]
     # The space keeps a label that begins with an underscore, which matplotlib would take as hidden.
     texts = [f" {_wrapped(label, 24)}" for label in labels]
-    figure.legend(
-        lines, texts, loc="outside lower center", ncols=min(columns, len(labels)), handletextpad=0.3
-    )
+    columns = min(columns, len(labels))
+    figure.legend(lines, texts, loc="outside lower center", ncols=columns, handletextpad=0.3)
 
 
 def _charted_units(problem: ProblemTable) -> list[str]:
@@ -207,9 +186,7 @@ def _wrapped(text: str, width: int) -> str:
 @contextmanager
 def _style(changes: dict[Any, Any]) -> Iterator[None]:
     """Applies our style whatever the user's matplotlibrc says, and restores theirs afterwards."""
-    with matplotlib.rc_context(), warnings.catch_warnings():
-        matplotlib.rcdefaults()
-        matplotlib.rcParams.update(_STYLE | changes)
+    with matplotlib.style.context(["default", _STYLE, changes]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
         yield
 

@@ -18,6 +18,7 @@ from autoresearch_bench.core.terminal import percent
 from autoresearch_bench.reports.wording.notes import caveats
 from autoresearch_bench.reports.wording.numbers import Format, interval_text, score_format, signed, two_places
 from autoresearch_bench.reports.wording.stopping import stop_text
+from autoresearch_bench.stats.significance import Interval
 
 EMPTY = "-"
 
@@ -68,16 +69,15 @@ def restarts_table(table: ProblemTable) -> tuple[list[str], list[list[str]]]:
     return ["strategy", *(f"{split.runs} x {budget_text(split.at)}" for split in splits)], lines
 
 
+def _estimate(value: float | None, interval: Interval | None, show: Format) -> Cell:
+    return Cell(show(value), interval_text(interval, show))
+
+
 def _suite_lines(table: SuiteTable) -> Iterator[Line]:
     for row in table.ranked:
-        mean = Cell(two_places(row.iqm), interval_text(row.iqm_interval, two_places))
+        mean, runs = _estimate(row.iqm, row.iqm_interval, two_places), Cell(str(row.runs))
         for verdict in _verdict_cells(row, table, two_places):
-            yield {
-                "strategy": Cell(row.label),
-                "interquartile mean": mean,
-                **verdict,
-                "runs": Cell(str(row.runs)),
-            }
+            yield {"strategy": Cell(row.label), "interquartile mean": mean, **verdict, "runs": runs}
 
 
 def _problem_lines(table: ProblemTable) -> Iterator[Line]:
@@ -85,17 +85,18 @@ def _problem_lines(table: ProblemTable) -> Iterator[Line]:
     counts_evaluations = table.at.keys() & {"evaluations", "cpu_s"} or any(map(_evaluates_freely, table.rows))
     for row in table.ranked:
         match = row.matching_samples
+        samples = (whole(match.samples) if match.samples else f">{match.drawn:,}") if match else EMPTY
         for verdict in _verdict_cells(row, table, show):
             yield {
                 "strategy": Cell(row.label),
-                "median": Cell(show(row.median), interval_text(row.median_interval, show)),
+                "median": _estimate(row.median, row.median_interval, show),
                 # With a held-out test: the score that the rows are not judged by, and the gap.
                 "search": Cell(EMPTY if table.score == "best" else show(row.search_median)),
                 "test": Cell(EMPTY if table.score == "test" else show(row.test_median)),
                 "gap": Cell(signed(row.gap, show)),
                 **verdict,
                 "seeds": Cell(str(row.seeds)),
-                "mean": Cell(show(row.mean), interval_text(row.mean_interval, show)),
+                "mean": _estimate(row.mean, row.mean_interval, show),
                 "best": Cell(show(row.best)),
                 "over initial": Cell(signed(row.gain, show)),
                 "valid": Cell(percent(row.valid_rate)),
@@ -104,9 +105,7 @@ def _problem_lines(table: ProblemTable) -> Iterator[Line]:
                 "evaluations": Cell(whole(row.evaluations) if counts_evaluations else EMPTY),
                 "CPU": Cell(seconds(row.cpu_s) if counts_evaluations else EMPTY),
                 "budget spent": Cell(percent(row.budget_share) if counts_evaluations else EMPTY),
-                "samples to match": Cell(
-                    (whole(match.samples) if match.samples else f">{match.drawn:,}") if match else EMPTY
-                ),
+                "samples to match": Cell(samples),
             }
 
 
@@ -123,14 +122,11 @@ def _verdict_cells(row: Row, table: AnyTable, show: Format) -> Iterator[Line]:
         yield {"lead over baseline": Cell(), "verdict": verdict, "P(improve)": Cell(), "p": Cell()}
     for versus in row.versus:
         detail = ", ".join(_verdict_details(versus, table))
+        interval = interval_text(versus.margin_interval, show)
         yield {
-            "lead over baseline": Cell(
-                signed(versus.margin, show), interval_text(versus.margin_interval, show)
-            ),
+            "lead over baseline": Cell(signed(versus.margin, show), interval),
             "verdict": Cell(versus.verdict, detail and f"({detail})"),
-            "P(improve)": Cell(
-                two_places(versus.probability), interval_text(versus.probability_interval, two_places)
-            ),
+            "P(improve)": _estimate(versus.probability, versus.probability_interval, two_places),
             "p": Cell("<0.001" if versus.p_adjusted < 0.001 else f"{versus.p_adjusted:.3f}"),
         }
 

@@ -78,14 +78,8 @@ def _outline(run: RunResult, transcript: Transcript) -> dict[str, object]:
         for step in [transcript.step(INITIAL), *run.steps]
     ]
     state = run_state(run)
-    facts = [
-        run.problem,
-        run.sampler_type,
-        run.model,
-        f"seed {run.seed}",
-        run.sweep,
-        timestamp(run.started_at)[:10],
-    ]
+    date = timestamp(run.started_at)[:10]
+    facts = [run.problem, run.sampler_type, run.model, f"seed {run.seed}", run.sweep, date]
     return {
         "facts": list(map(plain, facts)),
         "status": state.status,

@@ -69,10 +69,8 @@ def _leading_score(table: AnyTable) -> tuple[str, str]:
     """Returns the verb for coming first, and the leader's score in words."""
     show = score_format(table)
     if isinstance(table, SuiteTable):
-        return (
-            "scored highest",
-            f"an interquartile mean of {show(table.ranked[0].iqm)} on a scale from 0 to 1",
-        )
+        score = f"an interquartile mean of {show(table.ranked[0].iqm)} on a scale from 0 to 1"
+        return "scored highest", score
     score = f"a median {SCORE_NAMES[table.score]} of {show(table.ranked[0].median)}"
     return ("scored highest", score) if table.maximize else ("ranked first", f"{score} (lower is better)")
 

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator, Mapping
 
 from autoresearch_bench.analysis.compare.report import (
-    ErrorCount,
+    FailedTrial,
     ProblemRow,
     ProblemTable,
     Report,
@@ -19,6 +19,7 @@ from autoresearch_bench.core.records import DEFAULT_MODEL
 from autoresearch_bench.core.terminal import counted, percent
 from autoresearch_bench.reports.wording.numbers import Format, score_format
 from autoresearch_bench.store.journal.records import EARLY_ENDS
+from autoresearch_bench.store.results.error_groups import ErrorGroup
 
 NOTABLE_TOKEN_RATIO = 1.25
 MAX_LISTED = 3
@@ -64,7 +65,7 @@ def problem_facts(table: ProblemTable) -> list[str]:
     return [fact for fact in facts if fact]
 
 
-def error_text(error: ErrorCount, row: ProblemRow) -> str:
+def error_text(error: ErrorGroup[FailedTrial], row: ProblemRow) -> str:
     # Without answered questions, or a framework would seem to fail half as often as it does.
     share = error.count / sum(count for kind, count in row.outcomes.items() if kind != "answered")
     cause = ": ".join(filter(None, [error.outcome.replace("_", " "), error.message]))

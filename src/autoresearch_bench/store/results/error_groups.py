@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from typing import Generic, TypeVar
 
 from autoresearch_bench.core.records import Outcome
 from autoresearch_bench.core.utils import grouped
@@ -16,6 +17,7 @@ from autoresearch_bench.store.results.transcript import Entry, Transcript, promp
 MAX_MESSAGE = 300
 MASK = "*"
 
+ExampleT = TypeVar("ExampleT")
 ErrorKind = tuple[Outcome, tuple[str, ...]]
 """An outcome, and the words of an error between its details."""
 
@@ -65,16 +67,18 @@ class Example:
 
 
 @dataclass(frozen=True)
-class ErrorGroup:
+class ErrorGroup(Generic[ExampleT]):
+    """The trials that failed with one kind of error. A report swaps the example for a record of its own."""
+
     outcome: Outcome
     message: str
     """One line. The numbers, lists and quoted names that differ within the group are masked."""
     count: int
-    example: Example
+    example: ExampleT
     """The group's first trial."""
 
 
-def commonest_errors(runs: Iterable[RunResult], limit: int | None) -> list[ErrorGroup]:
+def commonest_errors(runs: Iterable[RunResult], limit: int | None) -> list[ErrorGroup[Example]]:
     """Returns the groups of failed trials, largest first. No file is read until an example is used."""
     failures = [
         (run.name, step, transcript)

@@ -24,7 +24,7 @@ from autoresearch_bench.sweep.plan.resume import START_AGAIN
 from autoresearch_bench.tracking import resolve_uri
 from autoresearch_bench.tracking.recorder import Recorder
 
-_TREND_REVIEWER = "autoresearch_bench.analysis.trend.review:review_sweep"
+_TREND_REVIEWER = "autoresearch_bench.analysis.trend.analyzer:review_sweep"
 _SYNC_EVERY_S = 1.0
 _RECORDING_AFTER_INTERRUPT_S = 3.0
 
