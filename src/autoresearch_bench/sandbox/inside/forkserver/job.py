@@ -16,7 +16,7 @@ from typing import Any, NoReturn
 from autoresearch_bench.sandbox.inside import jobs
 from autoresearch_bench.sandbox.inside.forkserver.confinement import JobConfinement
 from autoresearch_bench.sandbox.inside.jobs import Job
-from autoresearch_bench.sandbox.inside.protocol import CONFINED, OUTPUT, RESULT
+from autoresearch_bench.sandbox.inside.protocol import CONFINED, MB, OUTPUT, RESULT
 from autoresearch_bench.sandbox.inside.results import EvaluatorResult
 from autoresearch_bench.sandbox.inside.runners import (
     callable_format,
@@ -53,8 +53,7 @@ def run(channel: int, printed: int, size: int, confinement: JobConfinement, memo
         os.dup2(printed, 1)
         os.dup2(printed, 2)
         os.close(printed)
-        with open(channel, "rb", closefd=False) as stream:
-            job = Job._make(pickle.loads(stream.read(size)))  # Nothing is ever unpickled the other way.
+        job = _receive(channel, size)
         confinement.enter(job.task.role, memory)
         os.chdir(job.folder)
         sys.path.insert(0, job.folder)
@@ -92,6 +91,15 @@ def warm_up() -> None:
         task = jobs.ScoreOutput(marshal.dumps(evaluator), "evaluate", {"n": 2}, _answer(job)[1:])
         _answer(job._replace(task=pickle.loads(pickle.dumps(task))))
     del sys.modules["candidate"], sys.modules["evaluator"]
+
+
+def _receive(channel: int, size: int) -> Job:
+    """Reads the job with bare system calls: a file object would make each fork copy more pages."""
+    chunks = []
+    while size and (chunk := os.read(channel, min(size, MB))):
+        chunks.append(chunk)
+        size -= len(chunk)
+    return Job._make(pickle.loads(b"".join(chunks)))  # from the host; nothing is unpickled the other way
 
 
 def _send(channel: int, data: bytes) -> None:
