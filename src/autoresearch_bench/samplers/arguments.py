@@ -9,18 +9,30 @@ from __future__ import annotations
 import inspect
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import lru_cache, wraps
 from typing import Annotated, Any, TypeVar, cast, get_type_hints
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, WrapValidator, create_model
+from typing_extensions import dataclass_transform
 
 from autoresearch_bench.config.settings import Count, Positive
 from autoresearch_bench.config.validation import Float, Int, OneOrMany, Settings, suggest, validate
 from autoresearch_bench.core.errors import BenchError
 
-__all__ = ["Count", "NonNegativeInt", "OneOrMany", "Positive", "Probability", "checked", "suggest"]
+__all__ = [
+    "Count",
+    "NonNegativeInt",
+    "OneOrMany",
+    "Positive",
+    "Probability",
+    "checked",
+    "from_fields",
+    "suggest",
+]
 
 Init = TypeVar("Init", bound=Callable[..., None])
+T = TypeVar("T")
 
 NonNegativeInt = Annotated[Int, Field(ge=0)]
 Probability = Annotated[Float, Field(ge=0, le=1)]
@@ -34,6 +46,14 @@ def checked(init: Init) -> Init:
         init(self, **check_arguments(init, arguments))
 
     return cast(Init, checked_init)
+
+
+@dataclass_transform(kw_only_default=True, eq_default=False)
+def from_fields(cls: type[T]) -> type[T]:
+    """Gives a class a checked constructor, whose keyword arguments are the class's annotated fields."""
+    cls = dataclass(kw_only=True, eq=False, repr=False)(cls)
+    cls.__init__ = checked(cls.__init__)  # type: ignore[method-assign]
+    return cls
 
 
 def named_parameters(init: Callable[..., None]) -> list[inspect.Parameter]:

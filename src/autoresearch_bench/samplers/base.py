@@ -1,4 +1,4 @@
-"""The `Sampler` base class, and the adapter that runs a `search` generator through `ask` and `tell`."""
+"""The `Sampler` base class, which also runs a `search` generator through `ask` and `tell`."""
 
 from __future__ import annotations
 
@@ -32,7 +32,7 @@ class Sampler:
     initial: Program
     extra_settings: ClassVar[Mapping[str, Any]] = {}
     """For a plug-in: the keys that its Hydra option has besides the constructor's arguments."""
-    _generator_adapter: GeneratorAdapter | None = None
+    _search_generator: SearchGenerator | None = None
 
     def __init_subclass__(cls, **options: Any) -> None:
         """Lifts the default width for a class that overrides `search`, unless it or a base sets one."""
@@ -48,17 +48,20 @@ class Sampler:
 
     def ask(self, rng: random.Random) -> Request | None:
         """Returns the next request, or None to wait until an open trial is told."""
-        if self._generator_adapter is None:
+        if self._search_generator is None:
             # The generator keeps its rng for the whole run, so it must not share the caller's.
             generator = self.search(self.initial, random.Random(rng.getrandbits(64)))
-            self._generator_adapter = GeneratorAdapter(self, generator)
-            self._generator_adapter.resume(None)
-        return self._generator_adapter.ask()
+            if not isinstance(generator, Generator):
+                raise BenchError("`search` should be a generator: `yield` each request.")
+            self._search_generator, self._search_requests = generator, deque[Request]()
+            self._search_driver = _drive(self, generator, self._search_requests)
+            next(self._search_driver)
+        return self._search_requests.popleft() if self._search_requests else None
 
     def tell(self, trial: Trial) -> None:
         """Receives every trial, failures too. They come in the order of asking, unless `tell_order` says."""
-        if self._generator_adapter:
-            self._generator_adapter.tell(trial)
+        if self._search_generator:
+            self._search_driver.send(trial)
 
     def search(self, initial: Program, rng: random.Random) -> SearchGenerator:
         """Runs the whole search as one generator. When it returns, the run is finished.
@@ -68,46 +71,29 @@ class Sampler:
         raise NotImplementedError
 
 
-class GeneratorAdapter:
-    """Runs `search` through `ask` and `tell`: hands out the yielded requests, and sends back their trials."""
-
-    def __init__(self, sampler: Sampler, generator: SearchGenerator) -> None:
-        if not isinstance(generator, Generator):
-            raise BenchError("`search` should be a generator: `yield` each request.")
-        self.generator = generator
-        self._sampler = sampler
-        self._pending: deque[Request] = deque()
-        self._told: list[Trial] = []
-        self._expected = 0
-        self._yielded_a_list = False
-
-    def ask(self) -> Request | None:
-        return self._pending.popleft() if self._pending else None
-
-    def tell(self, trial: Trial) -> None:
-        self._told.append(trial)
-        if len(self._told) == self._expected:
-            trials, self._told = sorted(self._told, key=lambda told: told.index), []
-            self.resume(trials if self._yielded_a_list else trials[0])
-
-    def resume(self, answer: Trial | list[Trial] | None) -> None:
-        """Runs the generator to its next request. An empty list is answered at once, with an empty list."""
-        for _ in range(_MAX_EMPTY_LISTS):
-            try:
-                yielded: Any = self.generator.send(answer)
-            except StopIteration:
-                self._sampler.finished = True
-                return
-            self._yielded_a_list = isinstance(yielded, (list, tuple))
-            requests = yielded if self._yielded_a_list else [yielded]
-            for request in requests:
-                if not isinstance(request, Request):
-                    raise BenchError(
-                        f"`search` yielded a {type(request).__name__}. "
-                        "Yield a Proposal, a Question, a Candidate or a list of them."
-                    )
-            if requests:
-                self._pending, self._expected = deque(requests), len(requests)
-                return
-            answer = []
-        raise BenchError("`search` yields nothing but empty lists. Return, to finish the run.")
+def _drive(sampler: Sampler, search: SearchGenerator, queue: deque[Request]) -> Generator[None, Trial, None]:
+    """Queues the requests that `search` yields, waits to be sent their trials, and passes those on."""
+    answer: Trial | list[Trial] | None = None
+    empty_lists = 0
+    while empty_lists < _MAX_EMPTY_LISTS:
+        try:
+            yielded: Any = search.send(answer)
+        except StopIteration:
+            sampler.finished = True
+            while True:  # A subclass may still tell the trials of its own requests.
+                yield
+        is_list = isinstance(yielded, (list, tuple))
+        requests = yielded if is_list else [yielded]
+        for request in requests:
+            if not isinstance(request, Request):
+                raise BenchError(
+                    f"`search` yielded a {type(request).__name__}. "
+                    "Yield a Proposal, a Question, a Candidate or a list of them."
+                )
+        queue += requests
+        trials = []
+        for _ in range(len(requests)):
+            trials.append((yield))
+        answer = sorted(trials, key=lambda trial: trial.index) if is_list else trials[0]
+        empty_lists = 0 if trials else empty_lists + 1
+    raise BenchError("`search` yields nothing but empty lists. Return, to finish the run.")

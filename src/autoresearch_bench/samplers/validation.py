@@ -42,7 +42,7 @@ def error_location(error: Exception, sampler: Sampler) -> str:
     """Returns ` at FILE, line N` for the sampler's own line that led to the error, or an empty string."""
     places = [(frame.filename, frame.lineno) for frame in traceback.extract_tb(error.__traceback__)]
     # A bad request is found while the generator stands at the `yield` that gave it.
-    generator: Any = sampler._generator_adapter and sampler._generator_adapter.generator
+    generator: Any = sampler._search_generator
     while isinstance(error, BenchError) and getattr(generator, "gi_frame", None):
         places.append((generator.gi_frame.f_code.co_filename, generator.gi_frame.f_lineno))
         generator = generator.gi_yieldfrom

@@ -13,7 +13,7 @@ from autoresearch_bench.prompting.extract.diffs import is_diff, read_bare_diff, 
 from autoresearch_bench.prompting.extract.fences import Block, fenced_blocks
 from autoresearch_bench.prompting.extract.matchers import Matcher, PythonMatcher
 from autoresearch_bench.prompting.extract.other_languages import OtherLanguageMatcher
-from autoresearch_bench.prompting.extract.patching import Hunk, apply_hunks
+from autoresearch_bench.prompting.extract.patching import apply_hunks
 from autoresearch_bench.prompting.extract.reasoning import split_answer
 from autoresearch_bench.prompting.extract.search_replace import (
     has_stray_divider,
@@ -111,14 +111,13 @@ class _Answer:
         self._code_blocks = [block for block in self._blocks if not diffs[block]]
         self._diff = [hunk for block in diffs if diffs[block] for hunk in read_diff(block.text)]
         self._bare_diff = [] if self._diff else read_bare_diff(self._search_replace.rest)
+        self._hunks = self._search_replace.hunks or self._diff or self._bare_diff
+        self._has_edits = bool(self._hunks or self._search_replace.malformed)
 
     def ends_inside_code(self) -> bool:
         unclosed = [block for block in self._blocks if not block.closed]
-        return (
-            self._search_replace.unfinished
-            or bool(self._bare_diff)
-            or not all(map(self._matcher.is_example, unclosed))
-        )
+        in_edit = self._search_replace.unfinished or bool(self._bare_diff)
+        return in_edit or not all(map(self._matcher.is_example, unclosed))
 
     def extract(self, mode: Mode) -> Extraction | None:
         """Returns the program, if any. Raises EditError if the edits fail and there is no whole program."""
@@ -134,11 +133,6 @@ class _Answer:
         if mode != "full_rewrite" and not self._matcher.is_program(program):
             return None
         return _with_fixed_code(program.text, self._matcher, "full_rewrite")
-
-    @property
-    def _has_edits(self) -> bool:
-        blocks = self._search_replace
-        return bool(blocks.hunks or blocks.malformed or self._diff or self._bare_diff)
 
     @cached_property
     def _program(self) -> Source | None:
@@ -170,18 +164,18 @@ class _Answer:
     def _apply_edits(self) -> Extraction:
         if self._search_replace.malformed:
             raise EditError("An edit lacks the ======= line between its old and its new lines.")
-        hunks = self._search_replace.hunks or self._diff or self._bare_diff
-        if (new_file := _added_file(hunks)) and self._matcher.is_program(new_file):
-            return _with_fixed_code(new_file.text, self._matcher, "full_rewrite")
+        hunks, is_search_replace = self._hunks, bool(self._search_replace.hunks)
+        if len(hunks) == 1 and not hunks[0].quoted:  # It may add the whole file.
+            new_file = Source("\n".join(hunks[0].side("+")) + "\n")
+            if self._matcher.is_program(new_file):
+                return _with_fixed_code(new_file.text, self._matcher, "full_rewrite")
         parent = self._matcher.parent.text
         edited = apply_hunks(parent, hunks)
-        if self._search_replace.hunks and has_stray_divider(edited, parent):
+        if is_search_replace and has_stray_divider(edited, parent):
             edited = apply_hunks(parent, [without_outer_dividers(hunk) for hunk in hunks])
             if has_stray_divider(edited, parent):
                 raise EditError("An edit has more than one ======= line.")
-        child = _with_fixed_code(
-            edited, self._matcher, "search_replace" if self._search_replace.hunks else "edit"
-        )
+        child = _with_fixed_code(edited, self._matcher, "search_replace" if is_search_replace else "edit")
         if (child.code or "").rstrip() == parent.rstrip():
             only_fixed = edited.rstrip() != parent.rstrip()
             raise EditError(f"The edit changes nothing{' inside the EVOLVE-BLOCK' if only_fixed else ''}.")
@@ -211,10 +205,3 @@ def _shorten(text: str) -> str:
     half = MAX_LINES // 2
     head, tail = text.split("\n", half)[:-1], text.rsplit("\n", half)[1:]
     return "\n".join([*head, f" {_OMITTED}", *tail])
-
-
-def _added_file(hunks: list[Hunk]) -> Source | None:
-    """Returns the new text, if the only edit quotes nothing of the parent."""
-    if len(hunks) > 1 or hunks[0].quoted:
-        return None
-    return Source("\n".join(hunks[0].side("+")) + "\n")

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import random
-import re
 from collections import deque
 from collections.abc import Generator
-from textwrap import indent, shorten
-from typing import Annotated, NamedTuple
+from textwrap import indent
+from typing import NamedTuple
 
-from pydantic import Field, NonNegativeInt
+from pydantic import NonNegativeInt
 
 from autoresearch_bench import Program, Proposal, Sampler, Trial
+from autoresearch_bench.samplers.arguments import Probability, from_fields
+from autoresearch_bench.samplers.builtin.intent import stated_intent
 
 DRAFT = "Keep the design simple, and choose one that has not been tried."
 IMPROVE = "Make exactly one change, so that the next score shows its effect."
@@ -29,21 +30,14 @@ class _Failure(NamedTuple):
     """How many debugging steps in a row led to it."""
 
 
+@from_fields
 class AideSampler(Sampler):
     """Drafts a few programs, and then debugs a failed one or improves the best, one trial at a time."""
 
-    def __init__(
-        self,
-        *,
-        num_drafts: NonNegativeInt = 5,
-        debug_probability: Annotated[float, Field(ge=0, le=1)] = 0.5,
-        max_debug_depth: NonNegativeInt = 3,
-        memory: NonNegativeInt | None = 20,
-    ) -> None:
-        self.num_drafts = num_drafts
-        self.debug_probability = debug_probability
-        self.max_debug_depth = max_debug_depth
-        self.memory = memory
+    num_drafts: NonNegativeInt = 5
+    debug_probability: Probability = 0.5
+    max_debug_depth: NonNegativeInt = 3
+    memory: NonNegativeInt | None = 20
 
     def search(self, initial: Program, rng: random.Random) -> Generator[Proposal, Trial, None]:
         best, drafts = initial, 0
@@ -64,7 +58,8 @@ class AideSampler(Sampler):
                 trial = yield _proposal([best], *memory, IMPROVE)
 
             if trial.program and trial.score is not None:
-                tried.append(f"- Score {trial.score:.10g}: {_plan(trial)}")
+                plan = stated_intent(trial, "Plan", MAX_PLAN, default="No plan was stated.")
+                tried.append(f"- Score {trial.score:.10g}: {plan}")
                 best = max(best, trial.program, key=lambda program: program.fitness)
             elif trial.program and repairs <= self.max_debug_depth:
                 to_debug.append(_Failure(trial.program, trial.error or trial.outcome, repairs))
@@ -72,14 +67,3 @@ class AideSampler(Sampler):
 
 def _proposal(parents: list[Program], *lines: str) -> Proposal:
     return Proposal(parents, instructions="\n".join([*lines, STATE_THE_PLAN]))
-
-
-def _plan(trial: Trial) -> str:
-    """Returns the plan that the reply states, or else the prose before its code."""
-    assert isinstance(trial.proposal, Proposal), "it asks for nothing else"
-    if plans := re.findall(r"\bPlan\**:[ *]*(\S.*)", trial.answer):
-        # An edit may quote the parent's plan beside the new one.
-        old = "".join(parent.code for parent in trial.proposal.parents)
-        return shorten(min(plans, key=lambda plan: plan in old), MAX_PLAN)
-    prose, fence, _ = trial.answer.partition("```")
-    return shorten(prose, MAX_PLAN) if fence and prose else "No plan was stated."

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import random
-import re
 from collections.abc import Generator
-from textwrap import shorten
 from typing import Literal, NamedTuple
 
 from pydantic import PositiveInt
 
 from autoresearch_bench import BenchError, Program, Proposal, Sampler, Trial
+from autoresearch_bench.samplers.arguments import from_fields
+from autoresearch_bench.samplers.builtin.intent import stated_intent
 
 Operator = Literal["e1", "e2", "m1", "m2", "m3"]
 
@@ -32,28 +32,26 @@ class _Individual(NamedTuple):
     idea: str
 
 
+@from_fields
 class EohSampler(Sampler):
     """Evolves a small population of ideas with their programs, by randomly drawn prompt operators."""
 
-    def __init__(
-        self,
-        *,
-        population_size: PositiveInt = 5,
-        num_parents: PositiveInt = 2,
-        operators: tuple[Operator, ...] = ("e1", "e2", "m1", "m2"),
-    ) -> None:
-        if not operators:
+    population_size: PositiveInt = 5
+    num_parents: PositiveInt = 2
+    operators: tuple[Operator, ...] = ("e1", "e2", "m1", "m2")
+
+    def __post_init__(self) -> None:
+        if not self.operators:
             raise BenchError("`sampler.operators` is empty. Name at least one, as in [e1, m1].")
-        self.population_size = population_size
-        self.num_parents = num_parents
-        self.operators = operators
 
     def search(self, initial: Program, rng: random.Random) -> Generator[list[Proposal], list[Trial], None]:
         population = [_Individual(initial, "")]
         proposals = first = [_proposal("i1", [])] * (2 * self.population_size)
         while True:
             trials = yield proposals
-            offspring = [_Individual(trial.program, _idea(trial)) for trial in trials if trial.program]
+            offspring = [
+                _Individual(t.program, stated_intent(t, "Idea", MAX_IDEA)) for t in trials if t.program
+            ]
             population = self._survivors(population + offspring)
             proposals = self._generation(population, rng) if population else first
 
@@ -82,14 +80,3 @@ def _proposal(operator: str, parents: list[_Individual]) -> Proposal:
         instructions="\n".join([*ideas, INSTRUCTIONS[operator], STATE_THE_IDEA]),
         show_scores=False,
     )
-
-
-def _idea(trial: Trial) -> str:
-    """Returns the idea that the reply states, or else the prose before its code."""
-    assert isinstance(trial.proposal, Proposal), "it asks for nothing else"
-    if ideas := re.findall(r"\bIdea\**:[ *]*(\S.*)", trial.answer):
-        # An edit may quote the parent's idea beside the new one.
-        old = "".join(parent.code for parent in trial.proposal.parents)
-        return shorten(min(ideas, key=lambda idea: idea in old), MAX_IDEA)
-    prose, fence, _ = trial.answer.partition("```")
-    return shorten(prose, MAX_IDEA) if fence else ""

@@ -4,21 +4,19 @@ from __future__ import annotations
 
 import random
 from collections.abc import Generator
-from typing import Annotated
 
-from pydantic import Field, PositiveInt
+from pydantic import PositiveInt
 
 from autoresearch_bench import Program, Proposal, Sampler, Trial
+from autoresearch_bench.samplers.arguments import Probability, from_fields
 
 
+@from_fields
 class EpsilonGreedySampler(Sampler):
     """Builds each step on the best program so far or, with probability `epsilon`, on any valid one."""
 
-    def __init__(
-        self, *, epsilon: Annotated[float, Field(ge=0, le=1)] = 0.2, samples_per_step: PositiveInt = 4
-    ) -> None:
-        self.epsilon = epsilon
-        self.samples_per_step = samples_per_step
+    epsilon: Probability = 0.2
+    samples_per_step: PositiveInt = 4
 
     def search(self, initial: Program, rng: random.Random) -> Generator[list[Proposal], list[Trial], None]:
         history = [] if initial.score is None else [initial]

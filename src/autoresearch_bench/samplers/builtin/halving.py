@@ -6,7 +6,7 @@ import math
 import random
 import sys
 from collections import deque
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any, ClassVar
 
@@ -14,13 +14,14 @@ from pydantic import PositiveInt
 
 import autoresearch_bench
 from autoresearch_bench import BenchError, Candidate, Program, Proposal, Question, Sampler, Trial
+from autoresearch_bench.samplers.builtin.open_trials import OpenTrials
 
 
 @dataclass(eq=False)
 class _Search:
     sampler: Sampler
     asked: int = 0
-    open: list[Proposal | Question | Candidate] = field(default_factory=list)
+    open: int = 0
     best: float = -math.inf
 
 
@@ -48,17 +49,18 @@ class HalvingSampler(Sampler):
             raise BenchError(str(error).replace("`sampler.", "`sampler.inner.")) from error
 
     def start(self, initial: Program) -> None:
+        self._open: OpenTrials[_Search] = OpenTrials()
         for search in self._searches:
             search.sampler.start(initial)
 
     def ask(self, rng: random.Random) -> Proposal | Question | Candidate | None:
         limit = self._rungs[0][0] if self._rungs else math.inf
         for search in sorted(self._searches, key=lambda search: search.asked):
-            has_room = search.asked < limit and len(search.open) < search.sampler.width
+            has_room = search.asked < limit and search.open < search.sampler.width
             if has_room and (request := search.sampler.ask(rng)) is not None:
                 search.asked += 1
-                search.open.append(request)
-                return request
+                search.open += 1
+                return self._open.add(request, search)
         if any(search.open for search in self._searches):
             return None
         # Every search has reached the rung or finished. One that has finished needs no place.
@@ -71,14 +73,8 @@ class HalvingSampler(Sampler):
         return self.ask(rng)
 
     def tell(self, trial: Trial) -> None:
-        # By identity, since two searches may ask for equal requests.
-        search, place = next(
-            (search, place)
-            for search in self._searches
-            for place, request in enumerate(search.open)
-            if request is trial.proposal
-        )
-        del search.open[place]
+        search = self._open.pop(trial)
+        search.open -= 1
         search.best = max(search.best, trial.fitness)
         search.sampler.tell(trial)
 

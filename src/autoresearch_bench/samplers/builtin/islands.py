@@ -6,31 +6,22 @@ import math
 import random
 
 from autoresearch_bench import Program, Proposal, Sampler, Trial
-from autoresearch_bench.samplers.arguments import Count, Positive, checked
+from autoresearch_bench.samplers.arguments import Count, Positive, from_fields
 from autoresearch_bench.samplers.builtin.open_trials import OpenTrials
 
 MAX_CLUSTERS = 100
 MAX_CLUSTER_SIZE = 10
 
 
+@from_fields
 class IslandsSampler(Sampler):
     """Evolves separate islands, and periodically restarts the weaker half from a survivor's best."""
 
-    @checked
-    def __init__(
-        self,
-        *,
-        num_islands: Count = 4,
-        num_parents: Count = 2,
-        temperature: Positive = 1.5,
-        reset_every: Count | None = 40,
-        width: Count = 8,
-    ) -> None:
-        self.num_islands = num_islands
-        self.num_parents = num_parents
-        self.temperature = temperature
-        self.reset_every = reset_every
-        self.width = width
+    num_islands: Count = 4
+    num_parents: Count = 2
+    temperature: Positive = 1.5
+    reset_every: Count | None = 40
+    width: Count = 8
 
     def start(self, initial: Program) -> None:
         super().start(initial)

@@ -14,34 +14,23 @@ from autoresearch_bench.samplers.arguments import (
     NonNegativeInt,
     OneOrMany,
     Probability,
-    checked,
+    from_fields,
     suggest,
 )
 from autoresearch_bench.samplers.builtin.open_trials import OpenTrials
 
 
+@from_fields
 class MapElitesSampler(Sampler):
     """Keeps, on each island, the best program of every cell in a grid of features."""
 
-    @checked
-    def __init__(
-        self,
-        *,
-        features: Annotated[OneOrMany[str], Field(min_length=1)] = ("length", "novelty"),
-        bins: Count = 8,
-        num_islands: Count = 3,
-        num_inspirations: NonNegativeInt = 2,
-        exploration: Probability = 0.25,
-        migrate_every: Count | None = 20,
-        width: Count = 8,
-    ) -> None:
-        self.features = features
-        self.bins = bins
-        self.num_islands = num_islands
-        self.num_inspirations = num_inspirations
-        self.exploration = exploration
-        self.migrate_every = migrate_every
-        self.width = width
+    features: Annotated[OneOrMany[str], Field(min_length=1)] = ("length", "novelty")
+    bins: Count = 8
+    num_islands: Count = 3
+    num_inspirations: NonNegativeInt = 2
+    exploration: Probability = 0.25
+    migrate_every: Count | None = 20
+    width: Count = 8
 
     def start(self, initial: Program) -> None:
         super().start(initial)

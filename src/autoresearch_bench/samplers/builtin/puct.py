@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pydantic import NonNegativeFloat, PositiveInt
 
 from autoresearch_bench import Program, Proposal, Sampler, Trial
+from autoresearch_bench.samplers.arguments import from_fields
 
 
 @dataclass(eq=False)
@@ -28,23 +29,15 @@ class _Node:
         return nodes
 
 
+@from_fields
 class PuctSampler(Sampler):
     """Selects parents by their best child's score, plus an exploration bonus for few visits."""
 
-    def __init__(
-        self,
-        *,
-        exploration: NonNegativeFloat = 1.0,
-        parents_per_step: PositiveInt = 2,
-        samples_per_parent: PositiveInt = 4,
-        children_kept: PositiveInt = 2,
-        buffer_size: PositiveInt = 1000,
-    ) -> None:
-        self.exploration = exploration
-        self.parents_per_step = parents_per_step
-        self.samples_per_parent = samples_per_parent
-        self.children_kept = children_kept
-        self.buffer_size = buffer_size
+    exploration: NonNegativeFloat = 1.0
+    parents_per_step: PositiveInt = 2
+    samples_per_parent: PositiveInt = 4
+    children_kept: PositiveInt = 2
+    buffer_size: PositiveInt = 1000
 
     def search(self, initial: Program, rng: random.Random) -> Generator[list[Proposal], list[Trial], None]:
         self._root = _Node(initial)
@@ -66,15 +59,15 @@ class PuctSampler(Sampler):
         return picked
 
     def _by_puct_score(self) -> list[_Node]:
-        ranked = sorted(self._buffer, key=_fitness, reverse=True)
-        found = [_fitness(node) for node in ranked if node is not self._root]
+        ranked = sorted(self._buffer, key=lambda node: node.program.fitness, reverse=True)
+        found = [node.program.fitness for node in ranked if node is not self._root]
         spread = found[0] - found[-1] if found else 0.0
         size = len(ranked)
         puct_scores = {}
         for rank, node in enumerate(ranked):
             prior = (size - rank) / (size * (size + 1) / 2)
             bonus = self.exploration * prior * math.sqrt(1 + self._root.visits) / (1 + node.visits)
-            value = _fitness(node) if node.best_child is None else node.best_child
+            value = node.program.fitness if node.best_child is None else node.best_child
             # While all scores are equal the spread is zero, and the bonus alone decides.
             puct_scores[node] = (value + spread * bonus, bonus)
         return sorted(ranked, key=puct_scores.__getitem__, reverse=True)
@@ -92,9 +85,5 @@ class PuctSampler(Sampler):
             self._keep_best(self._buffer[1:], self.buffer_size)
 
     def _keep_best(self, nodes: list[_Node], count: int) -> None:
-        for node in sorted(nodes, key=_fitness, reverse=True)[count:]:
+        for node in sorted(nodes, key=lambda node: node.program.fitness, reverse=True)[count:]:
             self._buffer.remove(node)
-
-
-def _fitness(node: _Node) -> float:
-    return node.program.fitness

@@ -10,6 +10,7 @@ from typing import Any
 from pydantic import NonNegativeFloat, PositiveInt
 
 from autoresearch_bench import Program, Proposal, Question, Sampler, Trial
+from autoresearch_bench.samplers.arguments import from_fields
 
 INVENT = "Be inventive: write a version that differs from it in substance."
 COMPARE = """\
@@ -38,23 +39,15 @@ Rewrite your notes so that they hold what is most useful. Answer in fewer than 5
 MUTATE = "The current program is the best so far. Try a variation of it."
 
 
+@from_fields
 class ReEvoSampler(Sampler):
     """Runs a genetic search whose crossover and mutation follow the model's reflections on pairs."""
 
-    def __init__(
-        self,
-        *,
-        first_population: PositiveInt = 30,
-        population_size: PositiveInt = 10,
-        mutation_rate: NonNegativeFloat = 0.5,
-        first_temperature: NonNegativeFloat | None = None,
-        reflection_model: str | None = None,
-    ) -> None:
-        self.first_population = first_population
-        self.population_size = population_size
-        self.mutation_rate = mutation_rate
-        self.first_temperature = first_temperature
-        self.reflection_model = reflection_model
+    first_population: PositiveInt = 30
+    population_size: PositiveInt = 10
+    mutation_rate: NonNegativeFloat = 0.5
+    first_temperature: NonNegativeFloat | None = None
+    reflection_model: str | None = None
 
     def search(self, initial: Program, rng: random.Random) -> Generator[Any, Any, None]:
         self._elite, notes = initial, ""

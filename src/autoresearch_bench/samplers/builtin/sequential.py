@@ -5,31 +5,23 @@ from __future__ import annotations
 import random
 
 from autoresearch_bench import Program, Proposal, Sampler, Trial
-from autoresearch_bench.samplers.arguments import Count, checked
+from autoresearch_bench.samplers.arguments import Count, from_fields
 
 BEAT_THEM = "These are earlier attempts at the task. Do better than all of them."
 
 
+@from_fields
 class SequentialSampler(Sampler):
     """Shows each call a few programs drawn at random from the previous generation's valid ones."""
 
-    from_task: bool | None = None  # Also for a subclass that does not call this constructor.
+    generation_size: Count = 10
+    num_parents: Count = 3
+    restart_every: Count | None = None
+    best_last: bool = True
+    from_task: bool | None = None
 
-    @checked
-    def __init__(
-        self,
-        *,
-        generation_size: Count = 10,
-        num_parents: Count = 3,
-        restart_every: Count | None = None,
-        best_last: bool = True,
-        from_task: bool | None = None,
-    ) -> None:
-        self.width = self.generation_size = generation_size
-        self.num_parents = num_parents
-        self.restart_every = restart_every
-        self.best_last = best_last
-        self.from_task = from_task
+    def __post_init__(self) -> None:
+        self.width = self.generation_size
 
     def start(self, initial: Program) -> None:
         super().start(initial)

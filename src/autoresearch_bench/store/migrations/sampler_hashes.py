@@ -9,19 +9,19 @@ from autoresearch_bench.core.hashing import digest
 
 _HASHES = {
     "486febaec58d1c8a": "3d8d12dcf300df28",  # AbMctsSampler
-    "c720beebb32f7667": "9fe7e1fa69f7ca36",  # AideSampler
-    "c0202cf750f23d64": "ab54cdd4d5ad1cce",  # EohSampler
-    "24570eb034524350": "1964997724a82343",  # EpsilonGreedySampler
-    "913bb534f05657d8": "02ebdf4c65801cd7",  # IslandsSampler
+    "c720beebb32f7667": "b45fe38f8f046a74",  # AideSampler
+    "c0202cf750f23d64": "8b8295181eca3ae3",  # EohSampler
+    "24570eb034524350": "8f53956b253fa819",  # EpsilonGreedySampler
+    "913bb534f05657d8": "0c4a824ce2311bf5",  # IslandsSampler
     "c7326f9584981000": "8c44b98c91603239",  # IterativeSampler
-    "4375b16231c97394": "92e44992eac6aecd",  # MapElitesSampler
-    "9f0970bca3f13114": "9ec991080c4a5928",  # PuctSampler
+    "4375b16231c97394": "b0a326854c3c5229",  # MapElitesSampler
+    "9f0970bca3f13114": "f877b0552d15159b",  # PuctSampler
     "0677238f09122d9e": "6ef2032baf6bb0ac",  # RandomSampler
-    "c32ae81d7bc111c6": "f3143eb9fdc5ef13",  # ReEvoSampler
-    "508b13ac3d97daa4": "0fdc451348dc5fbc",  # SequentialSampler
+    "c32ae81d7bc111c6": "c9075eb63c0dedb0",  # ReEvoSampler
+    "508b13ac3d97daa4": "8df7d3b691685e7e",  # SequentialSampler
 }
 # The hash of `halving` covers the sampler inside it.
-_HASHES |= {digest("7525193ef0073ec1", old): digest("a53a88b87723b2cd", new) for old, new in _HASHES.items()}
+_HASHES |= {digest("7525193ef0073ec1", old): digest("7fcfba64886cb70b", new) for old, new in _HASHES.items()}
 
 
 def migrate_sampler_hash(stored: str) -> str:
