@@ -109,7 +109,7 @@ def evaluate_program(
 
 
 def _load(folders: Sequence[Folder], directions: Directions | None) -> Loaded:
-    from autoresearch_bench.problems.directions import direction_lookup
+    from autoresearch_bench.problems.catalog import direction_lookup
     from autoresearch_bench.store.discovery import load_runs
 
     if not folders:

@@ -9,7 +9,7 @@ import openai
 import pytest
 
 from autoresearch_bench.core.records import Reply
-from autoresearch_bench.frameworks.memory import MemoryQueue
+from autoresearch_bench.frameworks.admission import MemoryQueue
 from autoresearch_bench.gateway.server import serving
 from tests.support.scripted_server import Answer, refusal
 

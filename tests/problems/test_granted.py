@@ -8,7 +8,7 @@ import time
 import pytest
 
 from autoresearch_bench.cli.main import main
-from autoresearch_bench.problems.granted import granted_hash
+from autoresearch_bench.problems.identity import granted_hash
 from autoresearch_bench.problems.tree import IGNORE_FILE
 from autoresearch_bench.runtime.cache import cache_folder
 from autoresearch_bench.store.discovery import load_runs

@@ -22,7 +22,7 @@ from autoresearch_bench.core.errors import BenchError
 from autoresearch_bench.core.hashing import digest
 from autoresearch_bench.core.problem import Problem
 from autoresearch_bench.core.utils import grouped
-from autoresearch_bench.problems.granted import granted_hash
+from autoresearch_bench.problems.identity import granted_hash
 from autoresearch_bench.store.archive import INDEX, PROBLEMS, SWEEPS
 from autoresearch_bench.store.files import to_json
 from autoresearch_bench.store.journal.journal import JOURNAL

@@ -14,7 +14,7 @@ from autoresearch_bench.config.validation import normal_name
 from autoresearch_bench.core.errors import BenchError
 from autoresearch_bench.core.problem import Problem
 from autoresearch_bench.problems import load_problem
-from autoresearch_bench.problems.granted import granted_hash
+from autoresearch_bench.problems.identity import granted_hash
 from autoresearch_bench.store.archive import INDEX, unpacked
 from autoresearch_bench.store.migrations.problem_hash import matches_stored_hash
 from autoresearch_bench.store.results.run_result import RunResult

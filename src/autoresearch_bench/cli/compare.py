@@ -11,7 +11,7 @@ from autoresearch_bench.analysis.compare.report import Report
 from autoresearch_bench.cli.flags import add_direction_argument
 from autoresearch_bench.cli.output import write_report
 from autoresearch_bench.core.errors import BenchError
-from autoresearch_bench.problems.directions import direction_lookup
+from autoresearch_bench.problems.catalog import direction_lookup
 from autoresearch_bench.reports.compare.comparison import FIGURE_FORMATS, Comparison
 from autoresearch_bench.store.discovery import load_runs
 

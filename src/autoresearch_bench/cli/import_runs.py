@@ -10,7 +10,7 @@ from autoresearch_bench.cli.flags import add_direction_argument
 from autoresearch_bench.core.errors import BenchError
 from autoresearch_bench.core.terminal import counted, plain
 from autoresearch_bench.core.utils import grouped
-from autoresearch_bench.problems.directions import direction_lookup
+from autoresearch_bench.problems.catalog import direction_lookup
 from autoresearch_bench.store.discovery import load_runs
 from autoresearch_bench.store.results.run_result import RunResult
 from autoresearch_bench.tracking import RunWriter, resolve_uri

@@ -14,7 +14,7 @@ from autoresearch_bench.cli.flags import add_direction_argument
 from autoresearch_bench.cli.output import write_report
 from autoresearch_bench.core.errors import BenchError
 from autoresearch_bench.core.terminal import counted, plain
-from autoresearch_bench.problems.directions import direction_lookup
+from autoresearch_bench.problems.catalog import direction_lookup
 from autoresearch_bench.reports.overview import overview_text
 from autoresearch_bench.reports.viewer.explorer import explorer_page
 from autoresearch_bench.reports.viewer.trial import find_trial, trial_text

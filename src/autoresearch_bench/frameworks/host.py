@@ -9,10 +9,9 @@ from autoresearch_bench.core.errors import BenchError
 from autoresearch_bench.core.hashing import digest
 from autoresearch_bench.engine.run import Run
 from autoresearch_bench.engine.spec import RunSpec
+from autoresearch_bench.frameworks.admission import MemoryQueue, check_guards, guards_of_this_machine
 from autoresearch_bench.frameworks.command import Command, command_of
 from autoresearch_bench.frameworks.environments import Environment
-from autoresearch_bench.frameworks.guards import check_guards, guards_of_this_machine
-from autoresearch_bench.frameworks.memory import MemoryQueue
 from autoresearch_bench.frameworks.searcher import FrameworkSearcher
 from autoresearch_bench.frameworks.workspace import workspace_files
 

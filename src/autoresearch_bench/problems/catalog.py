@@ -1,7 +1,9 @@
-"""Finds a problem by its id or its folder."""
+"""Finds a problem by its id or its folder, and the direction of one that is only named."""
 
 from __future__ import annotations
 
+import logging
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,15 +11,21 @@ from autoresearch_bench.config.settings import EvaluationConfig, ProblemConfig
 from autoresearch_bench.config.validation import normal_name, suggest
 from autoresearch_bench.core.errors import BenchError
 from autoresearch_bench.core.problem import Problem
+from autoresearch_bench.plugins import PROBLEM_FORMATS
 from autoresearch_bench.problems import library
 from autoresearch_bench.problems.checks import check_settings
-from autoresearch_bench.problems.definition import ProblemDefinition
+from autoresearch_bench.problems.definition import ProblemDefinition, ProblemReader
 from autoresearch_bench.problems.formats.autoresearch import AutoresearchReader
-from autoresearch_bench.problems.formats.protocol import find_reader
-from autoresearch_bench.problems.library_notes import BUILT_IN_EQUIVALENTS, MAXIMIZE
 from autoresearch_bench.problems.spec import parse_spec, read_spec_file
 
+logger = logging.getLogger(__name__)
+
+
 BUILT_IN = Path(__file__).parent / "builtin"
+_DIRECTION_WORDS = {
+    **dict.fromkeys(("max", "maximize", "maximise"), True),
+    **dict.fromkeys(("min", "minimize", "minimise"), False),
+}
 
 
 def load_problem(
@@ -51,13 +59,36 @@ def known_direction(problem_id: str) -> bool | None:
     """Returns whether the problem is maximised, or None for an unknown id."""
     if problem_id in _built_in_ids():
         return parse_spec(read_spec_file(BUILT_IN / problem_id)).maximize
-    if problem_id in MAXIMIZE:
-        return MAXIMIZE[problem_id]
+    if problem_id in library.MAXIMIZE:
+        return library.MAXIMIZE[problem_id]
     try:
         listed = problem_id in library.library_ids()
         return library.read_library_problem(problem_id).spec.maximize if listed else None
     except BenchError:
         return None
+
+
+def direction_lookup(flags: Iterable[str]) -> Callable[[str], bool | None]:
+    """Returns a function that says whether a problem is maximised, or None if that is unknown.
+
+    Imported results do not store their direction. It is looked up in `--direction`, then in the catalog.
+    """
+    given: dict[str, bool] = {}
+    for text in flags:
+        problem, _, word = (part.strip() for part in text.rpartition("="))
+        maximize = _DIRECTION_WORDS.get(word.lower())
+        if maximize is None:
+            raise BenchError(f"`--direction {text}` should end in max or min, as in `my_problem=min`.")
+        if given.setdefault(problem, maximize) != maximize:
+            raise BenchError(f"`--direction` gives both max and min for {problem or 'the unknown problems'}.")
+
+    def direction_of(problem: str) -> bool | None:
+        if problem in given:
+            return given[problem]
+        known = known_direction(problem)
+        return given.get("") if known is None else known
+
+    return direction_of
 
 
 def _built_in_ids() -> list[str]:
@@ -67,13 +98,47 @@ def _built_in_ids() -> list[str]:
 def _from_folder(path: Path, config: ProblemConfig) -> ProblemDefinition:
     try:
         folder = path.expanduser()
-        definition = find_reader(folder, config.format).read(folder, config)
+        definition = _find_reader(folder, config.format).read(folder, config)
     except (OSError, RuntimeError) as error:
         raise BenchError(f"Cannot read the folder {path}: {error}.") from error
     name = " ".join(definition.spec.name.split()) or folder.resolve().name
-    if normal_name(name) in (*_built_in_ids(), *MAXIMIZE):
+    if normal_name(name) in (*_built_in_ids(), *library.MAXIMIZE):
         name = f"folder/{name}"
     return replace(definition, spec=definition.spec.model_copy(update={"name": name}))
+
+
+def _find_reader(folder: Path, name: str | None) -> ProblemReader:
+    """Returns the reader of the named format or, without a name, the one that recognizes the folder."""
+    if not folder.is_dir():
+        fault = "is a file" if folder.exists() else "does not exist"
+        raise BenchError(f"{folder} {fault}. A problem is a folder that holds evaluator.py.")
+    found = [name] if name else [each for each in PROBLEM_FORMATS.names() if _recognizes(each, folder)]
+    if len(found) > 1:
+        raise BenchError(
+            f"{folder} fits the formats {' and '.join(found)}. Choose one with problem.format=NAME "
+            "(`evaluate --format NAME`)."
+        )
+    if not found:
+        inner = min(folder.glob("*/evaluator.py"), default=None)
+        fix = f"Did you mean {inner.parent}?" if inner else "Add one that defines `evaluate`."
+        raise BenchError(f"{folder} has no evaluator.py. {fix}")
+    return _load_reader(found[0])
+
+
+def _load_reader(name: str) -> ProblemReader:
+    reader = PROBLEM_FORMATS.load(name)
+    if not (isinstance(reader, type) and issubclass(reader, ProblemReader)):
+        raise PROBLEM_FORMATS.error(name, "it should be a class with the methods `recognizes` and `read`")
+    return reader()
+
+
+def _recognizes(name: str, folder: Path) -> bool:
+    try:
+        reader = _load_reader(name)
+    except BenchError as error:  # One broken plug-in must not keep all other folders from loading.
+        logger.warning(str(error))
+        return False
+    return reader.recognizes(folder)
 
 
 def _from_id(problem_id: str) -> ProblemDefinition:
@@ -83,10 +148,10 @@ def _from_id(problem_id: str) -> ProblemDefinition:
         known = library.library_ids()
         if listed := next((each for each in known if normal_name(each) == problem_id), None):
             return library.read_library_problem(listed)
-    elif problem_id in BUILT_IN_EQUIVALENTS:
-        return _from_id(BUILT_IN_EQUIVALENTS[problem_id])
+    elif problem_id in library.BUILT_IN_EQUIVALENTS:
+        return _from_id(library.BUILT_IN_EQUIVALENTS[problem_id])
     else:
-        known = list(MAXIMIZE)
+        known = list(library.MAXIMIZE)
     raise BenchError(_unknown_id_message(problem_id, _built_in_ids() + known))
 
 

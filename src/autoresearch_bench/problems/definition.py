@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Protocol, runtime_checkable
 
 from autoresearch_bench.config.settings import EvaluationConfig, ProblemConfig
 from autoresearch_bench.config.validation import normal_name, suggest
@@ -97,6 +98,17 @@ class ProblemDefinition:
             if spelling in variants:
                 return variants[spelling]
         raise BenchError(f"{self.spec.name} has no {setting} named `{name}`. {suggest(name, variants)}")
+
+
+@runtime_checkable
+class ProblemReader(Protocol):
+    """Reads folders of one layout. Its class is an entry point in `autoresearch_bench.problem_formats`."""
+
+    def recognizes(self, folder: Path) -> bool:
+        """Says whether the folder has this layout. Every reader is asked about every folder."""
+
+    def read(self, folder: Path, config: ProblemConfig) -> ProblemDefinition:
+        """Reads the folder without running its code. Raises BenchError for a fault in it."""
 
 
 def _stub_program(evaluator: Evaluator) -> str:

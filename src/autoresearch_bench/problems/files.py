@@ -1,13 +1,17 @@
-"""Reads the files that reach an evaluator, within the limits on a folder's size and without API keys."""
+"""Reads the files that reach an evaluator, within the limits on a folder's size and without API keys.
+
+Every file that reaches the evaluator is hashed. So a file either counts in the hash or cannot change a score.
+"""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+import sys
+from collections.abc import Collection, Iterable
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 from autoresearch_bench.core.errors import BenchError
-from autoresearch_bench.problems.identity import WITHHELD, reaches_evaluator
 from autoresearch_bench.problems.source import read_program, referenced_names
 from autoresearch_bench.problems.tree import GENERATED, IGNORE_FILE, FileTree, matches
 
@@ -20,13 +24,21 @@ _API_KEY = re.compile(r"""^llm:|api[_-]?key["']?\s*[:=]""", re.IGNORECASE | re.M
 _OUTPUT_CHECKS = Path(__file__).parent / "builtin" / "output_checks.py"
 
 
+WITHHELD = (
+    "spec.y*ml initial_program.py initial_programs initial_prompt.md initial_prompts best_program* "
+    "prompts templates docs outputs README* AGENT.md AGENTS.md CLAUDE.md LICENSE* requirements*.txt "
+    "*.ipynb *.bak *.log slurm-*.out nohup.out"
+)
+"""Entries at the top of a folder that do not reach the evaluator, unless it imports or opens them."""
+
+
 def read_evaluator_files(
     folder: Path, needed: Iterable[str] = (), withheld: str = "", ignored: str = ""
 ) -> dict[str, bytes]:
     """Returns the files by relative path: Python source as `read_program` gives it, the rest byte for byte.
 
     `needed` are paths that the evaluator uses although its code may not name them. `withheld` and `ignored`
-    are patterns, separated by spaces. The first adds to `identity.WITHHELD`. The second leaves files out
+    are patterns, separated by spaces. The first adds to `WITHHELD`. The second leaves files out
     at any depth, even if the evaluator names them.
     """
     references = {part for path in needed for part in path.split("/")}
@@ -39,7 +51,7 @@ def read_evaluator_files(
         while reached := [
             entry
             for entry in entries
-            if tree.is_included(entry) or reaches_evaluator(entry, f"{WITHHELD} {withheld}", references)
+            if tree.is_included(entry) or _reaches_evaluator(entry, f"{WITHHELD} {withheld}", references)
         ]:
             entries = sorted({*entries} - {*reached})
             for path in (path for entry in reached for path in tree.files(entry)):
@@ -55,6 +67,20 @@ def read_evaluator_files(
     if _OUTPUT_CHECKS.stem in references:
         files.setdefault(_OUTPUT_CHECKS.name, read_program(_OUTPUT_CHECKS).encode())
     return dict(sorted(files.items()))
+
+
+def _reaches_evaluator(entry: Path, withheld: str, references: Collection[str]) -> bool:
+    """Says whether the evaluator gets a top-level file or folder, given the names that its code refers to."""
+    is_module = entry.suffix == ".py"
+    # A stray `random.py` would replace the module that the evaluator's libraries import.
+    if not (matches(entry, withheld) or (is_module and entry.stem in sys.stdlib_module_names)):
+        return True
+    if entry.name in references or (is_module and entry.stem in references):
+        return True
+    if any(name.endswith(".log") and entry.name.endswith(name) for name in references):  # f"{n}.log"
+        return True
+    globs = (name for name in references if "*" in name and re.fullmatch(r"[\w.*-]*\w[\w.*-]*", name))
+    return any(fnmatchcase(entry.name, glob) for glob in globs)
 
 
 def holds_api_key(data: bytes) -> bool:

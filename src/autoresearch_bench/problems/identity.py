@@ -1,40 +1,31 @@
-"""A problem's identity: which files of its folder reach the evaluator, and the hashes that a run records.
+"""The hashes that a run records of its problem: how it is scored, and the data that `readable` grants.
 
-Every file that reaches the evaluator is hashed. So a file either counts in the hash or cannot change a score.
+A granted file is read again only when the file system says that it changed.
 """
 
 from __future__ import annotations
 
-import re
-import sys
-from collections.abc import Collection
-from fnmatch import fnmatchcase
+import json
+import logging
+import os
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 
-from autoresearch_bench.core.hashing import digest
+from autoresearch_bench.core.errors import BenchError
+from autoresearch_bench.core.hashing import digest, sha256_of
 from autoresearch_bench.core.problem import Problem
-from autoresearch_bench.problems.tree import matches
+from autoresearch_bench.problems.tree import GENERATED, IGNORE_FILE, FileTree
+from autoresearch_bench.runtime.cache import cache_folder
 
-WITHHELD = (
-    "spec.y*ml initial_program.py initial_programs initial_prompt.md initial_prompts best_program* "
-    "prompts templates docs outputs README* AGENT.md AGENTS.md CLAUDE.md LICENSE* requirements*.txt "
-    "*.ipynb *.bak *.log slurm-*.out nohup.out"
-)
-"""Entries at the top of a folder that do not reach the evaluator, unless it imports or opens them."""
+logger = logging.getLogger(__name__)
 
 
-def reaches_evaluator(entry: Path, withheld: str, references: Collection[str]) -> bool:
-    """Says whether the evaluator gets a top-level file or folder, given the names that its code refers to."""
-    is_module = entry.suffix == ".py"
-    # A stray `random.py` would replace the module that the evaluator's libraries import.
-    if not (matches(entry, withheld) or (is_module and entry.stem in sys.stdlib_module_names)):
-        return True
-    if entry.name in references or (is_module and entry.stem in references):
-        return True
-    if any(name.endswith(".log") and entry.name.endswith(name) for name in references):  # f"{n}.log"
-        return True
-    globs = (name for name in references if "*" in name and re.fullmatch(r"[\w.*-]*\w[\w.*-]*", name))
-    return any(fnmatchcase(entry.name, glob) for glob in globs)
+ANNOUNCED_MB = 500
+
+_IGNORED = f"{GENERATED} .cache .*_cache .ipynb_checkpoints"
+_NOT_DATA = ("/proc", "/sys")
 
 
 def problem_hashes(problem: Problem) -> dict[str, str]:
@@ -45,3 +36,71 @@ def problem_hashes(problem: Problem) -> dict[str, str]:
         "evaluator": problem.evaluator.hash,
         "spec": digest(problem.evaluator.parameters, problem.maximize, *allowance),
     }
+
+
+def granted_hash(paths: Iterable[str]) -> str:
+    """Hashes the granted files' contents, and their names inside granted folders, but not where they lie."""
+    return digest([_hash_of(Path(path)) for path in paths])
+
+
+def _hash_of(root: Path) -> str | None:
+    if not os.access(root, os.R_OK):
+        logger.warning(
+            f"The granted path {root} cannot be read on this machine, so a change in it will go unnoticed."
+        )
+        return None
+    if any(root.resolve().is_relative_to(folder) for folder in _NOT_DATA):
+        return None
+    try:
+        tree = _ReadableTree(root, _IGNORED)
+        entries = tree.children(root) if root.is_dir() else [root]
+        files = {path: path.stat() for entry in entries for path in tree.files(entry)}
+        return digest({tree.name(path): found for path, found in _file_hashes(root, files)})
+    except OSError as error:
+        raise BenchError(
+            f"Cannot read the granted {error.filename or root}: {error.strerror}. "
+            f"If the evaluator does not need it, list it in the granted folder's {IGNORE_FILE}."
+        ) from error
+
+
+class _ReadableTree(FileTree):
+    """Skips unreadable files. The evaluator runs as this user, so they cannot change a score."""
+
+    def children(self, folder: Path) -> list[Path]:
+        return [path for path in super().children(folder) if os.access(path, os.R_OK)]
+
+
+def _file_hashes(root: Path, files: dict[Path, os.stat_result]) -> Iterator[tuple[Path, str]]:
+    """Yields each file with its hash, through a cache on disk. Losing that cache costs only time."""
+    cache = cache_folder() / "granted" / f"{digest(str(root.resolve()))}.json"
+    stored, current = dict[str, str](), dict[str, str]()
+    with suppress(OSError, ValueError, TypeError):
+        stored = dict(json.loads(cache.read_bytes()))
+    unread_mb = sum(status.st_size for status in files.values() if _cache_key(status) not in stored) >> 20
+    if unread_mb >= ANNOUNCED_MB:
+        logger.info(
+            f"Hashing {unread_mb:,} MB under {root}. Later launches read only the files that changed."
+        )
+    try:
+        for path, status in files.items():
+            key, is_cacheable = _cache_key(status), _is_cacheable(status)
+            found = stored.get(key) or sha256_of(path)
+            if is_cacheable:
+                current[key] = found
+            yield path, found
+    finally:  # An interrupted launch keeps what it has read.
+        if current.items() - stored.items():
+            with suppress(OSError):
+                cache.parent.mkdir(parents=True, exist_ok=True)
+                cache.write_text(json.dumps(current))
+
+
+def _cache_key(status: os.stat_result) -> str:
+    """Returns a file's cache key. `cp -p` and `rsync` keep its size and mtime, but not its ctime."""
+    return f"{status.st_ino} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+
+
+def _is_cacheable(status: os.stat_result) -> bool:
+    """Says whether a further write would change the key: one in the same clock tick would not."""
+    tick_s = 0.02 if status.st_ctime_ns % 10**9 else 2
+    return time.time() - status.st_ctime > tick_s

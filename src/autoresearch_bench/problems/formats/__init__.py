@@ -1,1 +1,1 @@
-"""One reader for each layout of a problem's folder. Start at `protocol`; `folder` has what they share."""
+"""One `ProblemReader` for each layout of a problem's folder. `folder` has what they share."""

@@ -21,8 +21,7 @@ from autoresearch_bench.core.problem import Problem
 from autoresearch_bench.engine.spec import RunSpec
 from autoresearch_bench.frameworks.command import command_of, with_absolute_paths
 from autoresearch_bench.problems import load_problem
-from autoresearch_bench.problems.granted import granted_hash
-from autoresearch_bench.problems.identity import problem_hashes
+from autoresearch_bench.problems.identity import granted_hash, problem_hashes
 from autoresearch_bench.prompting import Prompter, default_template
 from autoresearch_bench.samplers.identity import sampler_hash
 from autoresearch_bench.samplers.loading import build_sampler

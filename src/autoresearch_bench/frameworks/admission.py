@@ -1,11 +1,15 @@
-"""Refuses a framework, or warns, when the machine lacks a guard that should confine it."""
+"""What the machine must have before a framework starts: the guards that confine it, and free memory."""
 
 from __future__ import annotations
 
+import asyncio
 import logging
 import tempfile
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import asynccontextmanager, suppress
 from pathlib import Path
+
+import psutil
 
 from autoresearch_bench.config.settings import RunConfig
 from autoresearch_bench.core.errors import BenchError
@@ -15,6 +19,7 @@ from autoresearch_bench.sandbox.inside.framework_confinement import GUARDS
 
 logger = logging.getLogger(__name__)
 
+
 _WITHOUT = {
     "files": "read and change your files, the evaluator too",
     "network": "reach other hosts",
@@ -22,6 +27,13 @@ _WITHOUT = {
     "signals": "signal your other processes",
     "cleanup": "leave processes behind",
 }
+
+
+_MB = 2**20
+_EXPECTED = 500 * _MB
+"""What a framework is taken to need until it has started. The presets need up to 300 MB."""
+_KEPT_FREE = 1024 * _MB
+_POLL_S = 0.5
 
 
 def check_guards(active: Sequence[str], config: RunConfig, command: Command) -> None:
@@ -47,3 +59,44 @@ async def guards_of_this_machine() -> list[str]:
     with tempfile.TemporaryDirectory() as folder:
         async with supervised(Path(folder, "log")) as never_run:
             return never_run.guards
+
+
+def available_memory() -> int:
+    """The free memory in bytes. In a container, that is the control group's share and not the machine's."""
+    available: int = psutil.virtual_memory().available
+    with suppress(OSError, ValueError):
+        group = Path("/sys/fs/cgroup")
+        used = dict(line.split() for line in (group / "memory.stat").read_text().splitlines())
+        return min(
+            available, int((group / "memory.max").read_text()) - int(used["anon"]) - int(used["shmem"])
+        )
+    return available
+
+
+class MemoryQueue:
+    """Admits frameworks in the order of asking."""
+
+    def __init__(self, available: Callable[[], int] = available_memory) -> None:
+        self._available = available
+        self._turn = asyncio.Lock()
+        self._running = 0
+        self._starting: set[object] = set()
+
+    @asynccontextmanager
+    async def admit(self) -> AsyncIterator[Callable[[], None]]:
+        """Waits until another framework fits, or none is running.
+
+        Yields a function to call once the framework has loaded, from when its memory shows as used.
+        """
+        async with self._turn:
+            while self._running and self._available() < _KEPT_FREE + _EXPECTED * (len(self._starting) + 1):
+                if not self._starting:
+                    logger.warning("Memory is short, so some frameworks' runs wait until others have ended.")
+                await asyncio.sleep(_POLL_S)
+        self._running += 1
+        self._starting.add(ticket := object())
+        try:
+            yield lambda: self._starting.discard(ticket)
+        finally:
+            self._running -= 1
+            self._starting.discard(ticket)
