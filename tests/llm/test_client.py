@@ -22,7 +22,7 @@ BODY = {"model": MODEL, "messages": [{"role": "user", "content": "half \ud83d"}]
 
 def send(url, key=None, timeout_s=60, count=1):
     async def main():
-        client, endpoint = Client(), Endpoint.from_environment(url, key, ModelConfig())
+        client, endpoint = Client(), Endpoint(url, key, ModelConfig())
         try:
             return await asyncio.gather(*(client.send(endpoint, BODY, timeout_s) for _ in range(count)))
         finally:

@@ -30,7 +30,7 @@ def test_the_list_of_models_gives_the_weights(entry, weights):
     model = ModelConfig(name=MODEL)
     with ScriptedServer() as server:
         server.listing = listing(**entry)
-        state = asyncio.run(check_server(Endpoint.from_environment(server.url, None, model), model))
+        state = asyncio.run(check_server(Endpoint(server.url, None, model), model))
     assert state.weights == weights
 
 

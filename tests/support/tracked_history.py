@@ -10,7 +10,7 @@ from pathlib import Path
 from autoresearch_bench.core.hashing import digest
 from autoresearch_bench.store.results.run_result import RunFollower
 from autoresearch_bench.tracking import RunWriter, resolve_uri
-from autoresearch_bench.tracking.backend.opening import open_store
+from autoresearch_bench.tracking.backend.store import Store
 from tests.support.stored_runs import store_run
 
 AWKWARD_FOLDER = "a b é%41#" + "?" * (not version("sqlalchemy").startswith("2.0."))
@@ -21,7 +21,7 @@ FIRST_DAY = 1_700_000_000.0
 @cache
 def _blank_database():
     with tempfile.TemporaryDirectory() as folder:
-        return open_store(resolve_uri(None, Path(folder)), create=True).database.read_bytes()
+        return Store(resolve_uri(None, Path(folder)), create=True).database.read_bytes()
 
 
 def blank_store(folder):

@@ -48,7 +48,7 @@ def test_new_bests_and_first_failures_are_traced_once_as_the_run_goes(uri, tmp_p
 
 @pytest.mark.parametrize(("setting", "count"), [("all", len(TRIALS)), ("none", 0)])
 def test_the_setting_chooses_all_or_none(uri, tmp_path, monkeypatch, setting, count):
-    monkeypatch.setattr("autoresearch_bench.tracking.traces.BATCH", 4)
+    monkeypatch.setattr("autoresearch_bench.tracking.writer.TRACE_BATCH", 4)
     run = result_of(tmp_path / "sweep", TRIALS, settings={"tracking": {"traces": setting}})
     RunWriter(uri, "autoresearch").write(run)
     assert len(traces_in(uri)) == count
@@ -60,4 +60,4 @@ def test_a_store_that_takes_no_traces_still_gets_the_run(tmp_path, monkeypatch):
     writer.write(result_of(tmp_path / "sweep", TRIALS))
     [run] = mlflow_runs(uri)
     assert (run.info.status, run.data.metrics["outcomes/crashed"]) == ("FINISHED", 5)
-    assert "tracking.traces=none" in writer.traces.fault
+    assert "tracking.traces=none" in writer.warnings["traces"]

@@ -146,12 +146,12 @@ def test_a_run_that_ends_with_fewer_trials_after_a_rollback_replaces_its_scores(
 def test_a_run_ends_without_its_artifacts_and_gets_them_later(uri, run, tmp_path):
     obstacle = tmp_path / AWKWARD_FOLDER / ".mlartifacts"
     obstacle.write_text("a file where the folder belongs")
-    [warning] = write(uri, run).warnings
+    [warning] = write(uri, run).warnings.values()
     [stored] = mlflow_runs(uri)
     assert stored.info.status == "FINISHED"
     assert stored.data.tags["artifact_error"] in warning
     obstacle.unlink()
-    assert write(uri, run).warnings == []
+    assert write(uri, run).warnings == {}
     [stored] = mlflow_runs(uri)
     assert (stored.info.status, "artifact_error" in stored.data.tags) == ("FINISHED", False)
     assert mlflow_client(uri).list_artifacts(stored.info.run_id)
@@ -161,7 +161,7 @@ def test_a_run_ends_without_its_artifacts_and_gets_them_later(uri, run, tmp_path
 def test_the_warning_names_the_package_that_an_artifact_store_lacks(uri, run, monkeypatch):
     monkeypatch.setitem(sys.modules, "boto3", None)
     mlflow_client(uri).create_experiment("autoresearch", "s3://bucket/runs")
-    [warning] = write(uri, run).warnings
+    [warning] = write(uri, run).warnings.values()
     assert "boto3" in warning
     assert mlflow_runs(uri)[0].info.status == "FINISHED"
 

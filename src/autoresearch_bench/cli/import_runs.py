@@ -52,7 +52,7 @@ def main(args: argparse.Namespace) -> int:
         writer = RunWriter(uri, experiment)
         for run in members:
             writer.write(run)
-        for warning in writer.warnings:
+        for warning in writer.warnings.values():
             logger.warning(warning)
         count = counted(len(members), "run")
         print(plain(f"Imported {count} into the experiment `{experiment}` in {writer.store_name}"))

@@ -7,7 +7,6 @@ import os
 import re
 import ssl
 import urllib.request
-from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
@@ -18,7 +17,6 @@ _HEADERS = {"User-Agent": "autoresearch-bench", "Content-Type": "application/jso
 _OPENAI_HEADERS = {"OpenAI-Organization": "OPENAI_ORG_ID", "OpenAI-Project": "OPENAI_PROJECT_ID"}
 
 
-@dataclass(frozen=True)
 class Endpoint:
     """Everything that a request needs to reach one server. As a string, it is the URL without secrets.
 
@@ -26,43 +24,29 @@ class Endpoint:
     environment of Ray's own start, reaches the server exactly as the preflight check did.
     """
 
-    url: str = field(repr=False)
-    """Without a login, which is in the headers."""
-    redacted_url: str
-    key: str | None = field(repr=False)
-    secrets: tuple[str, ...] = field(repr=False)
-    headers: dict[str, str] = field(repr=False)
-    proxy: str | None = field(repr=False)
-    certificates: tuple[str | None, str | None]
-    """The file and the folder that hold the trusted certificates."""
-
-    @classmethod
-    def from_environment(cls, url: str, key: str | None, model: ModelConfig) -> Endpoint:
+    def __init__(self, url: str, key: str | None, model: ModelConfig) -> None:
         parts = urlsplit(url)
-        address = parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
-        headers = {**_HEADERS, "Authorization": f"Bearer {key or 'none'}"}
+        self.url = parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
+        """Without a login, which is in the headers."""
+        self.key = key
+        self.proxy = _proxy_for(self.url)
+        self.headers = {**_HEADERS, "Authorization": f"Bearer {key or 'none'}"}
         if parts.username:
             login = unquote(f"{parts.username}:{parts.password or ''}")
-            headers["Authorization"] = f"Basic {base64.b64encode(login.encode()).decode()}"
+            self.headers["Authorization"] = f"Basic {base64.b64encode(login.encode()).decode()}"
         # These say which account OpenAI's key is billed to, so they go only where that key goes.
         if model.api_key_env == "OPENAI_API_KEY" or parts.hostname == "api.openai.com":
             for header, variable in _OPENAI_HEADERS.items():
                 if value := os.environ.get(variable, "").strip():
-                    headers[header] = value
+                    self.headers[header] = value
         trusted = ssl.get_default_verify_paths()
-        file, folder = (path and str(Path(path).absolute()) for path in (trusted.cafile, trusted.capath))
-        return cls(
-            address,
-            redact_url(url),
-            key,
-            (key or "", *url_secrets(url)),
-            headers,
-            _proxy_for(address),
-            (file, folder),
-        )
+        self.certificates = tuple(it and str(Path(it).absolute()) for it in (trusted.cafile, trusted.capath))
+        """The file and the folder that hold the trusted certificates."""
+        self._redacted_url = redact_url(url)
+        self._secrets = (key or "", *url_secrets(url))
 
     def __str__(self) -> str:
-        return self.redacted_url
+        return self._redacted_url
 
     def url_of(self, path: str) -> str:
         """Appends a path to the base URL. It goes before a query, such as Azure's `?api-version=`."""
@@ -71,7 +55,7 @@ class Endpoint:
 
     def redact(self, text: str) -> str:
         """Removes its secrets from an error message. Some servers quote the key that they refuse."""
-        return redact(text, self.secrets)
+        return redact(text, self._secrets)
 
 
 def _proxy_for(url: str) -> str | None:

@@ -23,7 +23,7 @@ class Replicas:
     """Balances requests over a model's servers, and leaves out those that are down until they recover."""
 
     def __init__(self, model: ModelConfig, key: str | None, servers: list[Server]) -> None:
-        self.endpoints = {server: Endpoint.from_environment(server.url, key, model) for server in servers}
+        self.endpoints = {server: Endpoint(server.url, key, model) for server in servers}
         self._servers = servers
         self._model = model
         self._is_listed = False

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import subprocess
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from subprocess import DEVNULL, PIPE, STDOUT, TimeoutExpired
@@ -26,28 +26,10 @@ class ChildProcess(subprocess.Popen[bytes]):
     order. A detached child must notice by itself that its parent was killed, as by the end of its input.
     """
 
-    def __init__(
-        self,
-        command: Sequence[str | Path],
-        *,
-        stdin: Stream = DEVNULL,
-        stdout: Stream = DEVNULL,
-        stderr: Stream = DEVNULL,
-        env: Mapping[str, str] | None = None,
-        cwd: str | Path | None = None,
-        pass_fds: Sequence[int] = (),
-        detached: bool = True,
-    ) -> None:
-        super().__init__(
-            command,
-            stdin=stdin,
-            stdout=stdout,
-            stderr=stderr,
-            env=env,
-            cwd=cwd,
-            pass_fds=pass_fds,
-            start_new_session=detached,
-        )
+    def __init__(self, command: Sequence[str | Path], *, detached: bool = True, **options: Any) -> None:
+        """`options` are those of `subprocess.Popen`."""
+        streams: dict[str, Any] = {"stdin": DEVNULL, "stdout": DEVNULL, "stderr": DEVNULL}
+        super().__init__(command, start_new_session=detached, **(streams | options))
 
     def stop(self, grace_s: float = 0) -> None:
         """Kills the process, after SIGTERM and `grace_s` seconds if given, and closes its pipes."""
@@ -75,17 +57,14 @@ class ChildProcess(subprocess.Popen[bytes]):
 
 
 def run_process(
-    command: Sequence[str | Path],
-    *,
-    env: Mapping[str, str] | None = None,
-    cwd: str | Path | None = None,
-    timeout_s: float | None = None,
+    command: Sequence[str | Path], *, timeout_s: float | None = None, **options: Any
 ) -> subprocess.CompletedProcess[str]:
     """Runs a command to its end, and returns its status and output. Ctrl-C reaches it too.
 
+    `options`, such as `env` and `cwd`, are those of `subprocess.Popen`.
     Raises OSError if it cannot start, and TimeoutExpired, after killing it, if it takes too long.
     """
-    with ChildProcess(command, stdout=PIPE, stderr=PIPE, env=env, cwd=cwd, detached=False) as child:
+    with ChildProcess(command, stdout=PIPE, stderr=PIPE, detached=False, **options) as child:
         stdout, stderr = (output.decode(errors="replace") for output in child.communicate(timeout=timeout_s))
     return subprocess.CompletedProcess(command, child.returncode, stdout, stderr)
 

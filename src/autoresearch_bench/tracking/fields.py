@@ -13,7 +13,7 @@ from autoresearch_bench.config.settings import default_settings, flatten, is_ove
 from autoresearch_bench.core.hashing import digest
 from autoresearch_bench.store.journal.ledger import Ledger, Step
 from autoresearch_bench.store.results.run_result import RunResult
-from autoresearch_bench.tracking.backend.records import MetricPoint, TrackedRun
+from autoresearch_bench.tracking.backend.store import MetricPoint, TrackedRun
 
 T = TypeVar("T")
 

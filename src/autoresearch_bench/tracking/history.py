@@ -7,8 +7,7 @@ from collections.abc import Iterable, Mapping
 
 from autoresearch_bench.config.validation import suggest
 from autoresearch_bench.core.errors import BenchError
-from autoresearch_bench.tracking.backend.opening import open_store
-from autoresearch_bench.tracking.backend.records import TrackedRun
+from autoresearch_bench.tracking.backend.store import Store, TrackedRun, is_deleted
 from autoresearch_bench.tracking.fields import finite_metrics, ms, new_points
 
 
@@ -16,10 +15,10 @@ class History:
     """The runs of one experiment, or of all that are not deleted."""
 
     def __init__(self, uri: str, experiment: str | None = None) -> None:
-        self._store = open_store(uri)
+        self._store = Store(uri)
         self.name = self._store.name
         with self._store.wrap_errors():
-            live = {found.id: found.name for found in self._store.experiments() if not found.is_deleted}
+            live = {it.experiment_id: it.name for it in self._store.experiments() if not is_deleted(it)}
         self.experiments = {id_: name for id_, name in live.items() if experiment in (None, name)}
         """Their names, by id."""
         if experiment is not None and not self.experiments:
@@ -27,14 +26,10 @@ class History:
                 f"{self.name} has no experiment `{experiment}`. {suggest(experiment, live.values())}"
             )
 
-    def runs(self, tags: Mapping[str, str]) -> list[TrackedRun]:
-        """Returns the runs with these tags, deleted ones too."""
+    def runs(self, tags: Mapping[str, str], status: str | None = None) -> list[TrackedRun]:
+        """Returns the runs with these tags and that status, deleted ones too."""
         with self._store.wrap_errors():
-            return self._store.search(list(self.experiments), tags)
-
-    def running(self) -> list[TrackedRun]:
-        with self._store.wrap_errors():
-            return self._store.search(list(self.experiments), {}, status="RUNNING")
+            return self._store.search(list(self.experiments), tags, status)
 
     def tag(
         self, run_ids: Iterable[str], tags: Mapping[str, str | None], metrics: Mapping[str, float]

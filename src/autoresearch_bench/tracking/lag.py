@@ -13,7 +13,7 @@ from autoresearch_bench.core.terminal import counted
 from autoresearch_bench.store.discovery import load_runs
 from autoresearch_bench.store.manifest import MANIFEST
 from autoresearch_bench.store.results.run_result import RunResult
-from autoresearch_bench.tracking.backend.records import TrackedRun
+from autoresearch_bench.tracking.backend.store import TrackedRun
 from autoresearch_bench.tracking.backend.uri import sqlite_path
 from autoresearch_bench.tracking.fields import ms
 from autoresearch_bench.tracking.history import History
@@ -22,8 +22,9 @@ from autoresearch_bench.tracking.locate import TrackedSweep, read_sweep
 
 def possibly_lagging_sweeps(history: History, uri: str, experiment: str | None) -> list[TrackedSweep]:
     """Returns the sweeps that the store shows as running, and the newest of each output folder nearby."""
-    running = {Path(run.tags.get("output_dir", ""), run.tags.get("sweep", "")) for run in history.running()}
-    sweeps = [sweep for folder in running for sweep in _readable(folder)]
+    running = history.runs({}, status="RUNNING")
+    folders = {Path(run.tags.get("output_dir", ""), run.tags.get("sweep", "")) for run in running}
+    sweeps = [sweep for folder in folders for sweep in _readable(folder)]
     database = sqlite_path(uri)
     for root in {Path("outputs").resolve(), *([database.parent] if database else [])}:
         manifests = sorted(root.glob(f"*/{MANIFEST}"), key=lambda path: -path.stat().st_mtime)

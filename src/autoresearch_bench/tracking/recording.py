@@ -86,7 +86,7 @@ class _Recording:
         if not any(self._write_pending() for _ in range(_LAST_ATTEMPTS)) or self._writer is None:
             return
         self._reply(complete=True)
-        for warning in self._writer.warnings:
+        for warning in self._writer.warnings.values():
             self._reply(warning=warning)
         try:
             for run_id in run_ids if figures else ():

@@ -12,18 +12,19 @@ from typing import NamedTuple
 import yaml
 
 from autoresearch_bench.config.settings import is_overridable
-from autoresearch_bench.core.errors import InfrastructureError
+from autoresearch_bench.core.errors import BenchError, InfrastructureError
 from autoresearch_bench.core.hashing import digest
+from autoresearch_bench.core.records import INITIAL
 from autoresearch_bench.store.journal.journal import Journal
 from autoresearch_bench.store.results.result_file import BEST_PROGRAM, RESULT
 from autoresearch_bench.store.results.run_result import RunResult
 from autoresearch_bench.store.results.transcript import Transcript
 from autoresearch_bench.tracking import fields
-from autoresearch_bench.tracking.backend.opening import open_store
-from autoresearch_bench.tracking.backend.records import Experiment, MetricPoint, TrackedRun
 from autoresearch_bench.tracking.backend.relocation import relocate_artifacts
-from autoresearch_bench.tracking.traces import TraceWriter
+from autoresearch_bench.tracking.backend.store import MetricPoint, Store, TrackedRun, is_deleted
+from autoresearch_bench.tracking.traces import spans_of, traced_trials
 
+TRACE_BATCH = 50
 _STATUS = {"finished": "FINISHED", "failed": "FAILED", "interrupted": "KILLED"}
 _ARTIFACT_ERROR = "artifact_error"
 _FINAL_TAGS = (_ARTIFACT_ERROR, "error", "recheck_scores", "test_outcome", "trials", "ended_by")
@@ -40,20 +41,17 @@ class RunWriter:
     """Writes runs to one experiment. Any call may be repeated without doubling a run or a point."""
 
     def __init__(self, uri: str, experiment: str) -> None:
-        self._store = open_store(uri, create=True)
+        self._store = Store(uri, create=True)
         self.store_name = self._store.name
         self._ids: dict[str, str] = {}
         self._progress: dict[str, _Progress] = {}
+        self._last_traced: dict[str, int] = {}
+        """The last traced trial of each MLflow run. To write a trace again is harmless."""
+        self.warnings: dict[str, str] = {}
+        """Why some `artifacts` or `traces` could not be written."""
         with self._store.wrap_errors():
             relocate_artifacts(self._store)
             self._experiment_id = self._open_experiment(experiment)
-        self.traces = TraceWriter(self._store, self._experiment_id)
-        self._upload_fault: str | None = None
-
-    @property
-    def warnings(self) -> list[str]:
-        """Describes the artifacts and traces that could not be written."""
-        return list(filter(None, [self._upload_fault, self.traces.fault]))
 
     def write(self, run: RunResult, journal: Journal | None = None) -> None:
         """Writes what MLflow lacks of a run. Pass its open `journal` to save reading the file again."""
@@ -65,7 +63,7 @@ class RunWriter:
             if mlflow_id and known and run.ended_at is None and known.config == progress.config:
                 if progress.trials > known.trials:
                     self._store.log(mlflow_id, points=fields.points_of(run, known.trials))
-                    self.traces.write(mlflow_id, run, transcript)
+                    self._trace(mlflow_id, run, transcript)
             else:
                 stored = self._reconcile(run, mlflow_id, transcript)
                 if stored.is_deleted:
@@ -85,23 +83,21 @@ class RunWriter:
                     self._store.log(stored.id, points=fields.new_points(figures, stored, now, step=0))
 
     def _open_experiment(self, name: str) -> str:
-        def find() -> Experiment | None:
-            return next((found for found in self._store.experiments() if found.name == name), None)
-
-        if (experiment := find()) is None:
+        store = self._store
+        if (experiment := store.client.get_experiment_by_name(name)) is None:
             try:
-                with self._store.lock():
-                    return self._store.create_experiment(name)
+                with store.lock():
+                    return store.create_experiment(name)
             except Exception:
                 # Another launch may have been faster.
-                if (experiment := find()) is None:
+                if (experiment := store.client.get_experiment_by_name(name)) is None:
                     raise
-        if experiment.is_deleted:
+        if is_deleted(experiment):
             raise InfrastructureError(
-                f"The experiment `{name}` in {self._store.name} is deleted. Choose another name, or run "
-                f"`mlflow experiments restore --experiment-id {experiment.id}`."
+                f"The experiment `{name}` in {store.name} is deleted. Choose another name, or run "
+                f"`mlflow experiments restore --experiment-id {experiment.experiment_id}`."
             )
-        return experiment.id
+        return str(experiment.experiment_id)
 
     def _find(self, run_id: str, mlflow_id: str | None) -> TrackedRun | None:
         if mlflow_id:
@@ -114,12 +110,9 @@ class RunWriter:
         status = "RUNNING" if run.ended_at is None else _STATUS[run.status]
         ended_at = None if run.ended_at is None else fields.ms(run.ended_at)
         with store.lock():
-            stored = self._find(run.run_id, mlflow_id) or store.create_run(
-                self._experiment_id,
-                fields.as_text(run.name, fields.MAX_NAME),
-                fields.ms(run.started_at),
-                tags,
-            )
+            if (stored := self._find(run.run_id, mlflow_id)) is None:
+                name, started_at = fields.as_text(run.name, fields.MAX_NAME), fields.ms(run.started_at)
+                stored = TrackedRun.of(store.client.create_run(self._experiment_id, started_at, tags, name))
             changes = _tag_changes(tags, stored)
             is_complete = ended_at and (stored.status, stored.ended_at) == (status, ended_at) and not changes
             if stored.is_deleted or is_complete:
@@ -129,7 +122,7 @@ class RunWriter:
             if logged > len(run.steps) and not ended_later:
                 return stored  # An older copy of a run that has since been extended.
             if stored.status != "RUNNING":
-                store.set_status(stored.id, "RUNNING", None)
+                store.client.update_run(stored.id, "RUNNING")
             params = {key: value for key, value in fields.params_of(run).items() if key not in stored.params}
             points = fields.points_of(run, logged)
             if ended_at:
@@ -138,10 +131,10 @@ class RunWriter:
                 # Its tag is being removed. A metric cannot be, but no filter matches NaN.
                 points.append(MetricPoint(fields.TREND_SLOPE, math.nan, fields.ms(time.time()), 0))
             store.log(stored.id, points=points, params=params, tags=changes)
-        self.traces.write(stored.id, run, transcript)
+        self._trace(stored.id, run, transcript)
         if ended_at:
             self._upload_or_warn(stored, run)
-            store.set_status(stored.id, status, ended_at)
+            store.client.set_terminated(stored.id, status, ended_at)
         return stored
 
     def _final_points(
@@ -172,31 +165,46 @@ class RunWriter:
         calls = self._store.last_step(stored.id, fields.VALID_RATE)
         return max(calls, int(stored.metrics.get(fields.TRIALS, 0)))
 
+    def _trace(self, mlflow_id: str, run: RunResult, transcript: Transcript) -> None:
+        """Logs the traces that are due. A failure only warns, since some servers take no traces."""
+        due = [index for index in traced_trials(run) if index > self._last_traced.get(mlflow_id, INITIAL)]
+        try:
+            with self._store.wrap_errors():
+                for start in range(0, len(due), TRACE_BATCH):
+                    entries = [transcript.entry(index) for index in due[start : start + TRACE_BATCH]]
+                    spans = [span for entry in entries for span in spans_of(mlflow_id, run, entry)]
+                    self._store.log_spans(self._experiment_id, mlflow_id, spans)
+                    self._last_traced[mlflow_id] = entries[-1]["step"]
+        except BenchError as error:
+            if run.ended_at is not None:
+                advice = "Some traces were not logged; tracking.traces=none turns them off."
+                self.warnings["traces"] = f"{advice} {error}"
+
     def _upload_or_warn(self, stored: TrackedRun, run: RunResult) -> None:
         """Uploads the artifacts. A failure only warns, since no trend counts a run that never ends."""
         try:
             self._upload(stored, run)
         except Exception as error:
             cause = self._store.describe_error(error)
-            self._upload_fault = (
+            self.warnings["artifacts"] = (
                 f"MLflow has the runs' scores, but not all their artifacts: {cause}. "
                 "Once that is mended, `autoresearch-bench import` uploads them."
             )
             self._store.log(stored.id, tags={_ARTIFACT_ERROR: fields.as_text(cause)})
 
     def _upload(self, stored: TrackedRun, run: RunResult) -> None:
+        client = self._store.client
         # Another tool's own file holds its API key.
         if not run.foreign and (run.path / RESULT).is_file():
-            self._store.upload(stored.id, RESULT, run.path / RESULT)
+            client.log_artifact(stored.id, str(run.path / RESULT))
         else:
             figures = {key: value for key, value in asdict(run).items() if key not in ("path", "programs")}
-            self._store.upload(stored.id, RESULT, json.dumps({"imported": figures}, default=str))
-        self._store.upload(
-            stored.id, "config.yaml", yaml.safe_dump(run.config, sort_keys=False, allow_unicode=True)
-        )
+            client.log_text(stored.id, json.dumps({"imported": figures}, default=str), RESULT)
+        config = yaml.safe_dump(run.config, sort_keys=False, allow_unicode=True)
+        client.log_text(stored.id, config, "config.yaml")
         if run.best_code:
             code = run.best_code.encode(errors="backslashreplace").decode()
-            self._store.upload(stored.id, BEST_PROGRAM + run.suffix, code)
+            client.log_text(stored.id, code, BEST_PROGRAM + run.suffix)
 
 
 def _tag_changes(tags: Mapping[str, str], stored: TrackedRun) -> dict[str, str | None]:

@@ -16,7 +16,7 @@ from autoresearch_bench.config.validation import suggest
 from autoresearch_bench.core.errors import BenchError
 from autoresearch_bench.stats.trend import compute_trend
 from autoresearch_bench.tracking import resolve_uri
-from autoresearch_bench.tracking.backend.records import TrackedRun
+from autoresearch_bench.tracking.backend.store import TrackedRun
 from autoresearch_bench.tracking.fields import SERIES_TAGS, TEST_SCORE, TREND_SLOPE
 from autoresearch_bench.tracking.history import History
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 
 from autoresearch_bench.core.utils import grouped, timestamp
 from autoresearch_bench.store.migrations.mlflow_tags import migrate_tags
-from autoresearch_bench.tracking.backend.records import TrackedRun
+from autoresearch_bench.tracking.backend.store import TrackedRun
 from autoresearch_bench.tracking.fields import SERIES_TAGS, default_params, distinguishes_series
 
 EVALUATOR = "hash.evaluator"

@@ -25,7 +25,7 @@ def relocate_artifacts(store: Store) -> None:
     if store.database is None:
         return
     root = artifact_root(store.database)
-    if not any(_new_uri(experiment.artifact_uri, root) for experiment in store.experiments()):
+    if not any(_new_uri(experiment.artifact_location, root) for experiment in store.experiments()):
         return
     with closing(sqlite3.connect(store.database, timeout=BUSY_WAIT_S)) as connection, connection:
         for table, column in _COLUMNS.items():

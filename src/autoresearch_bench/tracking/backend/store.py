@@ -5,23 +5,24 @@ from __future__ import annotations
 import gc
 import os
 import re
+import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from filelock import FileLock
 
 from autoresearch_bench.core.errors import BenchError, InfrastructureError
 from autoresearch_bench.core.hashing import digest
 from autoresearch_bench.runtime.secrets import redact, redact_url, url_secrets
-from autoresearch_bench.tracking.backend.records import Experiment, MetricPoint, TrackedRun
-from autoresearch_bench.tracking.backend.uri import artifact_root, is_database, sqlite_path
+from autoresearch_bench.tracking.backend.uri import artifact_root, is_database, sqlite_path, sqlite_uri
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
-    from mlflow.entities import Run
+    from mlflow.entities import Experiment, Run, RunInfo
 
 LOCK_WAIT_S = 120
 BUSY_WAIT_S = 20
@@ -42,6 +43,39 @@ _DEFAULTS = {
     # MLflow keeps its connections for as long as the process lives, even to a file that was since replaced.
     "MLFLOW_SQLALCHEMYSTORE_POOL_RECYCLE": "1",
 }
+
+
+class MetricPoint(NamedTuple):
+    metric: str
+    value: float
+    at: int
+    step: int
+
+
+@dataclass(frozen=True)
+class TrackedRun:
+    """A run as MLflow holds it. Times are milliseconds since the epoch."""
+
+    id: str
+    experiment_id: str
+    status: str
+    started_at: int
+    ended_at: int | None
+    is_deleted: bool
+    tags: dict[str, str]
+    params: dict[str, str]
+    metrics: dict[str, float]
+    """The last value of each metric."""
+
+    @classmethod
+    def of(cls, run: Run) -> TrackedRun:
+        info, data = run.info, run.data
+        state = info.status, info.start_time, info.end_time, is_deleted(info)
+        return cls(info.run_id, info.experiment_id, *state, data.tags, data.params, data.metrics)
+
+
+def is_deleted(entity: Experiment | RunInfo) -> bool:
+    return bool(entity.lifecycle_stage != "active")
 
 
 def mlflow_environment() -> dict[str, str]:
@@ -66,31 +100,55 @@ def connect(uri: str) -> MlflowClient:
 
 
 class Store:
-    """The only code that talks to MLflow. Get one from `opening.open_store`.
+    """An open store: MLflow's `client`, and the operations that take more than one call of it.
 
-    - Call its methods within `wrap_errors`, which makes any failure an `InfrastructureError`.
+    - Use both within `wrap_errors`, which makes any failure an `InfrastructureError`.
     - A method returns once the store has the change, but it is no transaction: after a fault, any part of
       the change may be there. Read the run again, and write what it lacks.
-    - `create_run` makes another run each time, so search first, within `lock`. The other writes to a
-      run may be repeated as they are, but for the removal of a tag.
+    - `client.create_run` makes another run each time, so search first, within `lock`. The other writes
+      to a run may be repeated as they are, but for the removal of a tag.
     - Reads include what the user deleted, marked as such. A deleted run refuses writes.
     - A call costs milliseconds whatever it carries, and so does each run that is read. Write in batches,
       and narrow a search by tags.
     """
 
-    def __init__(self, uri: str) -> None:
+    def __init__(self, uri: str, *, create: bool = False) -> None:
+        """`create` makes a SQLite store that does not exist yet."""
         self.uri = uri
         self.database = sqlite_path(uri)
         self.name = str(self.database or redact_url(uri))
         """The store as messages call it."""
+        if "://" not in uri and not uri.startswith(("databricks", "file:")):
+            raise InfrastructureError(
+                f"`{self.name}` is not an MLflow store. Give a URI such as sqlite:///outputs/mlflow.db "
+                "or http://localhost:5000."
+            )
+        if self.database:
+            with self.wrap_errors():
+                self._open_file(self.database, create=create)
+
+    def _open_file(self, database: Path, *, create: bool) -> None:
+        if _is_missing(database):
+            if not create:
+                raise BenchError(
+                    f"There is no MLflow store at {database}. Run a sweep, `import` a sweep's folder, "
+                    "or name the store with --tracking-uri."
+                )
+            database.parent.mkdir(parents=True, exist_ok=True)
+            with self.lock():
+                if _is_missing(database):
+                    _create(database.resolve())
+        # MLflow would add its tables to anybody's database.
+        if "latest_metrics" not in self._tables():
+            raise InfrastructureError(f"{database} is a database, but no MLflow store. Name another.")
 
     @cached_property
     def client(self) -> MlflowClient:
         if is_database(self.uri):
-            self.tables()  # MLflow would try a dead database again and again for minutes.
+            self._tables()  # MLflow would try a dead database again and again for minutes.
         return connect(self.uri)
 
-    def tables(self) -> list[str]:
+    def _tables(self) -> list[str]:
         """Lists a database's tables. Unlike MLflow's client, this does not add any."""
         import sqlalchemy
 
@@ -112,17 +170,17 @@ class Store:
             ) from None
 
     def describe_error(self, error: BaseException) -> str:
-        return self.redact(_root_cause(error))[:400]
+        """Returns the error's root cause, in one short line without secrets."""
+        while cause := error.__cause__ or error.__context__:
+            error = cause
+        return self.redact(" ".join(str(error).split()).rstrip(".") or type(error).__name__)[:400]
 
     def lock(self) -> AbstractContextManager[object]:
         """Locks a SQLite store, so that two processes do not create the same thing. Others have no lock."""
         return FileLock(f"{self.database}.lock", timeout=LOCK_WAIT_S) if self.database else nullcontext()
 
     def experiments(self) -> list[Experiment]:
-        return [
-            Experiment(it.experiment_id, it.name, it.lifecycle_stage != "active", it.artifact_location)
-            for it in _search_all(self.client.search_experiments)
-        ]
+        return list(_search_all(self.client.search_experiments))
 
     def create_experiment(self, name: str) -> str:
         """Creates an experiment and returns its id. It fails if the name is taken, even by a deleted one."""
@@ -139,19 +197,14 @@ class Store:
         conditions = [f"tags.`{key}` = '{value}'" for key, value in plain.items()]
         query = " and ".join([*conditions, f"attributes.status = '{status}'"] if status else conditions)
         runs = _search_all(self.client.search_runs, list(experiment_ids), query) if experiment_ids else ()
-        return [_tracked(run) for run in runs if tags.items() <= run.data.tags.items()]
+        return [TrackedRun.of(run) for run in runs if tags.items() <= run.data.tags.items()]
 
     def get(self, run_id: str) -> TrackedRun:
-        return _tracked(self.client.get_run(run_id))
+        return TrackedRun.of(self.client.get_run(run_id))
 
     def last_step(self, run_id: str, metric: str) -> int:
         """Returns a metric's highest step, or 0 if the run lacks it. This reads the whole curve."""
         return max((point.step for point in self.client.get_metric_history(run_id, metric)), default=0)
-
-    def create_run(
-        self, experiment_id: str, name: str, started_at: int, tags: Mapping[str, str]
-    ) -> TrackedRun:
-        return _tracked(self.client.create_run(experiment_id, started_at, dict(tags), name))
 
     def log(
         self,
@@ -189,19 +242,6 @@ class Store:
         TracingClient(self.uri).log_spans(experiment_id, [Span.from_dict(span) for span in spans])
         client.link_traces_to_run(sorted({span["trace_id"] for span in spans}), run_id)
 
-    def set_status(self, run_id: str, status: str, ended_at: int | None) -> None:
-        if ended_at is None:
-            self.client.update_run(run_id, status)
-        else:
-            self.client.set_terminated(run_id, status, ended_at)
-
-    def upload(self, run_id: str, name: str, content: Path | str) -> None:
-        """Uploads a file or a text as the artifact `name`, replacing any of that name."""
-        if isinstance(content, Path):
-            self.client.log_artifact(run_id, str(content))
-        else:
-            self.client.log_text(run_id, content, name)
-
     def redact(self, text: str) -> str:
         """Removes the URI's secrets from a text."""
         return redact(text, url_secrets(self.uri))
@@ -232,22 +272,15 @@ def _search_all(search: Callable[..., Any], *arguments: object) -> Iterator[Any]
             return
 
 
-def _tracked(run: Run) -> TrackedRun:
-    info, data = run.info, run.data
-    return TrackedRun(
-        info.run_id,
-        info.experiment_id,
-        info.status,
-        info.start_time,
-        info.end_time,
-        info.lifecycle_stage != "active",
-        data.tags,
-        data.params,
-        data.metrics,
-    )
+def _is_missing(database: Path) -> bool:
+    return not database.exists() or database.stat().st_size == 0
 
 
-def _root_cause(error: BaseException) -> str:
-    while cause := error.__cause__ or error.__context__:
-        error = cause
-    return " ".join(str(error).split()).rstrip(".") or type(error).__name__
+def _create(database: Path) -> None:
+    """Builds the database aside and moves it in, since MLflow cannot open a half-made one."""
+    # SQLite would roll a deleted store's unfinished transaction into the new one.
+    Path(f"{database}-journal").unlink(missing_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".draft-", dir=database.parent) as folder:
+        draft = Path(folder, "draft.db")
+        connect(sqlite_uri(draft))
+        draft.replace(database)
