@@ -8,24 +8,17 @@ from functools import partial
 from pathlib import Path
 
 from autoresearch_bench.bundle.packer import Packer
+from autoresearch_bench.cli.flags import Parser
 from autoresearch_bench.cli.output import write_report
 from autoresearch_bench.core.errors import BenchError
 from autoresearch_bench.core.terminal import counted
 from autoresearch_bench.runtime.files import writing
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument
-    add("paths", nargs="+", type=Path, metavar="DIR", help="folders that hold runs")
-    add("--output", type=Path, required=True, metavar="FILE.zip", help="the bundle to write")
-    add(
-        "--problem",
-        type=Path,
-        action="append",
-        default=[],
-        metavar="DIR",
-        help="a copy of a problem's folder that has since moved or changed (repeatable)",
-    )
+def add_arguments(parser: Parser) -> None:
+    parser.value("paths", "DIR", "folders that hold runs", Path, nargs="+")
+    parser.value("--output", "FILE.zip", "the bundle to write", Path, required=True)
+    parser.repeated("--problem", "DIR", "a copy of a problem's folder that has since moved or changed", Path)
 
 
 def main(args: argparse.Namespace) -> int:

@@ -9,6 +9,7 @@ from typing import Any
 
 import yaml
 
+from autoresearch_bench.cli.flags import Parser
 from autoresearch_bench.config.settings import EvaluationConfig
 from autoresearch_bench.config.validation import validate
 from autoresearch_bench.core.errors import BenchError
@@ -18,23 +19,19 @@ from autoresearch_bench.engine.scoring import evaluate_all, find_problem
 from autoresearch_bench.problems import read_program
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("problem", metavar="PROBLEM", help="an id, or a problem's folder")
-    parser.add_argument("files", metavar="FILE", nargs="*", help="programs (default: the initial program)")
-    parser.add_argument("--param", metavar="K=V", action="append", default=[], help="change a parameter")
-    parser.add_argument("--test", action="store_true", help="score on the problem's held-out test")
-    parser.add_argument(
-        "--test-param", metavar="K=V", action="append", default=[], help="the same, with this change to it"
-    )
-    parser.add_argument("--repeats", metavar="N", default=1, help="take the median of N draws (default: 1)")
-    parser.add_argument("--metric", metavar="NAME", help="as problem.metric (default: combined_score)")
-    parser.add_argument("--initial-program", metavar="NAME", help="a variant, or a file of the folder")
-    parser.add_argument("--format", metavar="NAME", help="the folder's format (default: detected)")
-    parser.add_argument("--timeout", metavar="S", help="seconds for each program (default: the problem's)")
-    parser.add_argument(
-        "--allow-unconfined", action="store_true", help="run even without the files or network guard"
-    )
-    parser.add_argument("--json", action="store_true", help="print a JSON list")
+def add_arguments(parser: Parser) -> None:
+    parser.value("problem", "PROBLEM", "an id, or a problem's folder")
+    parser.value("files", "FILE", "programs (default: the initial program)", nargs="*")
+    parser.repeated("--param", "K=V", "change a parameter")
+    parser.switch("--test", "score on the problem's held-out test")
+    parser.repeated("--test-param", "K=V", "the same, with this change to it")
+    parser.value("--repeats", "N", "take the median of N draws (default: 1)", default=1)
+    parser.value("--metric", "NAME", "as problem.metric (default: combined_score)")
+    parser.value("--initial-program", "NAME", "a variant, or a file of the folder")
+    parser.value("--format", "NAME", "the folder's format (default: detected)")
+    parser.value("--timeout", "S", "seconds for each program (default: the problem's)")
+    parser.switch("--allow-unconfined", "run even without the files or network guard")
+    parser.switch("--json", "print a JSON list")
 
 
 def main(args: argparse.Namespace) -> int:
@@ -49,13 +46,8 @@ def main(args: argparse.Namespace) -> int:
         initial_program=args.initial_program,
     )
     programs = [read_program(Path(name)) for name in args.files] or [problem.initial_program]
-    evaluations = evaluate_all(
-        problem,
-        programs,
-        test=args.test or bool(args.test_param),
-        repeats=repeats,
-        allow_unconfined=args.allow_unconfined,
-    )
+    test, unconfined = args.test or bool(args.test_param), args.allow_unconfined
+    evaluations = evaluate_all(problem, programs, test=test, repeats=repeats, allow_unconfined=unconfined)
     names = args.files or [args.initial_program or f"initial_program{problem.evaluator.suffix}"]
     results = list(map(_entry, names, evaluations))
     if args.json:

@@ -1,16 +1,31 @@
-"""Flags that several commands share."""
+"""The kinds of flag that the commands have, and the flags that several share."""
 
 from __future__ import annotations
 
 import argparse
+from typing import Any
+
+DEFAULT_STORE = "default: MLFLOW_TRACKING_URI or outputs/mlflow.db"
 
 
-def add_direction_argument(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--direction",
-        action="append",
-        default=[],
-        metavar="[PROBLEM=]max|min",
-        help="whether a problem in another tool's results is maximised or minimised; "
-        "without PROBLEM, for every problem that is not known (repeatable)",
-    )
+class Parser(argparse.ArgumentParser):
+    """A command's arguments."""
+
+    def switch(self, flag: str, help: str) -> None:
+        self.add_argument(flag, action="store_true", help=help)
+
+    def value(self, name: str, metavar: str, help: str, type: type = str, **more: Any) -> None:
+        """Adds an option or a positional argument. `more` goes to `add_argument`."""
+        self.add_argument(name, type=type, metavar=metavar, help=help, **more)
+
+    def repeated(self, flag: str, metavar: str, help: str, type: type = str) -> None:
+        """Adds an option that may be given any number of times. Its value is a list."""
+        self.value(flag, metavar, f"{help} (repeatable)", type, action="append", default=[])
+
+    def add_direction(self) -> None:
+        self.repeated(
+            "--direction",
+            "[PROBLEM=]max|min",
+            "whether a problem in another tool's results is maximised or minimised; "
+            "without PROBLEM, for every problem that is not known",
+        )

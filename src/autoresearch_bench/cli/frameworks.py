@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 from typing import get_args
 
+from autoresearch_bench.cli.flags import Parser
 from autoresearch_bench.config.validation import normal_name, suggest
 from autoresearch_bench.core.errors import BenchError
 from autoresearch_bench.core.terminal import table
@@ -15,9 +16,9 @@ from autoresearch_bench.sweep.compose.grid import expand
 _PRESETS = get_args(Preset)
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
+def add_arguments(parser: Parser) -> None:
     parser.add_argument("action", nargs="?", choices=["install"], help="without it, the presets are listed")
-    parser.add_argument("names", nargs="*", metavar="NAME", help="the presets to install (default: all)")
+    parser.value("names", "NAME", "the presets to install (default: all)", nargs="*")
 
 
 def main(args: argparse.Namespace) -> int:
@@ -39,5 +40,5 @@ def _preset(name: str) -> Command:
 
 
 def _row(name: str, command: Command) -> list[str]:
-    is_installed = Environment(command).is_installed
-    return [name, " ".join(command.requirements), "yes" if is_installed else "no", command.departures or "-"]
+    installed = "yes" if Environment(command).is_installed else "no"
+    return [name, " ".join(command.requirements), installed, command.departures or "-"]

@@ -6,7 +6,8 @@ import argparse
 import logging
 from pathlib import Path
 
-from autoresearch_bench.cli.flags import add_direction_argument
+from autoresearch_bench.cli.flags import DEFAULT_STORE, Parser
+from autoresearch_bench.cli.output import warn_of_skipped
 from autoresearch_bench.core.errors import BenchError
 from autoresearch_bench.core.terminal import counted, plain
 from autoresearch_bench.core.utils import grouped
@@ -19,36 +20,25 @@ from autoresearch_bench.tracking.backend.uri import default_experiment
 logger = logging.getLogger(__name__)
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "folders",
-        nargs="+",
-        type=Path,
-        metavar="DIR",
-        help="our runs, test-autoresearch-frameworks' results or ResearchClawBench workspaces, at any depth",
+def add_arguments(parser: Parser) -> None:
+    kinds = "our runs, test-autoresearch-frameworks' results or ResearchClawBench workspaces, at any depth"
+    parser.value("folders", "DIR", kinds, Path, nargs="+")
+    parser.value("--tracking-uri", "URI", DEFAULT_STORE)
+    parser.value(
+        "--experiment", "NAME", "default: each run's own, else MLFLOW_EXPERIMENT_NAME or autoresearch"
     )
-    parser.add_argument(
-        "--tracking-uri", metavar="URI", help="default: MLFLOW_TRACKING_URI or outputs/mlflow.db"
-    )
-    parser.add_argument(
-        "--experiment",
-        metavar="NAME",
-        help="default: each run's own, else MLFLOW_EXPERIMENT_NAME or autoresearch",
-    )
-    add_direction_argument(parser)
+    parser.add_direction()
 
 
 def main(args: argparse.Namespace) -> int:
     loaded = load_runs(args.folders, direction_lookup(args.direction), workspaces=True)
     runs, faults = loaded.runs, loaded.faults
-    for fault in faults:
-        logger.warning(f"skipped: {fault}")
+    warn_of_skipped(faults)
     if not runs:
         where = ", ".join(map(str, args.folders))
         raise BenchError(f"Found no {'readable ' if faults else ''}run under {where}. Nothing was imported.")
     uri = resolve_uri(args.tracking_uri, Path("outputs"))
-    experiments = grouped(runs, lambda run: args.experiment or _experiment_of(run))
-    for experiment, members in experiments.items():
+    for experiment, members in grouped(runs, lambda run: args.experiment or _experiment_of(run)).items():
         writer = RunWriter(uri, experiment)
         for run in members:
             writer.write(run)

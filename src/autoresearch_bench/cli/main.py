@@ -9,6 +9,7 @@ import os
 import sys
 from collections.abc import Sequence
 
+from autoresearch_bench.cli.flags import Parser
 from autoresearch_bench.core.errors import BenchError
 from autoresearch_bench.core.log import log_to_stderr
 from autoresearch_bench.core.terminal import plain
@@ -40,7 +41,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     log_to_stderr()
     try:
         module = importlib.import_module(f"autoresearch_bench.cli.{module_name}")
-        parser = argparse.ArgumentParser(prog=f"autoresearch-bench {command}", description=f"{summary}.")
+        parser = Parser(prog=f"autoresearch-bench {command}", description=f"{summary}.")
         module.add_arguments(parser)
         status: int = module.main(parser.parse_intermixed_args(arguments[1:]))
         sys.stdout.flush()

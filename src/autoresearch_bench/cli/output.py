@@ -1,4 +1,4 @@
-"""Writes the files that a command's flags name."""
+"""Writes the files that a command's flags name, and warns of the runs that it could not read."""
 
 from __future__ import annotations
 
@@ -23,3 +23,8 @@ def write_report(path: Path, pieces: Iterable[bytes]) -> None:
         with path.open("wb") as file:
             file.writelines(pieces)
     logger.info(f"Wrote {path}")
+
+
+def warn_of_skipped(faults: Iterable[str]) -> None:
+    for fault in faults:
+        logger.warning(f"skipped: {fault}")

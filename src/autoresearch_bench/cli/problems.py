@@ -7,6 +7,7 @@ import json
 import logging
 from typing import Any
 
+from autoresearch_bench.cli.flags import Parser
 from autoresearch_bench.config.settings import ProblemConfig
 from autoresearch_bench.core.errors import BenchError
 from autoresearch_bench.core.problem import Problem
@@ -16,8 +17,8 @@ from autoresearch_bench.problems import library_ids, load_problem, problem_ids
 logger = logging.getLogger(__name__)
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--json", action="store_true", help="print a JSON list")
+def add_arguments(parser: Parser) -> None:
+    parser.switch("--json", "print a JSON list")
 
 
 def main(args: argparse.Namespace) -> int:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import hydra
 
+from autoresearch_bench.cli.flags import Parser
 from autoresearch_bench.cli.sweep.launch import exit_status, launch
 from autoresearch_bench.core.errors import BenchError
 from autoresearch_bench.plugins import SAMPLERS
@@ -29,7 +30,7 @@ groups:
 """
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
+def add_arguments(parser: Parser) -> None:
     groups = []
     for group in ("model", "sampler", "cluster", "experiment"):
         files = [path.stem for path in (CONF / group).glob("*.yaml")]
@@ -37,10 +38,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         groups.append(f"  {group}: {', '.join(sorted(options))}")
     parser.epilog = _EXAMPLES.format(groups="\n".join(groups))
     parser.formatter_class = argparse.RawDescriptionHelpFormatter
-    parser.add_argument("overrides", nargs="*", metavar="KEY=VALUE", help="settings, in Hydra's grammar")
+    parser.value("overrides", "KEY=VALUE", "settings, in Hydra's grammar", nargs="*")
     parser.add_argument("-m", "--multirun", action="store_true", help="sweep over lists of values")
-    parser.add_argument("--dry-run", action="store_true", help="print the runs and start nothing")
-    parser.add_argument("--config", type=Path, metavar="FILE", help="run a one-file experiment")
+    parser.switch("--dry-run", "print the runs and start nothing")
+    parser.value("--config", "FILE", "run a one-file experiment", Path)
     parser.add_argument("-cd", "--config-dir", type=Path, metavar="DIR", help="your own config groups")
     parser.add_argument("-cn", "--config-name", default="config", metavar="NAME", help="the primary config")
     shown = parser.add_argument_group("Hydra's views of the config")
@@ -62,12 +63,8 @@ def main(args: argparse.Namespace) -> int:
     elif args.cfg or args.info:
         return _show_with_hydra(args)
     else:
-        configs = expand(
-            args.overrides,
-            multirun=args.multirun,
-            config_dir=args.config_dir,
-            config_name=args.config_name,
-        )
+        primary = {"config_dir": args.config_dir, "config_name": args.config_name}
+        configs = expand(args.overrides, multirun=args.multirun, **primary)
     return exit_status(launch(plan_launch(configs), dry_run=args.dry_run))
 
 

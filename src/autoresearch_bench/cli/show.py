@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import argparse
 import json
-import logging
 import shlex
 from dataclasses import asdict
 from pathlib import Path
 
 from autoresearch_bench.analysis.overview import sweep_overviews
-from autoresearch_bench.cli.flags import add_direction_argument
-from autoresearch_bench.cli.output import write_report
+from autoresearch_bench.cli.flags import Parser
+from autoresearch_bench.cli.output import warn_of_skipped, write_report
 from autoresearch_bench.core.errors import BenchError
 from autoresearch_bench.core.terminal import counted, plain
 from autoresearch_bench.problems.catalog import direction_lookup
@@ -22,16 +21,13 @@ from autoresearch_bench.store.discovery import Loaded, load_runs
 from autoresearch_bench.store.results.run_result import RunResult
 from autoresearch_bench.store.results.transcript import Transcript
 
-logger = logging.getLogger(__name__)
 
-
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument
-    add("path", type=Path, metavar="DIR", help="a sweep's or a run's folder; it may be running")
-    add("trial", nargs="?", metavar="TRIAL", help="print this trial of a run: a number, `best` or `initial`")
-    add("--json", action="store_true", help="print JSON in place of text")
-    add("--html", type=Path, metavar="FILE", help="also write an explorer of the trials that works offline")
-    add_direction_argument(parser)
+def add_arguments(parser: Parser) -> None:
+    parser.value("path", "DIR", "a sweep's or a run's folder; it may be running", Path)
+    parser.value("trial", "TRIAL", "print this trial of a run: a number, `best` or `initial`", nargs="?")
+    parser.switch("--json", "print JSON in place of text")
+    parser.value("--html", "FILE", "also write an explorer of the trials that works offline", Path)
+    parser.add_direction()
 
 
 def main(args: argparse.Namespace) -> int:
@@ -42,13 +38,17 @@ def main(args: argparse.Namespace) -> int:
     if args.trial is None:
         _print_overview(loaded, args)
     else:
-        run = _only_run(loaded.runs, args)
+        run, *others = loaded.runs
+        if others:
+            raise BenchError(
+                f"{args.path} holds {counted(len(loaded.runs), 'run')}, and a trial belongs to one. "
+                f"Name its folder, as in: show {_folder(run, args.path)} {args.trial}"
+            )
         index = find_trial(run, args.trial)
         print(json.dumps(Transcript(run).entry(index), indent=2) if args.json else trial_text(run, index))
     if args.html:
         write_report(args.html, (piece.encode() for piece in explorer_page(loaded.runs, index)))
-    for fault in loaded.faults:
-        logger.warning(f"skipped: {fault}")
+    warn_of_skipped(loaded.faults)
     return 1 if loaded.faults else 0
 
 
@@ -60,15 +60,6 @@ def _print_overview(loaded: Loaded, args: argparse.Namespace) -> None:
     print(overview_text(sweeps))
     if loaded.runs:
         print(plain(f"\nTo read a trial: autoresearch-bench show {_folder(loaded.runs[0], args.path)} TRIAL"))
-
-
-def _only_run(runs: list[RunResult], args: argparse.Namespace) -> RunResult:
-    if len(runs) > 1:
-        raise BenchError(
-            f"{args.path} holds {counted(len(runs), 'run')}, and a trial belongs to one. "
-            f"Name its folder, as in: show {_folder(runs[0], args.path)} {args.trial}"
-        )
-    return runs[0]
 
 
 def _folder(run: RunResult, given: Path) -> str:

@@ -11,6 +11,7 @@ from pathlib import Path
 from autoresearch_bench.analysis.trend.analyzer import RunTrendAnalyzer
 from autoresearch_bench.analysis.trend.gate import Gate
 from autoresearch_bench.analysis.trend.report import RunTrendReport, series_label
+from autoresearch_bench.cli.flags import DEFAULT_STORE, Parser
 from autoresearch_bench.config.settings import TrendConfig
 from autoresearch_bench.config.validation import suggest
 from autoresearch_bench.core.errors import BenchError
@@ -22,27 +23,20 @@ from autoresearch_bench.tracking.locate import read_sweep
 
 logger = logging.getLogger(__name__)
 
+_SWEEP = "only this sweep's series, with its store and trend settings"
+_BY = (
+    "what a series' runs share beside their problem: tags or settings "
+    "(default: parameters,evaluator,model,sampler,mode,budget)"
+)
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
+
+def add_arguments(parser: Parser) -> None:
     scope = parser.add_argument_group("which series")
-    scope.add_argument(
-        "--tracking-uri", metavar="URI", help="default: MLFLOW_TRACKING_URI or outputs/mlflow.db"
-    )
+    scope.add_argument("--tracking-uri", metavar="URI", help=DEFAULT_STORE)
     scope.add_argument("--experiment", metavar="NAME", help="default: every experiment")
     scope.add_argument("--problem", "--task", metavar="ID", help="only this problem")
-    scope.add_argument(
-        "--sweep",
-        type=Path,
-        metavar="DIR",
-        help="only this sweep's series, with its store and trend settings",
-    )
-    scope.add_argument(
-        "--by",
-        action="append",
-        metavar="KEY,...",
-        help="what a series' runs share beside their problem: tags or settings "
-        "(default: parameters,evaluator,model,sampler,mode,budget)",
-    )
+    scope.add_argument("--sweep", type=Path, metavar="DIR", help=_SWEEP)
+    scope.add_argument("--by", action="append", metavar="KEY,...", help=_BY)
     fit = parser.add_argument_group("the verdict")
     span = fit.add_mutually_exclusive_group()
     span.add_argument("--window", type=int, metavar="N", help="the last N points (default: 10)")
@@ -97,15 +91,12 @@ def _check_scope(history: History, args: argparse.Namespace, sweep_id: str | Non
     """Refuses a sweep or problem that the store lacks, so that a misspelt name cannot pass the gate."""
     runs = history.runs({"sweep_id": sweep_id} if sweep_id else {})
     if sweep_id and not runs:
-        raise BenchError(
-            f"{history.name} has no run of {args.sweep}. Load them with `autoresearch-bench import`."
-        )
+        fix = "Load them with `autoresearch-bench import`."
+        raise BenchError(f"{history.name} has no run of {args.sweep}. {fix}")
     problems = {run.tags["problem"] for run in runs if "problem" in run.tags}
     if args.problem is not None and args.problem not in problems:
-        raise BenchError(
-            f"{args.sweep or history.name} has no run of the problem `{args.problem}`. "
-            f"{suggest(args.problem, problems)}"
-        )
+        hint = suggest(args.problem, problems)
+        raise BenchError(f"{args.sweep or history.name} has no run of the problem `{args.problem}`. {hint}")
 
 
 def _check_points(reports: Sequence[RunTrendReport], least: int) -> None:

@@ -8,6 +8,7 @@ import signal
 from pathlib import Path
 from urllib.parse import quote, urlencode
 
+from autoresearch_bench.cli.flags import Parser
 from autoresearch_bench.config.settings import TrackingConfig
 from autoresearch_bench.core.errors import InfrastructureError
 from autoresearch_bench.core.terminal import plain
@@ -19,11 +20,9 @@ from autoresearch_bench.tracking.ui_server import DEFAULT_PORT, HOST, choose_por
 logger = logging.getLogger(__name__)
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("folder", nargs="?", type=Path, metavar="DIR", help="a sweep's or an output folder")
-    parser.add_argument(
-        "--tracking-uri", metavar="URI", help="default: DIR's store, MLFLOW_TRACKING_URI or outputs/mlflow.db"
-    )
+def add_arguments(parser: Parser) -> None:
+    parser.value("folder", "DIR", "a sweep's or an output folder", Path, nargs="?")
+    parser.value("--tracking-uri", "URI", "default: DIR's store, MLFLOW_TRACKING_URI or outputs/mlflow.db")
     parser.add_argument("--port", type=int, help=f"default: {DEFAULT_PORT}, or any that is free")
 
 

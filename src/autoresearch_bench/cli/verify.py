@@ -11,6 +11,7 @@ from pathlib import Path
 
 from autoresearch_bench.bundle.reader import OpenStudy
 from autoresearch_bench.bundle.verifier import Check, Verifier
+from autoresearch_bench.cli.flags import Parser
 from autoresearch_bench.config.settings import EvaluationConfig
 from autoresearch_bench.config.validation import validate
 from autoresearch_bench.core.errors import BenchError
@@ -21,29 +22,18 @@ from autoresearch_bench.store.results.run_result import RunResult
 
 logger = logging.getLogger(__name__)
 
-_SUMMARY = {
-    "same": "as recorded",
-    "differs": "different",
-    "varies": "not repeatable",
-    "not checked": "not checked",
-}
+_SUMMARY = {"same": "as recorded", "differs": "different", "varies": "not repeatable"}
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument
-    add("path", type=Path, metavar="FILE.zip|DIR", help="a bundle, packed or unpacked, or a folder of runs")
-    add("--problem", type=Path, metavar="DIR", help="score the winners under this problem's evaluator")
-    add(
-        "--data",
-        type=Path,
-        action="append",
-        default=[],
-        metavar="PATH",
-        help="your copy of granted data that the bundle leaves out, under the same name (repeatable)",
+def add_arguments(parser: Parser) -> None:
+    parser.value("path", "FILE.zip|DIR", "a bundle, packed or unpacked, or a folder of runs", Path)
+    parser.value("--problem", "DIR", "score the winners under this problem's evaluator", Path)
+    parser.repeated(
+        "--data", "PATH", "your copy of granted data that the bundle leaves out, under the same name", Path
     )
-    add("--timeout", metavar="S", help="seconds for each program (default: the run's)")
-    add("--allow-unconfined", action="store_true", help="run even without the files or network guard")
-    add("--json", action="store_true", help="print JSON in place of the table")
+    parser.value("--timeout", "S", "seconds for each program (default: the run's)")
+    parser.switch("--allow-unconfined", "run even without the files or network guard")
+    parser.switch("--json", "print JSON in place of the table")
 
 
 def main(args: argparse.Namespace) -> int:
@@ -73,9 +63,8 @@ def _check_scores(
 ) -> list[Check]:
     def problem_of(run: RunResult) -> Problem:
         problem = study.other_problem(run, other) if other else study.original_problem(run)
-        return replace(
-            problem, limits=replace(problem.limits, timeout_s=timeout_s or problem.limits.timeout_s)
-        )
+        limits = replace(problem.limits, timeout_s=timeout_s or problem.limits.timeout_s)
+        return replace(problem, limits=limits)
 
     runs = study.runs(other)
     logger.info(f"Scoring the winners of {counted(len(runs), 'run')}.")
@@ -88,27 +77,21 @@ def _check_scores(
 
 
 def _text(file_count: int, changed: list[str], checks: list[Check]) -> str:
-    rows = [
-        (
-            check.run,
-            check.score,
-            _figure(check.recorded),
-            ", ".join(dict.fromkeys(map(_figure, check.scores))) or "-",
-            check.verdict,
-            check.detail or "",
-        )
-        for check in checks
-    ]
-    lines = [table(["run", "score", "recorded", "now", "verdict", ""], rows), ""] if rows else []
+    headers = ["run", "score", "recorded", "now", "verdict", ""]
+    lines = [table(headers, map(_row, checks)), ""] if checks else []
     if changed:
         lines += map(one_line, changed)
     elif file_count:
         lines.append(f"All {file_count:,} files match their hashes.")
     verdicts = Counter(check.verdict for check in checks)
-    counts = ", ".join(f"{count} {_SUMMARY[verdict]}" for verdict, count in verdicts.items())
-    return "\n".join(
-        [*lines, f"{counted(len(checks), 'score')}: {counts}." if checks else "No score was checked."]
-    )
+    counts = ", ".join(f"{count} {_SUMMARY.get(verdict, verdict)}" for verdict, count in verdicts.items())
+    lines.append(f"{counted(len(checks), 'score')}: {counts}." if checks else "No score was checked.")
+    return "\n".join(lines)
+
+
+def _row(check: Check) -> list[str]:
+    now = ", ".join(dict.fromkeys(map(_figure, check.scores))) or "-"
+    return [check.run, check.score, _figure(check.recorded), now, check.verdict, check.detail or ""]
 
 
 def _figure(score: float | None) -> str:

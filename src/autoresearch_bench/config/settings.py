@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Annotated, Any, Literal
 from urllib.parse import urlsplit
 
@@ -21,41 +21,29 @@ Share = Annotated[Float, Field(gt=0, le=1)]
 
 TellOrder = Literal["asked", "finished"]
 
-OVERRIDABLE = (
-    "budget",
-    "cluster",
-    "tracking",
-    "trend",
-    "output_dir",
-    "sweep_name",
-    "dry_run",
-    "model.base_url",
-    "model.api_key",
-    "model.api_key_env",
-    "model.max_concurrency",
-    "model.max_retries",
-    "model.timeout_s",
-    "model.startup_s",
-    "model.outage_s",
-    "model.stream",
-    "model.threads",
-    "model.default_calls",
-    "sampler.num_samples",
-    "sampler.num_steps",
-    "sampler.allow_unconfined",
-    "problem.path",
-    "prompt.template_file",
-    "evaluation.max_workers",
-    "evaluation.require_confinement",
-    "evaluation.allow_unconfined",
-)
+_WHERE_IT_RUNS = ("output_dir", "sweep_name", "dry_run", "cluster", "tracking", "trend")
+_WORKERS = ("evaluation.max_workers", "evaluation.require_confinement", "evaluation.allow_unconfined")
+_ADDRESS = ("model.base_url", "model.api_key", "model.api_key_env", "model.stream")
+_PACE = ("model.max_concurrency", "model.threads", "model.max_retries")
+_PATIENCE = ("model.timeout_s", "model.startup_s", "model.outage_s")
+_PER_RUN = ("budget", "problem.path", "prompt.template_file", "sampler.allow_unconfined")
+_IMPLIED_BUDGET = ("model.default_calls", "sampler.num_samples", "sampler.num_steps")
+
+SWEEP_WIDE = (*_WHERE_IT_RUNS, *_WORKERS, "study")
+"""Settings that hold for a whole sweep, so that they cannot be swept."""
+
+OVERRIDABLE = (*_WHERE_IT_RUNS, *_WORKERS, *_ADDRESS, *_PACE, *_PATIENCE, *_PER_RUN, *_IMPLIED_BUDGET)
 """Settings that cannot change what a trial is, so `resume` may override them."""
+
+
+def section_of(key: str, sections: Iterable[str]) -> str | None:
+    """Returns the first of the sections that is the dotted key itself, or holds it."""
+    return next((section for section in sections if f"{key}.".startswith(f"{section}.")), None)
 
 
 def is_overridable(key: str) -> bool:
     """Tells whether `resume` may change the setting with this dotted key."""
-    key = re.sub(r"^models\.[^.]+\.", "model.", key)
-    return any(key == name or key.startswith(f"{name}.") for name in OVERRIDABLE)
+    return section_of(re.sub(r"^models\.[^.]+\.", "model.", key), OVERRIDABLE) is not None
 
 
 def flatten(settings: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
@@ -284,8 +272,7 @@ class RunConfig(Settings):
 
 def default_settings() -> dict[str, Any]:
     """Returns every setting with its default, or with None if it is required."""
-    settings = RunConfig(
-        model=ModelConfig(), sampler=SamplerConfig(_target_=""), problem=ProblemConfig()
-    ).stored()
+    least = RunConfig(model=ModelConfig(), sampler=SamplerConfig(_target_=""), problem=ProblemConfig())
+    settings = least.stored()
     settings["model"]["api_key"] = settings["sampler"]["_target_"] = None
     return settings

@@ -25,6 +25,10 @@ class Settings(BaseModel):
         extra="forbid", frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True, defer_build=True
     )
 
+    def changed(self: Model, **values: Any) -> Model:
+        """Returns a copy with these values, which are not validated."""
+        return self.model_copy(update=values)
+
 
 def _parse_number(value: object) -> object:
     if isinstance(value, bool):

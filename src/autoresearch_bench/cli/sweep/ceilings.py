@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from autoresearch_bench.config.settings import RunConfig
@@ -21,23 +21,19 @@ class Ceiling(NamedTuple):
 
 
 def describe_ceilings(configs: Sequence[RunConfig]) -> str:
-    units: dict[str, tuple[Callable[[RunConfig], Ceiling], Callable[[float], str]]] = {
-        "calls": (_calls, whole),
-        "tokens": (_tokens, whole),
-        "usd": (_usd, dollars),
-        "evaluations": (_evaluations, whole),
-        "cpu_s": (_cpu, whole),
-    }
+    units = {"calls": _calls, "tokens": _tokens, "usd": _usd, "evaluations": _evaluations}
     rows = []
-    for unit, (ceiling_of, show) in units.items():
+    for unit, ceiling_of in units.items():
         ceilings = list(map(ceiling_of, configs))
         unbounded = [ceiling for ceiling in ceilings if math.isinf(ceiling.amount)]
         reasons = "; ".join(dict.fromkeys(ceiling.reason for ceiling in unbounded or ceilings))
         if not unbounded:
+            show = dollars if unit == "usd" else whole
             rows.append((unit, show(sum(ceiling.amount for ceiling in ceilings)), reasons))
         else:
             some = f"in {counted(len(unbounded), 'run')}, " if len(unbounded) < len(ceilings) else ""
             rows.append((unit, "no bound", some + reasons))
+    rows.append(("cpu_s", "no bound", "no budget counts it; only each evaluation has a time limit"))
     lines = [table(["unit", "at most", "why"], rows)]
     if any(config.budget.tokens or config.budget.usd for config in configs):
         lines.append("Calls that are under way when a run reaches its tokens or dollars are paid for on top.")
@@ -68,9 +64,8 @@ def _tokens(config: RunConfig) -> Ceiling:
 
 def _usd(config: RunConfig) -> Ceiling:
     if not (prices := _prices(config)):
-        return Ceiling(
-            math.inf, "a model has no prices: set its usd_per_million_input and usd_per_million_output"
-        )
+        fix = "set its usd_per_million_input and usd_per_million_output"
+        return Ceiling(math.inf, f"a model has no prices: {fix}")
     if not max(prices):
         return Ceiling(0, "the prices are zero")
     by_tokens = Ceiling(_tokens(config).amount * max(prices), "every token at the highest price")
@@ -96,7 +91,3 @@ def _evaluations(config: RunConfig) -> Ceiling:
         reason = f"your sampler or framework may ask for {MAX_IDLE} between two calls"
         ceilings.append(Ceiling(calls + (calls + 1) * MAX_IDLE, reason))
     return _lowest(ceilings, "the calls have no bound: set budget.evaluations")
-
-
-def _cpu(config: RunConfig) -> Ceiling:
-    return Ceiling(math.inf, "no budget counts it; only each evaluation has a time limit")

@@ -14,7 +14,7 @@ from autoresearch_bench.analysis.overview import errors_by_strategy
 from autoresearch_bench.cli.sweep import advice
 from autoresearch_bench.cli.sweep.ceilings import describe_ceilings
 from autoresearch_bench.cli.sweep.progress import open_display
-from autoresearch_bench.config.settings import BudgetConfig, qualify_setting_names
+from autoresearch_bench.config.settings import qualify_setting_names
 from autoresearch_bench.core.amounts import cost_text
 from autoresearch_bench.core.errors import BenchError
 from autoresearch_bench.core.log import warning_once
@@ -23,6 +23,7 @@ from autoresearch_bench.core.terminal import counted, number, one_line, percent,
 from autoresearch_bench.core.utils import grouped
 from autoresearch_bench.engine.budget import MAX_IDLE
 from autoresearch_bench.engine.run import Run
+from autoresearch_bench.engine.spec import RunSpec
 from autoresearch_bench.reports.overview import error_lines
 from autoresearch_bench.reports.wording.notes import refusal_notes
 from autoresearch_bench.reports.wording.stopping import progress_lines, rule_text
@@ -59,29 +60,24 @@ def exit_status(report: SweepReport | None) -> int:
 
 
 def _describe_plan(plan: Plan) -> str:
-    rows = [
-        (spec.name, spec.config.model.name, spec.config.mode, _describe_budget(spec.config.budget))
-        for spec in plan.runs
-    ]
-    budgets = [spec.config.budget for spec in plan.runs]
+    configs = [spec.config for spec in plan.runs]
+    budgets = [config.budget for config in configs]
     calls = sum(budget.calls or 0 for budget in budgets)
     if any(budget.calls is None for budget in budgets):
         total = "as many calls as their budgets allow"
     else:
         may_be_fewer = plan.manifest.stopping_rule or any(len(budget.limits) > 1 for budget in budgets)
         total = f"{'at most ' if may_be_fewer else ''}{calls} calls"
-    runs = counted(len(rows), "run")
-    parts = [
-        table(["run", "model", "mode", "budget"], rows),
-        describe_ceilings([spec.config for spec in plan.runs]),
-    ]
+    runs = table(["run", "model", "mode", "budget"], map(_planned_row, plan.runs))
+    parts = [runs, describe_ceilings(configs)]
     if rule := plan.manifest.stopping_rule:
         parts.append(rule_text(rule))
-    return "\n\n".join([*parts, f"{runs}, {total}. Nothing was started."])
+    return "\n\n".join([*parts, f"{counted(len(configs), 'run')}, {total}. Nothing was started."])
 
 
-def _describe_budget(budget: BudgetConfig) -> str:
-    return ", ".join(f"{limit} {unit}" for unit, limit in budget.limits.items())
+def _planned_row(spec: RunSpec) -> list[object]:
+    budget = ", ".join(f"{limit} {unit}" for unit, limit in spec.config.budget.limits.items())
+    return [spec.name, spec.config.model.name, spec.config.mode, budget]
 
 
 def _describe_report(plan: Plan, report: SweepReport) -> str:
@@ -195,9 +191,8 @@ def describe_stop(report: SweepReport) -> str:
     lines = [f"error: {report.error}"] if report.error else []
     for error, (first, *more) in failed.items():
         lines.append(f"error: {first.spec.name}{f' and {len(more)} more' if more else ''} failed. {error}")
-    keyed = {
-        name for run in report.runs for name, model in run.spec.config.all_models.items() if model.api_key
-    }
+    models = (pair for run in report.runs for pair in run.spec.config.all_models.items())
+    keyed = {name for name, model in models if model.api_key}
     key = "".join(qualify_setting_names(name, " model.api_key=...") for name in sorted(keyed))
     resume = f"{_command()} resume {shlex.quote(_relative(report.directory))}{key}"
     return "\n".join([*lines, f"{'Interrupted. ' if report.signal else ''}To go on from here: {resume}"])

@@ -6,7 +6,7 @@ import logging
 import sys
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 
 from autoresearch_bench.cli.sweep.advice import warn_about
@@ -20,14 +20,8 @@ _LINE_EVERY_S = 10.0
 _BAR = 20
 
 
-@contextmanager
-def open_display() -> Iterator[Display]:
-    if not sys.stderr.isatty():
-        yield PlainLines()
-        return
-    display = LiveTable()
-    with display.live:
-        yield display
+def open_display() -> AbstractContextManager[Display]:
+    return LiveTable().shown() if sys.stderr.isatty() else nullcontext(PlainLines())
 
 
 class PlainLines:
@@ -55,11 +49,16 @@ class LiveTable:
 
     def __init__(self) -> None:
         from rich.console import Console
-        from rich.live import Live
 
         self._runs: Sequence[Run] = ()
         self._console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
-        self.live = Live(console=self._console, get_renderable=self._render, transient=True)
+
+    @contextmanager
+    def shown(self) -> Iterator[Display]:
+        from rich.live import Live
+
+        with Live(console=self._console, get_renderable=self._render, transient=True):
+            yield self
 
     def begin(self, directory: Path, runs: Sequence[Run]) -> None:
         self._runs = runs
@@ -85,11 +84,7 @@ class LiveTable:
 def _figures(run: Run) -> tuple[str, str, str]:
     ledger, limit = run.ledger, run.spec.config.budget.calls
     calls = ledger.spend.calls
-    return (
-        f"{calls}/{limit}" if limit else str(calls),
-        number(ledger.best_score),
-        percent(ledger.valid_rate),
-    )
+    return f"{calls}/{limit}" if limit else str(calls), number(ledger.best_score), percent(ledger.valid_rate)
 
 
 def _bar(run: Run) -> str:

@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import hydra
 from hydra.core.config_store import ConfigStore
@@ -19,8 +19,7 @@ from omegaconf import DictConfig, OmegaConf
 from autoresearch_bench.config.settings import default_settings
 from autoresearch_bench.core.errors import BenchError
 from autoresearch_bench.problems import problem_ids
-from autoresearch_bench.sweep.compose.plugin_source import register_sampler_plugins
-from autoresearch_bench.sweep.compose.user_source import UserSource
+from autoresearch_bench.sweep.compose.sources import UserSource, register_sampler_plugins
 from autoresearch_bench.tracking.backend.uri import default_experiment
 
 _PACKAGE = Path(__file__).parents[2]
@@ -49,13 +48,10 @@ class Composer:
 
     def __init__(self, config_name: str) -> None:
         self._config_name = config_name
-        self._last: tuple[tuple[str, ...], DictConfig] | None = None
+        self.compose = functools.lru_cache(1)(self._compose)
 
-    def compose(self, overrides: Sequence[str]) -> DictConfig:
-        if self._last is None or self._last[0] != tuple(overrides):
-            config = hydra.compose(self._config_name, list(overrides), return_hydra_config=True)
-            self._last = (tuple(overrides), config)
-        return self._last[1]
+    def _compose(self, *overrides: str) -> DictConfig:
+        return hydra.compose(self._config_name, list(overrides), return_hydra_config=True)
 
     def options(self, group: str) -> list[str]:
         return list(GlobalHydra.instance().config_loader().get_group_options(group))
@@ -66,13 +62,11 @@ class Composer:
         task = OmegaConf.masked_copy(config, [str(key) for key in config if key != "hydra"])
         # Resolving is slow. Any interpolation but one from the environment might lead to the seed.
         depends_on_seed = "${" in str(task).replace("${oc.env:", "") or "${seed" in str(task)
-        resolved: dict[str, Any] | None = None
+        resolved: Any = None
         for seed in seeds or [task.seed]:
             if resolved is None or depends_on_seed:
                 task.seed = seed
-                resolved = cast(
-                    dict[str, Any], OmegaConf.to_container(task, resolve=True, throw_on_missing=True)
-                )
+                resolved = OmegaConf.to_container(task, resolve=True, throw_on_missing=True)
                 _name_the_sampler(resolved, config)
             yield {**resolved, "seed": seed}
 
@@ -81,13 +75,10 @@ def _name_the_sampler(settings: dict[str, Any], config: DictConfig) -> None:
     """Names the sampler after its option, unless the command line put another class in its place."""
     sampler = settings["sampler"]
     if isinstance(sampler, dict) and not sampler.get("name"):
-        replaced = any(
-            text.lstrip("+").startswith("sampler._target_=") for text in config.hydra.overrides.task
-        )
-        choice = config.hydra.runtime.choices.get("sampler")
-        sampler["name"] = (
-            choice if choice and not replaced else str(sampler.get("_target_")).rpartition(".")[2]
-        )
+        given = config.hydra.overrides.task
+        replaced = any(text.lstrip("+").startswith("sampler._target_=") for text in given)
+        choice = None if replaced else config.hydra.runtime.choices.get("sampler")
+        sampler["name"] = choice or str(sampler.get("_target_")).rpartition(".")[2]
 
 
 @contextmanager
@@ -99,10 +90,7 @@ def composing(config_dir: Path | None = None, config_name: str = "config") -> It
     outer, outer_config = GlobalHydra.instance().hydra, HydraConfig.instance().cfg
     GlobalHydra.instance().clear()
     try:
-        with (
-            hydra.initialize_config_dir(str(CONF), job_name="run", version_base="1.3"),
-            warnings.catch_warnings(),
-        ):
+        with hydra.initialize_config_dir(str(CONF), "run", version_base="1.3"), warnings.catch_warnings():
             warnings.simplefilter("ignore")
             if config_dir:
                 Plugins.instance().register(UserSource)

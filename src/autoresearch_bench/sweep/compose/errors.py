@@ -54,9 +54,8 @@ def unknown_setting(key: str) -> BenchError:
     if key in known:
         return BenchError(f"`{key}` is a setting of another sampler than the one chosen. Set sampler= too.")
     candidates = [*known, "model", "sampler", "problem", "cluster"]
-    near = [name for name in known if name.endswith(f".{key}")] or difflib.get_close_matches(
-        key, candidates, 1
-    )
+    near = [name for name in known if name.endswith(f".{key}")]
+    near += difflib.get_close_matches(key, candidates, 1)
     hint = f"Did you mean `{near[0]}`?" if near else "`--cfg job` lists the settings."
     if key.startswith("sampler."):
         hint += f" To give your own class an argument, write +{key}=VALUE"

@@ -95,10 +95,8 @@ def read_experiment(path: Path, overrides: Sequence[str]) -> list[RunConfig]:
     for model, sampler, problem in itertools.product(experiment.models, samplers, problems):
         name = _MODEL_ALIASES.get(model.name.strip().lower(), model.name.strip())
         settings = apply_overrides(sampler, {"model.name": name, "problem.id": problem, **extra})
-        configs += [
-            validate(RunConfig, {**settings, "seed": extra.get("seed", seed)})
-            for seed in experiment.runs.seeds
-        ]
+        for seed in experiment.runs.seeds:
+            configs.append(validate(RunConfig, {**settings, "seed": extra.get("seed", seed)}))
     return configs
 
 
@@ -107,10 +105,8 @@ def _samplers(experiment: _Experiment, file: YamlFile) -> list[dict[str, Any]]:
     model = {**dict(experiment.vllm), **dict(experiment.llm_params)}
     model["timeout_s"] = max(600, experiment.llm_params.max_tokens * _SECONDS_PER_TOKEN)
     shared = {f"model.{key}": value for key, value in model.items()}
-    shared |= {
-        "evaluation.max_workers": experiment.evaluation.max_workers,
-        "output_dir": experiment.output_dir,
-    }
+    shared["evaluation.max_workers"] = experiment.evaluation.max_workers
+    shared["output_dir"] = experiment.output_dir
     entries = []
     with composing() as composer:
         for position, entry in enumerate(experiment.samplers):
@@ -120,12 +116,10 @@ def _samplers(experiment: _Experiment, file: YamlFile) -> list[dict[str, Any]]:
             keys = ["num_steps", "samples_per_step"] if entry.type == "iterative" else ["num_samples"]
             for key in sorted(entry.model_fields_set - {"type", "mode", *keys}):
                 place = file.locate(("samplers", position, key))
-                raise BenchError(
-                    f"{place}: `{key}` has no effect on {entry.type}, whose budget is {' x '.join(keys)}. "
-                    "Remove it."
-                )
+                why = f"has no effect on {entry.type}, whose budget is {' x '.join(keys)}"
+                raise BenchError(f"{place}: `{key}` {why}. Remove it.")
             own = {f"sampler.{key}": getattr(entry, key) for key in keys}
-            [settings] = composer.settings(composer.compose(["model=vllm", f"sampler={entry.type}"]))
+            [settings] = composer.settings(composer.compose("model=vllm", f"sampler={entry.type}"))
             entries.append(apply_overrides(settings, {**shared, **own, "mode": entry.mode}))
     return entries
 

@@ -9,7 +9,6 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -31,15 +30,6 @@ from autoresearch_bench.sweep.compose.composer import Composer, composing, regis
 from autoresearch_bench.sweep.plan.planner import MAX_RUNS, check_size, loadable
 
 
-@dataclass(frozen=True)
-class _Axis:
-    key: str
-    """With its prefix, as in `++problem.parameters.n`."""
-    choices: list[str]
-    """Whole overrides, one for each value."""
-    swept: bool
-
-
 def parse(text: str) -> Override:
     try:
         return OverridesParser.create().parse_overrides([text])[0]
@@ -48,11 +38,7 @@ def parse(text: str) -> Override:
 
 
 def expand(
-    overrides: Sequence[str],
-    *,
-    multirun: bool,
-    config_dir: Path | None = None,
-    config_name: str = "config",
+    overrides: Sequence[str], *, multirun: bool, config_dir: Path | None = None, config_name: str = "config"
 ) -> list[RunConfig]:
     """Returns a config for every combination of the overrides' values."""
     with composing(config_dir, config_name) as composer, warning_once():
@@ -76,7 +62,9 @@ def expand(
 
 class _Grid:
     def __init__(self, composer: Composer) -> None:
-        self.axes: dict[str, _Axis] = {}
+        self.axes: dict[str, list[str]] = {}
+        """For each key with its prefix, as in `++problem.parameters.n`, an override for each value."""
+        self._is_swept: dict[str, bool] = {}
         self._composer = composer
         self._seeds: list[Any] = []
         self._lacked: set[str] = set()
@@ -94,21 +82,22 @@ class _Grid:
             # Hydra knows no keys under these, since the user names them. The config's schema checks them.
             if key.lstrip("+").startswith(("models.", "model_weights")):
                 key = f"++{key.lstrip('+')}"
-            self.axes[key] = _Axis(key, self._choices(override, key, text), override.is_sweep_override())
-            if not self.axes[key].choices:
+            self.axes[key] = self._choices(override, key, text)
+            self._is_swept[key] = override.is_sweep_override()
+            if not self.axes[key]:
                 raise BenchError(f"`{text}` selects nothing, so the sweep has no runs.")
-        check_size(math.prod(len(axis.choices) for axis in self.axes.values()))
+        check_size(math.prod(map(len, self.axes.values())))
 
     def refuse_sweeps(self) -> None:
-        for axis in self.axes.values():
-            if axis.swept:
+        for key, is_swept in self._is_swept.items():
+            if is_swept:
                 raise BenchError(
-                    f"`{axis.key}` has several values. Add -m to sweep over them. "
-                    f"For one list write {axis.key}=[a,b], and for text with a comma \"{axis.key}='a,b'\"."
+                    f"`{key}` has several values. Add -m to sweep over them. "
+                    f"For one list write {key}=[a,b], and for text with a comma \"{key}='a,b'\"."
                 )
 
     def combinations(self) -> Iterator[tuple[str, ...]]:
-        return itertools.product(*(axis.choices for axis in self.axes.values() if axis.key != "seed"))
+        return itertools.product(*(choices for key, choices in self.axes.items() if key != "seed"))
 
     def configs(self, sweeper_params: Mapping[str, Any]) -> Iterator[RunConfig]:
         for combination in self.combinations():
@@ -121,7 +110,7 @@ class _Grid:
                 seed = settings["seed"]
                 # Validation is slow, and the seeds of a combination mostly differ in nothing else.
                 if previous and type(seed) is int and settings == {**previous[0], "seed": seed}:
-                    yield previous[1].model_copy(update={"seed": seed})
+                    yield previous[1].changed(seed=seed)
                 else:
                     previous = settings, validate(RunConfig, settings)
                     yield previous[1]
@@ -133,9 +122,9 @@ class _Grid:
 
     def compose(self, combination: Sequence[str]) -> DictConfig:
         """Composes a combination. When samplers are swept, a `sampler.` key goes to those that have it."""
-        samplers_are_swept = "sampler" in self.axes and self.axes["sampler"].swept
+        samplers_are_swept = self._is_swept.get("sampler")
         try:
-            config = self._composer.compose(combination)
+            config = self._composer.compose(*combination)
         except HydraException as error:
             key = errors.unknown_key(error)
             if not (samplers_are_swept and key and key.startswith(("sampler.", "sampler@"))):
@@ -145,7 +134,7 @@ class _Grid:
         # With a plus, Hydra would give a key to every sampler.
         added = [text for text in combination if text.startswith(("+sampler.", "++sampler."))]
         if samplers_are_swept and added:
-            sampler = self._composer.compose([text for text in combination if text not in added]).sampler
+            sampler = self._composer.compose(*(text for text in combination if text not in added)).sampler
             if lacked := [text for text in added if not _accepts(sampler, text.partition("=")[0])]:
                 self._lacked |= {text.partition("=")[0] for text in lacked}
                 return self.compose([text for text in combination if text not in lacked])
@@ -175,10 +164,8 @@ class _Grid:
     def _problems(self, value: str) -> list[str]:
         if value == "all":
             return loadable(problem_ids())
-        if (Path(value) / "evaluator.py").is_file() and value not in [
-            *problem_ids(),
-            *self._composer.options("problem"),
-        ]:
+        is_folder = (Path(value) / "evaluator.py").is_file()
+        if is_folder and value not in [*problem_ids(), *self._composer.options("problem")]:
             raise BenchError(f"For a problem's folder, write problem=folder problem.path={value}")
         group, _, name = f"problem/{value}".rpartition("/")
         if "/" in value and name not in self._composer.options(group):

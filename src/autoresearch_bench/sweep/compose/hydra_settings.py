@@ -9,23 +9,14 @@ from typing import Any, cast
 import hydra
 from omegaconf import DictConfig, OmegaConf
 
-from autoresearch_bench.config.settings import flatten
+from autoresearch_bench.config.settings import flatten, section_of
 from autoresearch_bench.core.errors import BenchError
 
 logger = logging.getLogger(__name__)
 
-_HONOURED = (
-    "mode",
-    "sweeper.params",
-    "searchpath",
-    # Hydra fills these in, and interpolations may read them.
-    "overrides",
-    "runtime",
-    "job.name",
-    "job.config",
-    "job.config_name",
-    "job.override_dirname",
-)
+_HONOURED = ("mode", "sweeper.params", "searchpath")
+_FILLED_IN = ("overrides", "runtime", "job.name", "job.config", "job.config_name", "job.override_dirname")
+"""Hydra sets these itself, and interpolations may read them."""
 _FOLDERS = "Set output_dir and sweep_name."
 _REFUSED = {
     "launcher": (
@@ -39,7 +30,6 @@ _REFUSED = {
     "job.env_set": "Set the variables in the shell, and name those that programs need in problem.env.",
 }
 """These would change where or how the runs go. Any other, such as logging, is worth only a note."""
-_HARMLESS = ("sweeper.max_batch_size",)
 
 
 def refuse_plugin(key: str) -> None:
@@ -54,16 +44,12 @@ def check(config: DictConfig) -> None:
     defaults, given = _defaults(), _settings_of(config)
     changed = [key for key in {**given, **defaults} if given.get(key) != defaults.get(key)]
     for key in changed:
-        if _section(key, _HONOURED) or (key == "job.chdir" and not given[key]):
+        if section_of(key, _HONOURED + _FILLED_IN) or (key == "job.chdir" and not given[key]):
             continue
-        if (section := _section(key, tuple(_REFUSED))) and key not in _HARMLESS:
+        if (section := section_of(key, _REFUSED)) and key != "sweeper.max_batch_size":
             raise BenchError(f"`hydra.{key}` cannot be used here. {_REFUSED[section]}")
         name = key if key.startswith(("job.", "sweeper.")) else key.partition(".")[0]
         logger.warning(f"`hydra.{name}` has no effect: Hydra only composes the settings here.")
-
-
-def _section(key: str, sections: tuple[str, ...]) -> str | None:
-    return next((section for section in sections if f"{key}.".startswith(f"{section}.")), None)
 
 
 @functools.cache

@@ -58,4 +58,4 @@ def _cluster_settings(text: str) -> dict[str, Any]:
     with composing() as composer:
         if text.partition("=")[2] not in composer.options("cluster"):
             raise BenchError(f"`{text}` names no cluster. Write cluster.address=HOST:PORT")
-        return {"cluster.address": composer.compose([text]).cluster.address}
+        return {"cluster.address": composer.compose(text).cluster.address}

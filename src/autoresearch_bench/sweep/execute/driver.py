@@ -97,10 +97,8 @@ class _Driver:
         self._recorder: Recorder
 
     async def drive(self) -> None:
-        report = self.report
-        self._recorder = Recorder(
-            report.tracking_uri, self._plan.shared, self._folder.manifest.sweep_id, _TREND_REVIEWER
-        )
+        report, sweep_id = self.report, self._folder.manifest.sweep_id
+        self._recorder = Recorder(report.tracking_uri, self._plan.shared, sweep_id, _TREND_REVIEWER)
         try:
             try:
                 await self._run_all()

@@ -34,11 +34,9 @@ def run_interruptibly(work: Callable[[], Coroutine[None, None, None]]) -> int | 
                     leftover.cancel()
                 loop.run_until_complete(asyncio.gather(*leftovers, return_exceptions=True))
 
-    can_listen = threading.current_thread() is threading.main_thread()
-    # Under nohup, a hang-up is to be ignored.
-    numbers = [
-        n for n in _SIGNALS if can_listen and (n != signal.SIGHUP or signal.getsignal(n) != signal.SIG_IGN)
-    ]
+    numbers = [*_SIGNALS] if threading.current_thread() is threading.main_thread() else []
+    if numbers and signal.getsignal(signal.SIGHUP) == signal.SIG_IGN:  # As under nohup.
+        numbers.remove(signal.SIGHUP)
     previous = {number: signal.signal(number, interrupt) for number in numbers}
     try:
         with ThreadPoolExecutor(1, thread_name_prefix="driver") as executor:

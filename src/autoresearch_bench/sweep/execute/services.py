@@ -89,9 +89,8 @@ class SweepServices:
                 if (key := _evaluator_key(spec, problem)) not in self._evaluators:
                     self._evaluators[key] = self._evaluation_pool.add(problem)
         loading = [asyncio.to_thread(server.wait) for server in self._embedded.values()]
-        await self.while_ray_lives(
-            gather_or_cancel([self._evaluation_pool.ready(), self._actors.ready(), *loading])
-        )
+        starting = gather_or_cancel([self._evaluation_pool.ready(), self._actors.ready(), *loading])
+        await self.while_ray_lives(starting)
 
     async def while_ray_lives(self, work: Coroutine[Any, Any, object]) -> None:
         """Awaits the work. If Ray is lost first, it cancels the work and raises InfrastructureError."""
@@ -107,15 +106,14 @@ class SweepServices:
         working.result()
 
     def for_run(self, spec: RunSpec) -> Services:
-        models = spec.config.all_models.items()
+        models = {}
+        for name, model in spec.config.all_models.items():
+            pool, admission = self._models[_model_key(model)]
+            models[name] = ModelService(PooledModel(pool, model), admission)
         test = spec.problem.test
         evaluator = self._evaluators[_evaluator_key(spec, spec.problem)]
-        return Services(
-            models={name: self._model_service(model) for name, model in models},
-            evaluator=evaluator,
-            test_evaluator=self._evaluators[_evaluator_key(spec, test)] if test else None,
-            packages=evaluator.node_check.packages,
-        )
+        tester = self._evaluators[_evaluator_key(spec, test)] if test else None
+        return Services(models, evaluator, test_evaluator=tester, packages=evaluator.node_check.packages)
 
     def utilisation(self) -> Utilisation | None:
         used = [server for server in self._servers.values() if server.first_request_at is not None]
@@ -131,10 +129,6 @@ class SweepServices:
     def close(self) -> None:
         self._exit.close()
 
-    def _model_service(self, model: ModelConfig) -> ModelService:
-        pool, admission = self._models[_model_key(model)]
-        return ModelService(PooledModel(pool, model), admission)
-
     def _add_model(self, model: ModelConfig) -> None:
         if (identity := _model_key(model)) in self._models:
             return
@@ -143,11 +137,10 @@ class SweepServices:
             self._embedded[identity] = embedded = EmbeddedServer(model)
             self._exit.callback(embedded.close)
             urls, key, weights = (embedded.url,), embedded.key, embedded.weights
-        servers = [
-            self._servers.setdefault(url, Server(url, model.max_concurrency)) for url in dict.fromkeys(urls)
-        ]
-        for server in servers:
+        for url in urls:
+            server = self._servers.setdefault(url, Server(url, model.max_concurrency))
             server.slots = min(server.slots, model.max_concurrency)
+        servers = [self._servers[url] for url in dict.fromkeys(urls)]
         pool = ModelPool(model, key, servers, self._send, weights)
         self._exit.callback(pool.close)
 
@@ -181,12 +174,5 @@ def _model_key(model: ModelConfig) -> tuple[object, ...]:
 def _evaluator_key(spec: RunSpec, problem: Problem) -> str:
     """Returns what runs must have in common to share an evaluator. `problem` may be the run's test."""
     hashes = spec.hashes["evaluator"], spec.hashes["spec"]
-    evaluator = problem.evaluator
-    return digest(
-        problem.id,
-        *hashes,
-        evaluator.parameters,
-        evaluator.anytime,
-        evaluator.dependencies,
-        vars(problem.limits),
-    )
+    settings = problem.evaluator.parameters, problem.evaluator.anytime, problem.evaluator.dependencies
+    return digest(problem.id, *hashes, *settings, vars(problem.limits))

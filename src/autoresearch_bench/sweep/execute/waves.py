@@ -30,15 +30,14 @@ class Waves:
             elif run not in self._ended and run.journal.launch:
                 self._ended[run] = RunFollower(run.journal.directory).poll()
         self.study = study = Study(self.study.rule, self._ended.values())
-        due = [run for run in untried if study.is_due(run.spec.name, run.spec.config.seed)]
+        due = [run for run in untried if study.is_due(*_place(run))]
         # Mending a failed run can decide an earlier wave. Runs that had begun by then are still finished.
         return due or [run for run in untried if run.journal.launch]
 
     def needed_runs(self) -> list[Run]:
         """Returns the runs that have begun, or that a comparison may still need."""
-        is_skipped = self.study.is_skipped
-        return [
-            run
-            for run in self._runs
-            if run.journal.launch or not is_skipped(run.spec.name, run.spec.config.seed)
-        ]
+        return [run for run in self._runs if run.journal.launch or not self.study.is_skipped(*_place(run))]
+
+
+def _place(run: Run) -> tuple[str, int]:
+    return run.spec.name, run.spec.config.seed

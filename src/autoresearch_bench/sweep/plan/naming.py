@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import json
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from pathlib import PurePath
 from typing import Any
 
 from autoresearch_bench.core.hashing import digest
+from autoresearch_bench.core.utils import grouped
 
 Flat = dict[str, Any]
 
@@ -30,9 +31,8 @@ def name_runs(variants: list[Flat]) -> list[tuple[str, Flat]]:
     varied = [key for key in ("model.name", "mode") if len({settings[key] for settings in variants}) > 1]
     names = []
     for settings, values in zip(variants, swept, strict=True):
-        problem = (
-            PurePath(settings["problem.path"]).name if settings["problem.path"] else settings["problem.id"]
-        )
+        path = settings["problem.path"]
+        problem = PurePath(path).name if path else settings["problem.id"]
         parts = [_safe(problem), _safe(settings["sampler.name"])]
         parts += [_short(settings[key]) for key in varied]
         parts += [f"{_safe(key.rpartition('.')[2])}={_short(value)}" for key, value in values.items()]
@@ -48,11 +48,9 @@ def name_runs(variants: list[Flat]) -> list[tuple[str, Flat]]:
 def _swept_values(variants: list[Flat]) -> list[Flat]:
     swept: list[Flat] = [{} for _ in variants]
     for key in dict.fromkeys(key for settings in variants for key in settings if key not in _IDENTITY):
-        groups: defaultdict[tuple[Any, ...], list[int]] = defaultdict(list)
         within = _VARIES_WITHIN.get(key.partition(".")[0], ())
-        for position, settings in enumerate(variants):
-            groups[tuple(settings[by] for by in within)].append(position)
-        for positions in groups.values():
+        peers = [tuple(settings[by] for by in within) for settings in variants]
+        for positions in grouped(range(len(variants)), peers.__getitem__).values():
             if len({json.dumps(variants[position].get(key)) for position in positions}) > 1:
                 for position in positions:
                     swept[position][key] = variants[position].get(key)

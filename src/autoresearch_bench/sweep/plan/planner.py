@@ -26,29 +26,14 @@ from autoresearch_bench.prompting import Prompter, default_template
 from autoresearch_bench.samplers.identity import sampler_hash
 from autoresearch_bench.samplers.loading import build_sampler
 from autoresearch_bench.store.manifest import Manifest, StoredStart
-from autoresearch_bench.sweep.plan.models import check_models
+from autoresearch_bench.sweep.plan.checks import check_models, check_sweep_wide, refuse_unused_settings
+from autoresearch_bench.sweep.plan.first_launch import make_rule, read_start
 from autoresearch_bench.sweep.plan.naming import name_runs
-from autoresearch_bench.sweep.plan.start_from import read_start
-from autoresearch_bench.sweep.plan.stopping_rule import make_rule
-from autoresearch_bench.sweep.plan.unused_settings import refuse_unused_settings
 from autoresearch_bench.tracking import resolve_uri
 
 logger = logging.getLogger(__name__)
 
 MAX_RUNS = 100_000
-
-_SWEEP_WIDE = (
-    "output_dir",
-    "sweep_name",
-    "dry_run",
-    "cluster.",
-    "tracking.",
-    "trend.",
-    "study.",
-    "evaluation.max_workers",
-    "evaluation.require_confinement",
-    "evaluation.allow_unconfined",
-)
 
 
 @dataclass(frozen=True)
@@ -107,26 +92,16 @@ def make_plan(configs: Sequence[RunConfig], stored: Manifest | None = None) -> P
     if not runs:
         raise BenchError("The sweep has no runs.")
     variants = [settings for _, settings in distinct.values()]
-    _check_sweep_wide(variants)
+    check_sweep_wide(variants)
     if not stored:
         refuse_unused_settings([spec.config for spec, _ in distinct.values()])
     names = dict(zip(distinct, name_runs(variants), strict=True))
-    specs = [
-        replace(
-            spec,
-            name=f"{names[identity][0]}-seed{seed}",
-            swept=names[identity][1],
-            config=spec.config.model_copy(update={"seed": seed}),
-        )
-        for (identity, seed), spec in runs.items()
-    ]
+    specs = []
+    for (identity, seed), spec in runs.items():
+        name, swept = names[identity]
+        config = spec.config.changed(seed=seed)
+        specs.append(replace(spec, name=f"{name}-seed{seed}", swept=swept, config=config))
     return Plan(specs, stored or replace(manifest, starts=planner.starts, stopping_rule=make_rule(specs)))
-
-
-def _check_sweep_wide(variants: list[dict[str, Any]]) -> None:
-    for key in {key for settings in variants for key in settings if key.startswith(_SWEEP_WIDE)}:
-        if any(settings.get(key) != variants[0].get(key) for settings in variants):
-            raise BenchError(f"`{key}` holds for a whole sweep, and cannot be swept. Give it one value.")
 
 
 class _Planner:
@@ -140,7 +115,7 @@ class _Planner:
 
     def prepare(self, config: RunConfig) -> RunSpec:
         check_models(config)
-        config = config.model_copy(update={"sampler": with_absolute_paths(config.sampler)})
+        config = config.changed(sampler=with_absolute_paths(config.sampler))
         if (command := command_of(config.sampler)) is None:
             build_sampler(config.sampler)
         problem, prompt = self._problem(config), config.prompt
@@ -207,18 +182,12 @@ def _resolve_config(config: RunConfig, problem: Problem) -> RunConfig:
     where = {"path": absolute(config.problem.path)} if config.problem.path else {"id": problem.id}
     start_from = absolute(config.problem.start_from)
     readable = tuple(str(Path(path).expanduser().absolute()) for path in config.problem.readable)
-    return config.model_copy(
-        update={
-            "budget": _budget(config),
-            "output_dir": str(output_dir),
-            "problem": config.problem.model_copy(
-                update={**where, "readable": readable, "start_from": start_from}
-            ),
-            "prompt": config.prompt.model_copy(
-                update={"template_file": absolute(config.prompt.template_file)}
-            ),
-            "tracking": config.tracking.model_copy(update={"uri": uri and resolve_uri(uri, output_dir)}),
-        }
+    return config.changed(
+        budget=_budget(config),
+        output_dir=str(output_dir),
+        problem=config.problem.changed(**where, readable=readable, start_from=start_from),
+        prompt=config.prompt.changed(template_file=absolute(config.prompt.template_file)),
+        tracking=config.tracking.changed(uri=uri and resolve_uri(uri, output_dir)),
     )
 
 
@@ -235,4 +204,4 @@ def _budget(config: RunConfig) -> BudgetConfig:
         )
     if calls is None and not budget.limits:
         calls = config.model.default_calls
-    return budget.model_copy(update={"calls": calls})
+    return budget.changed(calls=calls)

@@ -8,12 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from autoresearch_bench.config.settings import (
-    RunConfig,
-    flatten,
-    is_overridable,
-    qualify_setting_names,
-)
+from autoresearch_bench.config.settings import RunConfig, flatten, is_overridable, qualify_setting_names
 from autoresearch_bench.config.validation import validate
 from autoresearch_bench.core import revisions
 from autoresearch_bench.core.errors import BenchError
@@ -25,8 +20,8 @@ from autoresearch_bench.runtime.secrets import HIDDEN, redact_url
 from autoresearch_bench.store.manifest import MANIFEST, Manifest, PlannedRun, read_manifest
 from autoresearch_bench.store.migrations.problem_hash import matches_stored_hash
 from autoresearch_bench.sweep.compose.overrides import apply_overrides, read_overrides
+from autoresearch_bench.sweep.plan.checks import refuse_unused_settings
 from autoresearch_bench.sweep.plan.planner import Plan, make_plan
-from autoresearch_bench.sweep.plan.unused_settings import refuse_unused_settings
 from autoresearch_bench.tracking.backend.uri import sqlite_path
 from autoresearch_bench.tracking.locate import read_sweep
 
@@ -107,10 +102,8 @@ def _match_stored(plan: Plan, manifest: Manifest) -> Plan:
             "`compare` reads several sweeps together."
         )
     by_name = stored.keys() == {spec.name for spec in plan.runs}
-    pairs = [
-        (spec, stored[spec.name] if by_name else run)
-        for spec, run in zip(plan.runs, manifest.runs, strict=True)
-    ]
+    matches = [stored[spec.name] for spec in plan.runs] if by_name else manifest.runs
+    pairs = list(zip(plan.runs, matches, strict=True))
     for spec, run in pairs:
         _refuse(manifest, _changed_settings(spec.config, run) or _changed_sources(spec, run, manifest))
         if manifest.stopping_rule and spec.config.stored()["budget"] != run.config["budget"]:
@@ -166,9 +159,7 @@ def _with_secrets(config: RunConfig) -> RunConfig:
         return config
     if redact_url(from_environment) != uri:
         raise BenchError("The secret in tracking.uri was not stored. Give tracking.uri again.")
-    return config.model_copy(
-        update={"tracking": config.tracking.model_copy(update={"uri": from_environment})}
-    )
+    return config.changed(tracking=config.tracking.changed(uri=from_environment))
 
 
 def _brief(value: Any) -> str:

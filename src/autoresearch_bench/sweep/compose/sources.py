@@ -1,10 +1,11 @@
-"""Makes each sampler entry point an option of Hydra's `sampler` group."""
+"""Gives Hydra two more sources of configs: the sampler entry points, and the files under `--config-dir`."""
 
 from __future__ import annotations
 
 from functools import cache
 from pathlib import Path
 
+from hydra._internal.core_plugins.file_config_source import FileConfigSource
 from hydra.core.config_search_path import ConfigSearchPath, SearchPathQuery
 from hydra.core.object_type import ObjectType
 from hydra.core.plugins import Plugins
@@ -12,6 +13,9 @@ from hydra.plugins.config_source import ConfigResult, ConfigSource
 from hydra.plugins.search_path_plugin import SearchPathPlugin
 from omegaconf import OmegaConf
 
+from autoresearch_bench.config.text import read_text
+from autoresearch_bench.config.yaml_file import read_yaml
+from autoresearch_bench.core.errors import BenchError
 from autoresearch_bench.plugins import SAMPLERS
 from autoresearch_bench.samplers.loading import plugin_settings
 
@@ -55,3 +59,20 @@ class _PluginSource(ConfigSource):
 
     def list(self, config_path: str, results_filter: ObjectType | None) -> list[str]:
         return [] if results_filter == ObjectType.GROUP else SAMPLERS.names()
+
+
+class UserSource(FileConfigSource):
+    """Hydra's source of files, with our encodings and with errors that name the file and the line."""
+
+    @staticmethod
+    def scheme() -> str:
+        return "user"
+
+    def load_config(self, config_path: str) -> ConfigResult:
+        path = Path(self.path, self._normalize_file_name(config_path))
+        if not read_yaml(path).data and config_path.startswith(("sampler/", "experiment/")):
+            raise BenchError(f"{path} is empty. Write its settings, or start it with `defaults: [OPTION]`.")
+        text = read_text(path)
+        return ConfigResult(
+            self.provider, self.full_path(), OmegaConf.create(text), self._get_header_dict(text)
+        )
