@@ -9,7 +9,10 @@ import pytest
 import autoresearch_bench
 
 SOURCE = Path(autoresearch_bench.__file__).parent
-DOORS = [".".join(stub.parent.relative_to(SOURCE.parent).parts) for stub in sorted(SOURCE.rglob("*.pyi"))]
+
+
+def packages_with(name):
+    return [".".join(file.parent.relative_to(SOURCE.parent).parts) for file in sorted(SOURCE.rglob(name))]
 
 
 def imported_modules(file):
@@ -21,6 +24,7 @@ def imported_modules(file):
 
 
 def test_no_import_reaches_into_another_package():
+    packages = packages_with("__init__.py")
     reaching = [
         f"{file.relative_to(SOURCE)} imports {module}"
         for file in SOURCE.rglob("*.py")
@@ -28,12 +32,12 @@ def test_no_import_reaches_into_another_package():
         if module.startswith("autoresearch_bench.")
         and module.count(".") > 1
         and module.split(".")[1] != file.relative_to(SOURCE).parts[0]
-        and module not in DOORS
+        and module not in packages
     ]
     assert reaching == []
 
 
-@pytest.mark.parametrize("door", DOORS)
-def test_a_door_has_every_name_that_it_offers(door):
+@pytest.mark.parametrize("door", packages_with("__init__.pyi"))
+def test_a_lazy_door_has_every_name_that_it_offers(door):
     package = importlib.import_module(door)
     assert [name for name in package.__all__ if not hasattr(package, name)] == []

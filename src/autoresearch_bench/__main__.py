@@ -1,5 +1,5 @@
 import sys
 
-from autoresearch_bench.cli.main import main
+from autoresearch_bench.cli import main
 
 sys.exit(main())

@@ -9,15 +9,12 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
-from autoresearch_bench.core.errors import BenchError
-from autoresearch_bench.core.log import log_to_stderr
-from autoresearch_bench.core.records import Evaluation
-from autoresearch_bench.samplers.contract_check import check_sampler
-from autoresearch_bench.samplers.loading import build_sampler
+from autoresearch_bench.core import BenchError, Evaluation, log_to_stderr
+from autoresearch_bench.samplers import build_sampler, check_sampler
 
 if TYPE_CHECKING:
-    from autoresearch_bench.reports.compare.comparison import Comparison
-    from autoresearch_bench.store.discovery import Loaded
+    from autoresearch_bench.reports.compare import Comparison
+    from autoresearch_bench.store import Loaded
 
 logger = logging.getLogger(__name__)
 
@@ -32,9 +29,8 @@ def run_sweep(*overrides: str | Sequence[str], config_dir: Folder | None = None)
 
     Raises BenchError for a mistake, and when a run fails.
     """
-    from autoresearch_bench.cli.sweep.launch import describe_stop, launch
-    from autoresearch_bench.sweep.compose.grid import expand
-    from autoresearch_bench.sweep.plan.resume import plan_launch
+    from autoresearch_bench.cli import describe_stop, launch
+    from autoresearch_bench.sweep import expand, plan_launch
 
     log_to_stderr()
     texts = [text for given in overrides for text in ([given] if isinstance(given, str) else given)]
@@ -60,7 +56,7 @@ def load_results(
 
     `texts` adds each step's prompt, reasoning, reply, code and feedback.
     """
-    from autoresearch_bench.store.results.rows import run_row, step_rows
+    from autoresearch_bench.store import run_row, step_rows
 
     if per not in ("run", "step"):
         raise BenchError(f"`per` should be 'run' or 'step' (it is {per!r}).")
@@ -83,8 +79,8 @@ def compare_runs(
     directions: Directions | None = None,
 ) -> Comparison:
     """Compares runs, as the `compare` command does. The arguments are its flags."""
-    from autoresearch_bench.analysis.compare.build import build_report
-    from autoresearch_bench.reports.compare.comparison import Comparison
+    from autoresearch_bench.analysis.compare import build_report
+    from autoresearch_bench.reports.compare import Comparison
 
     loaded = _load(folders, directions)
     return Comparison(build_report(loaded, baseline=baseline, at=at, where=where, score=score))
@@ -100,7 +96,7 @@ def evaluate_program(
     allow_unconfined: bool = False,
 ) -> Evaluation:
     """Scores a program's text in the sandbox, or on the held-out test. `problem` is an id or a folder."""
-    from autoresearch_bench.engine.scoring import evaluate_all, find_problem
+    from autoresearch_bench.engine import evaluate_all, find_problem
 
     log_to_stderr()
     found = find_problem(str(problem), timeout_s, parameters=dict(parameters or {}))
@@ -109,8 +105,8 @@ def evaluate_program(
 
 
 def _load(folders: Sequence[Folder], directions: Directions | None) -> Loaded:
-    from autoresearch_bench.problems.catalog import direction_lookup
-    from autoresearch_bench.store.discovery import load_runs
+    from autoresearch_bench.problems import direction_lookup
+    from autoresearch_bench.store import load_runs
 
     if not folders:
         raise BenchError("Name at least one folder of runs, such as `outputs`.")

@@ -4,14 +4,11 @@ The built-ins are registered in the same way, in pyproject.toml. Only `load` imp
 one affects only the commands that use it.
 """
 
-from __future__ import annotations
-
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
 from typing import Any, NamedTuple
 
-from autoresearch_bench.core.errors import BenchError
-from autoresearch_bench.core.utils import grouped
+from autoresearch_bench.core import BenchError, grouped
 
 
 class PluginGroup(NamedTuple):

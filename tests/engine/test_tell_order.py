@@ -42,7 +42,7 @@ def test_a_run_resumes_from_any_line_and_extends_in_the_order_that_it_had(go, se
         assert (len(after), after[:16], len(server.requests)) == (20, before, 20 - kept)
 
 
-@pytest.mark.parametrize("name", samplers.__all__)
+@pytest.mark.parametrize("name", [name for name in samplers.__all__ if name[1:].endswith("Sampler")])
 def test_the_built_in_samplers_take_trials_in_any_order(name):
     inner = {"_target_": "autoresearch_bench.samplers.IterativeSampler"}
     sampler = partial(getattr(samplers, name), **({"inner": inner} if name == "HalvingSampler" else {}))

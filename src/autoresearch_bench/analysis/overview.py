@@ -3,8 +3,6 @@
 The records' fields are the keys of `show --json`, which docs/debugging.md lists.
 """
 
-from __future__ import annotations
-
 import json
 from collections import Counter
 from collections.abc import Sequence
@@ -13,10 +11,8 @@ from pathlib import PurePath
 
 from autoresearch_bench.analysis.stored_settings import stored_settings
 from autoresearch_bench.analysis.study.interim import skipped_by_early_stop, studies_in
-from autoresearch_bench.core.utils import grouped
-from autoresearch_bench.store.discovery import Loaded, UnstartedRun
-from autoresearch_bench.store.results.error_groups import ErrorGroup, commonest_errors, has_failed
-from autoresearch_bench.store.results.run_result import RunResult
+from autoresearch_bench.core import grouped
+from autoresearch_bench.store import ErrorGroup, Loaded, RunResult, UnstartedRun, commonest_errors, has_failed
 
 MAX_ERRORS = 10
 """The kinds of error that are listed for each strategy."""

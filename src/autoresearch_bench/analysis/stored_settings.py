@@ -3,13 +3,9 @@
 `RunConfig` cannot serve, since an imported run has only some of the settings, or none.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 
-from autoresearch_bench.store.discovery import UnstartedRun
-from autoresearch_bench.store.files import load_record
-from autoresearch_bench.store.results.run_result import RunResult
+from autoresearch_bench.store import RunResult, UnstartedRun, load_record
 
 AnyRun = RunResult | UnstartedRun
 

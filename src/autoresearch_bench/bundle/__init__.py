@@ -2,3 +2,7 @@
 
 Start with `packer`, which writes one. `reader` opens one, and `verifier` scores its winners.
 """
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

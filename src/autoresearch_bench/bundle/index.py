@@ -1,7 +1,5 @@
 """Reads a bundle through `bundle.json`, which holds each file's hash and each problem's definition."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Iterator
 from dataclasses import replace
@@ -9,15 +7,19 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from autoresearch_bench.config.json_file import read_json
-from autoresearch_bench.core.errors import BenchError
-from autoresearch_bench.core.hashing import sha256_of
-from autoresearch_bench.core.problem import Problem
-from autoresearch_bench.core.version import __version__
-from autoresearch_bench.store.archive import INDEX, PROBLEMS, SWEEPS
-from autoresearch_bench.store.files import DAMAGE, FORMAT_VERSION, describe_damage
-from autoresearch_bench.store.migrations.chain import migrate_file
-from autoresearch_bench.store.results.run_result import RunResult
+from autoresearch_bench.config import read_json
+from autoresearch_bench.core import BenchError, Problem, sha256_of
+from autoresearch_bench.store import (
+    DAMAGE,
+    FORMAT_VERSION,
+    INDEX,
+    PROBLEMS,
+    SWEEPS,
+    RunResult,
+    describe_damage,
+)
+from autoresearch_bench.store.migrations import migrate_file
+from autoresearch_bench.version import __version__
 
 MAX_INDEX_MB = 512
 

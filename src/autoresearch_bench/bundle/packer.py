@@ -1,7 +1,5 @@
 """Writes a bundle: the journals, the configs and the problems' files."""
 
-from __future__ import annotations
-
 import hashlib
 import itertools
 import json
@@ -18,16 +16,9 @@ import yaml
 from autoresearch_bench.bundle.index import Index, PackedProblem
 from autoresearch_bench.bundle.redaction import Redactor
 from autoresearch_bench.bundle.study import ProblemLoader, load_study
-from autoresearch_bench.core.errors import BenchError
-from autoresearch_bench.core.hashing import digest
-from autoresearch_bench.core.problem import Problem
-from autoresearch_bench.core.utils import grouped
-from autoresearch_bench.problems.identity import granted_hash
-from autoresearch_bench.store.archive import INDEX, PROBLEMS, SWEEPS
-from autoresearch_bench.store.files import to_json
-from autoresearch_bench.store.journal.journal import JOURNAL
-from autoresearch_bench.store.manifest import MANIFEST
-from autoresearch_bench.store.results.run_result import RunResult
+from autoresearch_bench.core import BenchError, Problem, digest, grouped
+from autoresearch_bench.problems import granted_hash
+from autoresearch_bench.store import INDEX, JOURNAL, MANIFEST, PROBLEMS, SWEEPS, RunResult, to_json
 
 logger = logging.getLogger(__name__)
 

@@ -1,7 +1,5 @@
 """Opens what `verify` is given, and finds the problem under which each run is to be scored."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path, PurePath
@@ -9,15 +7,11 @@ from typing import Any
 
 from autoresearch_bench.bundle.index import Bundle
 from autoresearch_bench.bundle.study import ProblemLoader, load_study
-from autoresearch_bench.config.settings import ProblemConfig
-from autoresearch_bench.config.validation import normal_name
-from autoresearch_bench.core.errors import BenchError
-from autoresearch_bench.core.problem import Problem
-from autoresearch_bench.problems import load_problem
-from autoresearch_bench.problems.identity import granted_hash
-from autoresearch_bench.store.archive import INDEX, unpacked
-from autoresearch_bench.store.migrations.problem_hash import matches_stored_hash
-from autoresearch_bench.store.results.run_result import RunResult
+from autoresearch_bench.config import ProblemConfig, normal_name
+from autoresearch_bench.core import BenchError, Problem
+from autoresearch_bench.problems import granted_hash, load_problem
+from autoresearch_bench.store import INDEX, RunResult, unpacked
+from autoresearch_bench.store.migrations import matches_stored_hash
 
 
 class OpenStudy:

@@ -3,8 +3,6 @@
 Prompts, replies and programs are the evidence, so they stay as they are, but for a key.
 """
 
-from __future__ import annotations
-
 import os
 import re
 import socket
@@ -12,7 +10,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from autoresearch_bench.runtime.secrets import (
+from autoresearch_bench.runtime import (
     HIDDEN,
     KNOWN_SHAPE,
     SHORTEST_KEY,
@@ -20,7 +18,7 @@ from autoresearch_bench.runtime.secrets import (
     names_a_secret,
     seems_to_hold_key,
 )
-from autoresearch_bench.store.files import to_json
+from autoresearch_bench.store import to_json
 
 REDACTED = "/redacted"
 

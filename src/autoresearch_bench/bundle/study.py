@@ -1,19 +1,13 @@
 """Runs together with the problems that scored them: what `bundle` packs and `verify` checks."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from pathlib import Path
 
-from autoresearch_bench.config.settings import EvaluationConfig, ProblemConfig
-from autoresearch_bench.core.errors import BenchError
-from autoresearch_bench.core.problem import Problem
-from autoresearch_bench.problems import load_problem
-from autoresearch_bench.problems.identity import problem_hashes
-from autoresearch_bench.store.discovery import Loaded, load_runs
-from autoresearch_bench.store.journal.journal import JOURNAL
-from autoresearch_bench.store.migrations.problem_hash import matches_stored_hash
-from autoresearch_bench.store.results.run_result import RunResult
+from autoresearch_bench.config import EvaluationConfig, ProblemConfig
+from autoresearch_bench.core import BenchError, Problem
+from autoresearch_bench.problems import load_problem, problem_hashes
+from autoresearch_bench.store import JOURNAL, Loaded, RunResult, load_runs
+from autoresearch_bench.store.migrations import matches_stored_hash
 
 
 def load_study(paths: Sequence[Path]) -> Loaded:

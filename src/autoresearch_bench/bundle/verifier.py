@@ -1,20 +1,15 @@
 """Scores each run's winner again, under the seeds that the run used, and compares it with the record."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from autoresearch_bench.core.errors import BenchError
-from autoresearch_bench.core.problem import Problem
-from autoresearch_bench.core.records import Evaluation
-from autoresearch_bench.engine.meter import evaluation_seeds
+from autoresearch_bench.core import BenchError, Evaluation, Problem
+from autoresearch_bench.engine import evaluation_seeds
 from autoresearch_bench.sandbox import Sandbox
-from autoresearch_bench.store.journal.records import Purpose, median_of
-from autoresearch_bench.store.migrations.seeds import legacy_seeds
-from autoresearch_bench.store.results.run_result import RunResult
+from autoresearch_bench.store import Purpose, RunResult, median_of
+from autoresearch_bench.store.migrations import legacy_seeds
 
 Verdict = Literal["same", "differs", "varies", "not checked"]
 

@@ -1,18 +1,15 @@
 """`bundle`: packs a study for a reviewer."""
 
-from __future__ import annotations
-
 import argparse
 import tempfile
 from functools import partial
 from pathlib import Path
 
-from autoresearch_bench.bundle.packer import Packer
+from autoresearch_bench.bundle import Packer
 from autoresearch_bench.cli.flags import Parser
 from autoresearch_bench.cli.output import write_report
-from autoresearch_bench.core.errors import BenchError
-from autoresearch_bench.core.terminal import counted
-from autoresearch_bench.runtime.files import writing
+from autoresearch_bench.core import BenchError, counted
+from autoresearch_bench.runtime import writing
 
 
 def add_arguments(parser: Parser) -> None:

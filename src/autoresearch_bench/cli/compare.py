@@ -1,18 +1,15 @@
 """`compare`: compares runs at equal spend, as text, JSON, CSV, a page, LaTeX or a figure."""
 
-from __future__ import annotations
-
 import argparse
 from pathlib import Path
 
-from autoresearch_bench.analysis.compare.build import build_report
-from autoresearch_bench.analysis.compare.report import Report
+from autoresearch_bench.analysis.compare import Report, build_report
 from autoresearch_bench.cli.flags import Parser
 from autoresearch_bench.cli.output import warn_of_skipped, write_report
-from autoresearch_bench.core.errors import BenchError
-from autoresearch_bench.problems.catalog import direction_lookup
-from autoresearch_bench.reports.compare.comparison import FIGURE_FORMATS, Comparison
-from autoresearch_bench.store.discovery import load_runs
+from autoresearch_bench.core import BenchError
+from autoresearch_bench.problems import direction_lookup
+from autoresearch_bench.reports.compare import FIGURE_FORMATS, Comparison
+from autoresearch_bench.store import load_runs
 
 _AT = "the spend to compare at, in calls, tokens, usd, evaluations or cpu_s (default: the most common budget)"
 _BASELINE = (

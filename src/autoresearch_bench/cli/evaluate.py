@@ -1,7 +1,5 @@
 """`evaluate`: scores programs as a run would, without Ray or a model."""
 
-from __future__ import annotations
-
 import argparse
 import json
 from pathlib import Path
@@ -10,12 +8,9 @@ from typing import Any
 import yaml
 
 from autoresearch_bench.cli.flags import Parser
-from autoresearch_bench.config.settings import EvaluationConfig
-from autoresearch_bench.config.validation import validate
-from autoresearch_bench.core.errors import BenchError
-from autoresearch_bench.core.records import Evaluation
-from autoresearch_bench.core.terminal import plain, table
-from autoresearch_bench.engine.scoring import evaluate_all, find_problem
+from autoresearch_bench.config import EvaluationConfig, validate
+from autoresearch_bench.core import BenchError, Evaluation, plain, table
+from autoresearch_bench.engine import evaluate_all, find_problem
 from autoresearch_bench.problems import read_program
 
 

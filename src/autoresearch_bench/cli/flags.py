@@ -1,7 +1,5 @@
 """The kinds of flag that the commands have, and the flags that several share."""
 
-from __future__ import annotations
-
 import argparse
 from typing import Any
 

@@ -1,17 +1,13 @@
 """`frameworks`: lists the presets, and installs them ahead of a run."""
 
-from __future__ import annotations
-
 import argparse
 from typing import get_args
 
 from autoresearch_bench.cli.flags import Parser
-from autoresearch_bench.config.validation import normal_name, suggest
-from autoresearch_bench.core.errors import BenchError
-from autoresearch_bench.core.terminal import table
-from autoresearch_bench.frameworks.command import Command, Preset, command_of
-from autoresearch_bench.frameworks.environments import Environment
-from autoresearch_bench.sweep.compose.grid import expand
+from autoresearch_bench.config import normal_name, suggest
+from autoresearch_bench.core import BenchError, table
+from autoresearch_bench.frameworks import Command, Environment, Preset, command_of
+from autoresearch_bench.sweep import expand
 
 _PRESETS = get_args(Preset)
 

@@ -1,21 +1,15 @@
 """`import`: loads stored runs and other tools' results into MLflow."""
 
-from __future__ import annotations
-
 import argparse
 import logging
 from pathlib import Path
 
 from autoresearch_bench.cli.flags import DEFAULT_STORE, Parser
 from autoresearch_bench.cli.output import warn_of_skipped
-from autoresearch_bench.core.errors import BenchError
-from autoresearch_bench.core.terminal import counted, plain
-from autoresearch_bench.core.utils import grouped
-from autoresearch_bench.problems.catalog import direction_lookup
-from autoresearch_bench.store.discovery import load_runs
-from autoresearch_bench.store.results.run_result import RunResult
-from autoresearch_bench.tracking import RunWriter, resolve_uri
-from autoresearch_bench.tracking.backend.uri import default_experiment
+from autoresearch_bench.core import BenchError, counted, grouped, plain
+from autoresearch_bench.problems import direction_lookup
+from autoresearch_bench.store import RunResult, load_runs
+from autoresearch_bench.tracking import RunWriter, default_experiment, resolve_uri
 
 logger = logging.getLogger(__name__)
 

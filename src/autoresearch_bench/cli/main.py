@@ -1,7 +1,5 @@
 """The `autoresearch-bench` command. Each subcommand is a module that is imported only when called."""
 
-from __future__ import annotations
-
 import argparse
 import importlib
 import io
@@ -9,11 +7,7 @@ import os
 import sys
 from collections.abc import Sequence
 
-from autoresearch_bench.cli.flags import Parser
-from autoresearch_bench.core.errors import BenchError
-from autoresearch_bench.core.log import log_to_stderr
-from autoresearch_bench.core.terminal import plain
-from autoresearch_bench.core.version import __version__
+from autoresearch_bench.version import __version__
 
 COMMANDS = {
     "run": ("run", "Run a sweep, composed by Hydra or from a one-file experiment"),
@@ -35,6 +29,9 @@ COMMANDS = {
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = list(sys.argv[1:] if argv is None else argv)
     command = _command_parser().parse_args(arguments[:1]).command
+    from autoresearch_bench.cli.flags import Parser  # Not before, so that --help is quick.
+    from autoresearch_bench.core import BenchError, log_to_stderr, plain
+
     module_name, summary = COMMANDS[command]
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")

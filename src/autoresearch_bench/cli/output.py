@@ -1,16 +1,12 @@
 """Writes the files that a command's flags name, and warns of the runs that it could not read."""
 
-from __future__ import annotations
-
 import logging
 from collections.abc import Iterable
 from pathlib import Path
 
-from autoresearch_bench.core.errors import BenchError
-from autoresearch_bench.runtime.files import writing
-from autoresearch_bench.store.journal.journal import JOURNAL
-from autoresearch_bench.store.manifest import MANIFEST
-from autoresearch_bench.store.results.result_file import BEST_PROGRAM, RESULT
+from autoresearch_bench.core import BenchError
+from autoresearch_bench.runtime import writing
+from autoresearch_bench.store import BEST_PROGRAM, JOURNAL, MANIFEST, RESULT
 
 logger = logging.getLogger(__name__)
 

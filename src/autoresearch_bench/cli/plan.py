@@ -1,15 +1,12 @@
 """`plan`: estimates from a pilot the seeds and the spend that a study needs."""
 
-from __future__ import annotations
-
 import argparse
 
-from autoresearch_bench.analysis.study.sample_size import plan_study
+from autoresearch_bench.analysis.study import plan_study
 from autoresearch_bench.cli.compare import add_comparison_arguments, report_from_arguments
 from autoresearch_bench.cli.flags import Parser
 from autoresearch_bench.cli.output import warn_of_skipped
-from autoresearch_bench.reports.document import plan_json
-from autoresearch_bench.reports.plan import plan_text
+from autoresearch_bench.reports import plan_json, plan_text
 
 
 def add_arguments(parser: Parser) -> None:

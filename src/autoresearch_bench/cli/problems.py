@@ -1,17 +1,13 @@
 """`problems`: lists the problems, with their cautions."""
 
-from __future__ import annotations
-
 import argparse
 import json
 import logging
 from typing import Any
 
 from autoresearch_bench.cli.flags import Parser
-from autoresearch_bench.config.settings import ProblemConfig
-from autoresearch_bench.core.errors import BenchError
-from autoresearch_bench.core.problem import Problem
-from autoresearch_bench.core.terminal import plain, table
+from autoresearch_bench.config import ProblemConfig
+from autoresearch_bench.core import BenchError, Problem, plain, table
 from autoresearch_bench.problems import library_ids, load_problem, problem_ids
 
 logger = logging.getLogger(__name__)

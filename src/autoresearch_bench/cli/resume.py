@@ -1,13 +1,11 @@
 """`resume`: finishes or extends a sweep."""
 
-from __future__ import annotations
-
 import argparse
 from pathlib import Path
 
 from autoresearch_bench.cli.flags import Parser
 from autoresearch_bench.cli.sweep.launch import exit_status, launch
-from autoresearch_bench.sweep.plan.resume import plan_resume
+from autoresearch_bench.sweep import plan_resume
 
 
 def add_arguments(parser: Parser) -> None:

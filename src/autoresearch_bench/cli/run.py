@@ -1,7 +1,5 @@
 """`run`: launches a sweep from Hydra overrides or an experiment file."""
 
-from __future__ import annotations
-
 import argparse
 import sys
 from pathlib import Path
@@ -10,11 +8,9 @@ import hydra
 
 from autoresearch_bench.cli.flags import Parser
 from autoresearch_bench.cli.sweep.launch import exit_status, launch
-from autoresearch_bench.core.errors import BenchError
+from autoresearch_bench.core import BenchError
 from autoresearch_bench.plugins import SAMPLERS
-from autoresearch_bench.sweep.compose.composer import CONF, register_options
-from autoresearch_bench.sweep.compose.grid import expand
-from autoresearch_bench.sweep.plan.resume import plan_launch
+from autoresearch_bench.sweep import CONF, expand, plan_launch, register_options
 
 _EXAMPLES = """\
 examples:
@@ -57,7 +53,7 @@ def main(args: argparse.Namespace) -> int:
     if args.config:
         if args.cfg or args.info or args.config_dir or args.config_name != "config":
             raise BenchError("--config runs a one-file experiment, which Hydra's flags do not apply to.")
-        from autoresearch_bench.sweep.compose.experiment_file import read_experiment
+        from autoresearch_bench.sweep import read_experiment
 
         configs = read_experiment(args.config, args.overrides)
     elif args.cfg or args.info:

@@ -1,25 +1,19 @@
 """`show`: prints the state and the commonest errors of a sweep or a run, or one whole trial."""
 
-from __future__ import annotations
-
 import argparse
 import json
 import shlex
 from dataclasses import asdict
 from pathlib import Path
 
-from autoresearch_bench.analysis.overview import sweep_overviews
+from autoresearch_bench.analysis import sweep_overviews
 from autoresearch_bench.cli.flags import Parser
 from autoresearch_bench.cli.output import warn_of_skipped, write_report
-from autoresearch_bench.core.errors import BenchError
-from autoresearch_bench.core.terminal import counted, plain
-from autoresearch_bench.problems.catalog import direction_lookup
-from autoresearch_bench.reports.overview import overview_text
-from autoresearch_bench.reports.viewer.explorer import explorer_page
-from autoresearch_bench.reports.viewer.trial import find_trial, trial_text
-from autoresearch_bench.store.discovery import Loaded, load_runs
-from autoresearch_bench.store.results.run_result import RunResult
-from autoresearch_bench.store.results.transcript import Transcript
+from autoresearch_bench.core import BenchError, counted, plain
+from autoresearch_bench.problems import direction_lookup
+from autoresearch_bench.reports import overview_text
+from autoresearch_bench.reports.viewer import explorer_page, find_trial, trial_text
+from autoresearch_bench.store import Loaded, RunResult, Transcript, load_runs
 
 
 def add_arguments(parser: Parser) -> None:

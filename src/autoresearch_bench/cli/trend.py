@@ -1,25 +1,23 @@
 """`trend`: fits trends over MLflow's history, tags regressions, and gates CI."""
 
-from __future__ import annotations
-
 import argparse
 import json
 import logging
 from collections.abc import Sequence
 from pathlib import Path
 
-from autoresearch_bench.analysis.trend.analyzer import RunTrendAnalyzer
-from autoresearch_bench.analysis.trend.gate import Gate
-from autoresearch_bench.analysis.trend.report import RunTrendReport, series_label
+from autoresearch_bench.analysis.trend import Gate, RunTrendAnalyzer, RunTrendReport, series_label
 from autoresearch_bench.cli.flags import DEFAULT_STORE, Parser
-from autoresearch_bench.config.settings import TrendConfig
-from autoresearch_bench.config.validation import suggest
-from autoresearch_bench.core.errors import BenchError
-from autoresearch_bench.reports.trend.text import trend_document, trend_text
-from autoresearch_bench.tracking import resolve_uri
-from autoresearch_bench.tracking.history import History
-from autoresearch_bench.tracking.lag import describe_lag, possibly_lagging_sweeps
-from autoresearch_bench.tracking.locate import read_sweep
+from autoresearch_bench.config import TrendConfig, suggest
+from autoresearch_bench.core import BenchError
+from autoresearch_bench.reports.trend import trend_document, trend_text
+from autoresearch_bench.tracking import (
+    History,
+    describe_lag,
+    possibly_lagging_sweeps,
+    read_sweep,
+    resolve_uri,
+)
 
 logger = logging.getLogger(__name__)
 
@@ -112,7 +110,7 @@ def _check_points(reports: Sequence[RunTrendReport], least: int) -> None:
 
 
 def _plot(reports: Sequence[RunTrendReport], path: Path) -> None:
-    from autoresearch_bench.reports.trend.plot import MAX_PANELS, plot_trends
+    from autoresearch_bench.reports.trend import MAX_PANELS, plot_trends
 
     plot_trends(reports, path)
     drawn = f"the worst {MAX_PANELS}" if len(reports) > MAX_PANELS else len(reports)

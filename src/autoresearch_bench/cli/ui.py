@@ -1,7 +1,5 @@
 """`ui`: serves MLflow's UI on loopback."""
 
-from __future__ import annotations
-
 import argparse
 import logging
 import signal
@@ -9,13 +7,9 @@ from pathlib import Path
 from urllib.parse import quote, urlencode
 
 from autoresearch_bench.cli.flags import Parser
-from autoresearch_bench.config.settings import TrackingConfig
-from autoresearch_bench.core.errors import InfrastructureError
-from autoresearch_bench.core.terminal import plain
-from autoresearch_bench.tracking import resolve_uri
-from autoresearch_bench.tracking.history import History
-from autoresearch_bench.tracking.locate import find_store, find_sweep
-from autoresearch_bench.tracking.ui_server import DEFAULT_PORT, HOST, choose_port, serving
+from autoresearch_bench.config import TrackingConfig
+from autoresearch_bench.core import InfrastructureError, plain
+from autoresearch_bench.tracking import History, find_store, find_sweep, resolve_uri, ui_server
 
 logger = logging.getLogger(__name__)
 
@@ -23,7 +17,7 @@ logger = logging.getLogger(__name__)
 def add_arguments(parser: Parser) -> None:
     parser.value("folder", "DIR", "a sweep's or an output folder", Path, nargs="?")
     parser.value("--tracking-uri", "URI", "default: DIR's store, MLFLOW_TRACKING_URI or outputs/mlflow.db")
-    parser.add_argument("--port", type=int, help=f"default: {DEFAULT_PORT}, or any that is free")
+    parser.add_argument("--port", type=int, help=f"default: {ui_server.DEFAULT_PORT}, or any that is free")
 
 
 def main(args: argparse.Namespace) -> int:
@@ -38,13 +32,13 @@ def main(args: argparse.Namespace) -> int:
     if uri.startswith(("http://", "https://")):
         print(plain(f"The store is a server with its own UI: {history.name.rstrip('/')}{page}"))
         return 0
-    port = choose_port(args.port)
+    port = ui_server.choose_port(args.port)
     logger.info(f"Starting MLflow on {history.name}")
     for stop in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(stop, signal.default_int_handler)
     try:
-        with serving(uri, port) as server:
-            print(f"Open http://{HOST}:{port}{page}  (Ctrl-C stops it)", flush=True)
+        with ui_server.serving(uri, port) as server:
+            print(f"Open http://{ui_server.HOST}:{port}{page}  (Ctrl-C stops it)", flush=True)
             status = server.wait()
     except KeyboardInterrupt:
         return 0

@@ -1,7 +1,5 @@
 """`verify`: checks a bundle's files, and scores its winners again without a model."""
 
-from __future__ import annotations
-
 import argparse
 import json
 import logging
@@ -9,16 +7,12 @@ from collections import Counter
 from dataclasses import asdict, replace
 from pathlib import Path
 
-from autoresearch_bench.bundle.reader import OpenStudy
-from autoresearch_bench.bundle.verifier import Check, Verifier
+from autoresearch_bench.bundle import Check, OpenStudy, Verifier
 from autoresearch_bench.cli.flags import Parser
-from autoresearch_bench.config.settings import EvaluationConfig
-from autoresearch_bench.config.validation import validate
-from autoresearch_bench.core.errors import BenchError
-from autoresearch_bench.core.problem import Problem
-from autoresearch_bench.core.terminal import counted, one_line, table
+from autoresearch_bench.config import EvaluationConfig, validate
+from autoresearch_bench.core import BenchError, Problem, counted, one_line, table
 from autoresearch_bench.sandbox import Sandbox
-from autoresearch_bench.store.results.run_result import RunResult
+from autoresearch_bench.store import RunResult
 
 logger = logging.getLogger(__name__)
 

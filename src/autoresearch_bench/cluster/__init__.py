@@ -4,3 +4,7 @@
 Both import Ray, which reads some settings as it is imported, so import them only once a `RaySession` is
 connected.
 """
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

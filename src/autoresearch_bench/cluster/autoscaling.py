@@ -5,8 +5,6 @@ run. Unlike `request_resources`, which is one value for the whole cluster that s
 the tasks of several sweeps add up, and they end with their driver even if that is killed.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from typing import Any
 
@@ -14,7 +12,7 @@ import ray
 
 from autoresearch_bench.cluster import worker
 from autoresearch_bench.cluster.nodes import task_options
-from autoresearch_bench.core.evaluators import Limits
+from autoresearch_bench.core import Limits
 
 _placeholder: Any = ray.remote(max_retries=0)(worker.do_nothing)
 

@@ -1,13 +1,11 @@
 """The Ray actor that sends model requests."""
 
-from __future__ import annotations
-
 import asyncio
 import gc
 import pickle
 
-from autoresearch_bench.core.records import Reply
-from autoresearch_bench.llm.failures import Failure
+from autoresearch_bench.core import Reply
+from autoresearch_bench.llm import Failure
 
 
 class RequestsLost(Exception):
@@ -18,7 +16,7 @@ class ClientActor:
     """Holds one client with pooled connections, and the requests that it has in flight."""
 
     def __init__(self) -> None:
-        from autoresearch_bench.llm.client import Client  # Here, so that the driver never imports `openai`.
+        from autoresearch_bench.llm import Client  # Here, so that the driver never imports `openai`.
 
         self._client = Client()
         self._requests: dict[int, asyncio.Task[Reply | Failure]] = {}

@@ -1,7 +1,5 @@
 """The driver's side of the client actors: starts them, and sends them requests in batches."""
 
-from __future__ import annotations
-
 import asyncio
 import itertools
 import pickle
@@ -15,10 +13,8 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from autoresearch_bench.cluster.client_actor import ClientActor, RequestsLost
 from autoresearch_bench.cluster.worker import INLINE_BYTES
-from autoresearch_bench.core.errors import InfrastructureError
-from autoresearch_bench.core.records import Reply
-from autoresearch_bench.llm.endpoint import Endpoint
-from autoresearch_bench.llm.failures import Failure
+from autoresearch_bench.core import InfrastructureError, Reply
+from autoresearch_bench.llm import Endpoint, Failure
 
 _MAX_ACTORS = 4
 _MAX_BATCH = 32

@@ -1,7 +1,5 @@
 """Assigns the cluster's nodes to a sweep's evaluation queues, as nodes join and leave."""
 
-from __future__ import annotations
-
 import asyncio
 import logging
 import os
@@ -11,9 +9,8 @@ from collections.abc import Coroutine
 from autoresearch_bench.cluster.autoscaling import Demand
 from autoresearch_bench.cluster.evaluation_queue import EvaluationQueue, Workers
 from autoresearch_bench.cluster.nodes import Node, NodeCheck, NodeLost, live_nodes, resources_needed
-from autoresearch_bench.config.settings import RunConfig
-from autoresearch_bench.core.errors import BenchError, InfrastructureError
-from autoresearch_bench.core.problem import Problem
+from autoresearch_bench.config import RunConfig
+from autoresearch_bench.core import BenchError, InfrastructureError, Problem
 
 logger = logging.getLogger(__name__)
 

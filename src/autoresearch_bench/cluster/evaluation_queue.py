@@ -13,8 +13,6 @@ All of it runs on the driver's event loop, so state changes only between awaits 
 - Ray retries no evaluation. We do, because only we can tell a lost node from a program that kills its worker.
 """
 
-from __future__ import annotations
-
 import asyncio
 import heapq
 import itertools
@@ -30,12 +28,7 @@ from ray.exceptions import RayError
 
 from autoresearch_bench.cluster import worker
 from autoresearch_bench.cluster.nodes import Node, NodeCheck, live_nodes, task_options
-from autoresearch_bench.core.errors import InfrastructureError
-from autoresearch_bench.core.evaluators import OutputFormat
-from autoresearch_bench.core.languages import PYTHON
-from autoresearch_bench.core.problem import Problem
-from autoresearch_bench.core.protocols import Priority
-from autoresearch_bench.core.records import Evaluation
+from autoresearch_bench.core import PYTHON, Evaluation, InfrastructureError, OutputFormat, Priority, Problem
 
 MAX_ATTEMPTS = 4
 # A task costs up to 10 ms of CPU time on a busy machine. A batch of this length makes that a few percent.

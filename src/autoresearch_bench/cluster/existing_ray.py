@@ -3,8 +3,6 @@
 Where a node's workers cannot start, `ray.init` hangs holding the GIL, past any deadline.
 """
 
-from __future__ import annotations
-
 import math
 import os
 import signal
@@ -12,8 +10,8 @@ import socket
 import sys
 from collections.abc import Mapping
 
-from autoresearch_bench.core.errors import BenchError, brief
-from autoresearch_bench.runtime.processes import PIPE, ChildProcess, python_calling
+from autoresearch_bench.core import BenchError, brief
+from autoresearch_bench.runtime import PIPE, ChildProcess, python_calling
 
 _REFUSED = "refused: "
 

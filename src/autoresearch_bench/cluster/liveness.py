@@ -5,8 +5,6 @@ without saying how to resume. So their ports are tried directly. A process that 
 still accepts connections, since the kernel does that for it.
 """
 
-from __future__ import annotations
-
 import socket
 import time
 from dataclasses import dataclass

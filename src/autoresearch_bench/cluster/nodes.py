@@ -1,7 +1,5 @@
 """Lists the cluster's nodes, and checks that each has a problem's resources, our code and its packages."""
 
-from __future__ import annotations
-
 import asyncio
 import logging
 import threading
@@ -14,10 +12,8 @@ from ray.exceptions import RayError, RayTaskError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from autoresearch_bench.cluster import worker
-from autoresearch_bench.config.settings import EvaluationConfig
-from autoresearch_bench.core.errors import BenchError, InfrastructureError
-from autoresearch_bench.core.evaluators import Limits
-from autoresearch_bench.core.problem import Problem
+from autoresearch_bench.config import EvaluationConfig
+from autoresearch_bench.core import BenchError, InfrastructureError, Limits, Problem
 
 logger = logging.getLogger(__name__)
 

@@ -6,8 +6,6 @@ The supervisor leads a process group that holds all of Ray. It reads a pipe whos
 holds, so it notices when the driver exits or is killed.
 """
 
-from __future__ import annotations
-
 import json
 import os
 import secrets
@@ -23,8 +21,8 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from autoresearch_bench.cluster import ray_internals
-from autoresearch_bench.core.errors import InfrastructureError, brief
-from autoresearch_bench.runtime.processes import PIPE, ChildProcess, python_calling
+from autoresearch_bench.core import InfrastructureError, brief
+from autoresearch_bench.runtime import PIPE, ChildProcess, python_calling
 
 AUTH_VARIABLES = {
     "RAY_AUTH_MODE": "token",

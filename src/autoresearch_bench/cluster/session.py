@@ -1,7 +1,5 @@
 """Starts a private Ray, joins a cluster, or borrows the connection that the caller already has."""
 
-from __future__ import annotations
-
 import asyncio
 import atexit
 import logging
@@ -17,8 +15,8 @@ from autoresearch_bench.cluster import liveness, ray_internals
 from autoresearch_bench.cluster.existing_ray import JoinedRay
 from autoresearch_bench.cluster.private_ray import AUTH_VARIABLES, PrivateRay
 from autoresearch_bench.cluster.ray_internals import COMMON_VARIABLES, LOOPBACK_VARIABLES, PRIVATE_VARIABLES
-from autoresearch_bench.config.settings import ClusterConfig
-from autoresearch_bench.core.errors import BenchError, InfrastructureError, brief
+from autoresearch_bench.config import ClusterConfig
+from autoresearch_bench.core import BenchError, InfrastructureError, brief
 
 _FOR_PRIVATE_RAY = COMMON_VARIABLES | PRIVATE_VARIABLES | AUTH_VARIABLES
 _DISCONNECT_S = 10

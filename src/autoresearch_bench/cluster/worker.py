@@ -1,7 +1,5 @@
 """The tasks that run in Ray's workers. Each worker keeps one sandbox, with a warm fork server."""
 
-from __future__ import annotations
-
 import pickle
 import time
 from dataclasses import dataclass, field
@@ -12,10 +10,7 @@ from typing import NamedTuple
 import ray
 
 import autoresearch_bench
-from autoresearch_bench.core.errors import BenchError
-from autoresearch_bench.core.evaluators import Evaluator, Limits
-from autoresearch_bench.core.hashing import digest
-from autoresearch_bench.core.records import Evaluation
+from autoresearch_bench.core import BenchError, Evaluation, Evaluator, Limits, digest
 from autoresearch_bench.sandbox import Sandbox, dependency_versions
 
 INLINE_BYTES = 90_000  # From 100 KB, Ray moves an argument to its object store.

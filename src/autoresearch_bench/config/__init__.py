@@ -2,3 +2,32 @@
 
 Start reading at `settings.py`. `validation.py` turns what is wrong with a setting into one plain message.
 """
+
+from .json_file import read_json
+from .settings import (
+    SWEEP_WIDE,
+    BudgetConfig,
+    ClusterConfig,
+    Count,
+    EvaluationConfig,
+    ModelConfig,
+    NonNegative,
+    Positive,
+    ProblemConfig,
+    RunConfig,
+    SamplerConfig,
+    ServerUrl,
+    Share,
+    TellOrder,
+    TrackingConfig,
+    TrendConfig,
+    default_settings,
+    flatten,
+    is_overridable,
+    qualify_setting_names,
+    section_of,
+    unpriced_models,
+)
+from .text import decode, read_bytes, read_text
+from .validation import Choice, Float, Int, OneOrMany, Settings, normal_name, suggest, validate
+from .yaml_file import YamlFile, read_yaml

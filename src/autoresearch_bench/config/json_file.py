@@ -1,14 +1,12 @@
 """Reads JSON strictly: a repeated key or very deep nesting is an error."""
 
-from __future__ import annotations
-
 import json
 from collections import Counter
 from pathlib import Path
 from typing import Any
 
 from autoresearch_bench.config.text import MAX_TEXT_MB, read_text
-from autoresearch_bench.core.errors import BenchError
+from autoresearch_bench.core import BenchError
 
 MAX_DEPTH = 100
 

@@ -1,7 +1,5 @@
 """The settings of one run, with their types, ranges and defaults. docs/settings.md explains each."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Iterable, Mapping
@@ -11,8 +9,8 @@ from urllib.parse import urlsplit
 from pydantic import AfterValidator, ConfigDict, Field, SecretStr
 
 from autoresearch_bench.config.validation import Choice, Float, Int, OneOrMany, Settings
-from autoresearch_bench.core.records import DEFAULT_MODEL, Mode
-from autoresearch_bench.runtime.secrets import redact_url
+from autoresearch_bench.core import DEFAULT_MODEL, Mode
+from autoresearch_bench.runtime import redact_url
 
 Count = Annotated[Int, Field(ge=1)]
 Positive = Annotated[Float, Field(gt=0)]

@@ -1,12 +1,10 @@
 """Reads text files in UTF-8, UTF-16, UTF-32 or Windows-1252, with any line ending."""
 
-from __future__ import annotations
-
 from pathlib import Path
 
 from charset_normalizer import from_bytes
 
-from autoresearch_bench.core.errors import BenchError
+from autoresearch_bench.core import BenchError
 
 MAX_TEXT_MB = 16
 

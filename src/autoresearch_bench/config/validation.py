@@ -1,7 +1,5 @@
 """Validates settings with pydantic, and turns its errors into plain messages."""
 
-from __future__ import annotations
-
 import difflib
 import re
 from collections.abc import Callable, Iterable, Mapping
@@ -11,8 +9,8 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
 from pydantic_core import ErrorDetails
 
 from autoresearch_bench.config.yaml_file import KeyPath
-from autoresearch_bench.core.errors import BenchError
-from autoresearch_bench.runtime.secrets import redact_url
+from autoresearch_bench.core import BenchError
+from autoresearch_bench.runtime import redact_url
 
 T = TypeVar("T")
 Model = TypeVar("Model", bound=BaseModel)

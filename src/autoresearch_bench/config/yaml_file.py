@@ -1,7 +1,5 @@
 """Reads YAML strictly, and records the line of each key for error messages."""
 
-from __future__ import annotations
-
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,7 +8,7 @@ from typing import Any
 import yaml
 
 from autoresearch_bench.config.text import read_text
-from autoresearch_bench.core.errors import BenchError
+from autoresearch_bench.core import BenchError
 
 MAX_YAML_MB = 1
 MAX_DEPTH = 50

@@ -1,1 +1,41 @@
 """The records, errors and protocols that all packages share."""
+
+from . import amounts, languages, revisions, terminal
+from .amounts import budget_text, cost_text, dollars, seconds, whole
+from .errors import BenchError, InfrastructureError, brief
+from .evaluators import (
+    CallableFormat,
+    Evaluator,
+    EvaluatorFormat,
+    FunctionCall,
+    Limits,
+    OpenEvolveFormat,
+    OutputFormat,
+    PathFormat,
+    ShellCommand,
+    ShinkaFormat,
+    SkyDiscoverFormat,
+)
+from .hashing import derive_seed, digest, sha256_of
+from .languages import KNOWN_SUFFIXES, PROGRAM_STEM, PYTHON, Language, language_of
+from .log import log_to_stderr, warning_once
+from .problem import Problem
+from .protocols import FIRST, Model, ModelRequest, ModelResponse, Priority, ProgramEvaluator, Searcher
+from .records import (
+    DEFAULT_MODEL,
+    INITIAL,
+    NOT_EVALUATED,
+    Evaluation,
+    Kind,
+    Message,
+    Mode,
+    Outcome,
+    Reply,
+    Status,
+    fitness_of,
+)
+from .syntax import parse
+from .tasks import gather_or_cancel
+from .terminal import counted, number, one_line, percent, plain, table
+from .trials import Candidate, Program, Proposal, Question, Request, Trial
+from .utils import T, grouped, timestamp

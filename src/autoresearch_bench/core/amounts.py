@@ -1,7 +1,5 @@
 """Formats spend for people: calls, tokens, dollars and seconds."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 
 from autoresearch_bench.core.terminal import counted

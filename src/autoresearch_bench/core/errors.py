@@ -1,7 +1,5 @@
 """The errors that are shown to users."""
 
-from __future__ import annotations
-
 
 class BenchError(Exception):
     """An error that the user can fix. The message names the cause and the fix."""

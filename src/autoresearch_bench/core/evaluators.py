@@ -4,8 +4,6 @@ A format says how an evaluator is called and how its result is read. Each has a 
 runner in `sandbox`. Bundles store these records, and tell the variants apart by their `kind`.
 """
 
-from __future__ import annotations
-
 import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field

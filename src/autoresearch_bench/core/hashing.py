@@ -1,7 +1,5 @@
 """Hashes, and seeds that are derived from them."""
 
-from __future__ import annotations
-
 import hashlib
 import json
 from pathlib import Path

@@ -1,7 +1,5 @@
 """The languages that a program may be written in. The suffix of its file says which."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 PROGRAM_STEM = "candidate"

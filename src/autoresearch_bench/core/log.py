@@ -1,7 +1,5 @@
 """Shows the package's log, which holds its notes to the user, on standard error."""
 
-from __future__ import annotations
-
 import logging
 import sys
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """The three interfaces that the engine is written against: a model, an evaluator and a searcher."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, Protocol

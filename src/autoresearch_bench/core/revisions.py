@@ -4,6 +4,4 @@ Raise a number with the change, and describe the change in docs/formats.md. What
 had revision 1.
 """
 
-from __future__ import annotations
-
 CURRENT = {"metering": 2, "prompts": 2, "seeding": 2}

@@ -1,7 +1,5 @@
 """Formats text for terminals, pipes and reports."""
 
-from __future__ import annotations
-
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence

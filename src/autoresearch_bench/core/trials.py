@@ -1,7 +1,5 @@
 """The records that a sampler exchanges with a run: its requests, and the trials that come of them."""
 
-from __future__ import annotations
-
 import copy
 import math
 from collections.abc import Mapping, MutableSequence, Sequence

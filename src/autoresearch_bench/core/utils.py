@@ -1,7 +1,5 @@
 """Small helpers that several packages use."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Hashable, Iterable
 from datetime import datetime, timezone
 from typing import TypeVar

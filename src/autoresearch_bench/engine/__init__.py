@@ -3,3 +3,9 @@
 Start reading at run.py. core/protocols.py states what the engine expects of a model, an evaluator and a
 searcher.
 """
+
+from .budget import MAX_IDLE
+from .meter import CallSpec, Meter, evaluation_seeds
+from .run import Run
+from .scoring import evaluate_all, find_problem
+from .spec import ModelService, ReplayMismatch, RunSpec, Services, StaleTrials

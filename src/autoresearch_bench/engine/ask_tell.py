@@ -1,21 +1,28 @@
 """The ask/tell loop. It reads trials only from the journal, so running and replaying are one thing."""
 
-from __future__ import annotations
-
 import json
 import random
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from autoresearch_bench.core.hashing import derive_seed
-from autoresearch_bench.core.records import DEFAULT_MODEL, INITIAL, Reply, fitness_of
-from autoresearch_bench.core.trials import Candidate, Program, Proposal, Question, Request, Trial
+from autoresearch_bench.core import (
+    DEFAULT_MODEL,
+    INITIAL,
+    Candidate,
+    Program,
+    Proposal,
+    Question,
+    Reply,
+    Request,
+    Trial,
+    derive_seed,
+    fitness_of,
+)
 from autoresearch_bench.engine.meter import CallSpec, Meter
 from autoresearch_bench.engine.spec import ReplayMismatch, RunFault, StaleTrials
-from autoresearch_bench.prompting.extract.reasoning import split_answer
-from autoresearch_bench.samplers.base import Sampler
-from autoresearch_bench.samplers.validation import check_request, error_location
-from autoresearch_bench.store.journal.records import TrialRecord
+from autoresearch_bench.prompting import split_answer
+from autoresearch_bench.samplers import Sampler, check_request, error_location
+from autoresearch_bench.store import TrialRecord
 
 
 class AskTellLoop:

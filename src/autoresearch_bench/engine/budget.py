@@ -4,19 +4,14 @@ The ledger says which trials count. The gate only keeps a run from buying much b
 tokens and dollars for the calls in flight. So timing decides when a trial starts, but never what it is.
 """
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass, field
 from functools import reduce
 
-from autoresearch_bench.config.settings import RunConfig
-from autoresearch_bench.core.errors import InfrastructureError
-from autoresearch_bench.core.records import Kind
+from autoresearch_bench.config import RunConfig
+from autoresearch_bench.core import InfrastructureError, Kind
 from autoresearch_bench.engine.spec import RunFault
-from autoresearch_bench.store.journal.ledger import Ledger, Spend
-from autoresearch_bench.store.journal.reader import cost_of
-from autoresearch_bench.store.journal.records import Call, Overspend
+from autoresearch_bench.store import Call, Ledger, Overspend, Spend, cost_of
 
 MAX_IDLE = 100
 """Without `budget.evaluations`, this many evaluations in a row with no call finish a run."""

@@ -7,8 +7,6 @@ Invariants:
 - The ledger reads only the journal, so a run that is resumed has the figures of one that was never stopped.
 """
 
-from __future__ import annotations
-
 import asyncio
 import itertools
 import math
@@ -17,23 +15,35 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from autoresearch_bench.config.settings import qualify_setting_names
-from autoresearch_bench.core.errors import BenchError
-from autoresearch_bench.core.hashing import derive_seed, digest
-from autoresearch_bench.core.protocols import FIRST, ModelRequest, ModelResponse, Priority
-from autoresearch_bench.core.records import INITIAL, Evaluation, Kind, Message, Mode, Outcome, Reply
-from autoresearch_bench.core.tasks import gather_or_cancel
+from autoresearch_bench.config import qualify_setting_names
+from autoresearch_bench.core import (
+    FIRST,
+    INITIAL,
+    BenchError,
+    Evaluation,
+    Kind,
+    Message,
+    Mode,
+    ModelRequest,
+    ModelResponse,
+    Outcome,
+    Priority,
+    Reply,
+    derive_seed,
+    digest,
+    gather_or_cancel,
+)
 from autoresearch_bench.engine.budget import BudgetGate
 from autoresearch_bench.engine.spec import RunSpec, Services
 from autoresearch_bench.prompting import Extraction
-from autoresearch_bench.store.journal.journal import Journal
-from autoresearch_bench.store.journal.reader import TrialReader
-from autoresearch_bench.store.journal.records import (
+from autoresearch_bench.store import (
     Call,
     EvaluationRecord,
+    Journal,
     Overspend,
     Purpose,
     Reevaluation,
+    TrialReader,
     TrialRecord,
     median_of,
 )

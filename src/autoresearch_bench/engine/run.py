@@ -1,7 +1,5 @@
 """One run: it replays its journal, searches on, rechecks and tests the winners, and writes the results."""
 
-from __future__ import annotations
-
 import asyncio
 import time
 import traceback
@@ -11,19 +9,26 @@ from typing import Any
 
 import yaml
 
-from autoresearch_bench.config.settings import BudgetConfig
-from autoresearch_bench.core.errors import BenchError, InfrastructureError
-from autoresearch_bench.core.protocols import Searcher
-from autoresearch_bench.core.records import INITIAL, Status
+from autoresearch_bench.config import BudgetConfig
+from autoresearch_bench.core import INITIAL, BenchError, InfrastructureError, Searcher, Status
 from autoresearch_bench.engine.meter import Meter
 from autoresearch_bench.engine.scheduler import SamplerSearcher
 from autoresearch_bench.engine.spec import RunFault, RunSpec, Services, StaleTrials
-from autoresearch_bench.runtime.files import replace_file
-from autoresearch_bench.store.journal.journal import Journal
-from autoresearch_bench.store.journal.ledger import Ledger
-from autoresearch_bench.store.journal.records import End, Header, Launch, Rollback
-from autoresearch_bench.store.results.result_file import BEST_PROGRAM, RESULT, write_views
-from autoresearch_bench.store.results.run_result import RunFollower, RunResult, to_result
+from autoresearch_bench.runtime import replace_file
+from autoresearch_bench.store import (
+    BEST_PROGRAM,
+    RESULT,
+    End,
+    Header,
+    Journal,
+    Launch,
+    Ledger,
+    Rollback,
+    RunFollower,
+    RunResult,
+    to_result,
+    write_views,
+)
 
 _Dumper = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
 

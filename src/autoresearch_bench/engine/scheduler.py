@@ -10,18 +10,15 @@ Invariants:
 - Only the first fault is kept, and none after the search has ended.
 """
 
-from __future__ import annotations
-
 import asyncio
 from collections.abc import Callable, Coroutine
 
-from autoresearch_bench.core.protocols import Priority
-from autoresearch_bench.core.trials import Candidate, Proposal, Question, Request
+from autoresearch_bench.core import Candidate, Priority, Proposal, Question, Request
 from autoresearch_bench.engine.ask_tell import AskTellLoop
 from autoresearch_bench.engine.meter import Meter
 from autoresearch_bench.prompting import Extraction, extract_program
-from autoresearch_bench.samplers.loading import build_sampler
-from autoresearch_bench.store.journal.records import Call, unevaluated
+from autoresearch_bench.samplers import build_sampler
+from autoresearch_bench.store import Call, unevaluated
 
 
 class SamplerSearcher:

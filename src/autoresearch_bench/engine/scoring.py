@@ -1,21 +1,16 @@
 """Scores programs as a run would, without Ray or a model."""
 
-from __future__ import annotations
-
 import logging
 import os
 from collections.abc import Iterable
 from typing import Any
 
-from autoresearch_bench.config.settings import EvaluationConfig, ProblemConfig
-from autoresearch_bench.config.validation import normal_name, validate
-from autoresearch_bench.core.errors import BenchError
-from autoresearch_bench.core.problem import Problem
-from autoresearch_bench.core.records import Evaluation
+from autoresearch_bench.config import EvaluationConfig, ProblemConfig, normal_name, validate
+from autoresearch_bench.core import BenchError, Evaluation, Problem
 from autoresearch_bench.engine.meter import evaluation_seeds
 from autoresearch_bench.problems import known_direction, load_problem
 from autoresearch_bench.sandbox import Sandbox
-from autoresearch_bench.store.journal.records import median_of
+from autoresearch_bench.store import median_of
 
 logger = logging.getLogger(__name__)
 

@@ -1,18 +1,14 @@
 """A run's definition, the services that it calls, and the errors that stop it."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from autoresearch_bench.config.settings import RunConfig
-from autoresearch_bench.core.errors import BenchError
-from autoresearch_bench.core.problem import Problem
-from autoresearch_bench.core.protocols import Model, ProgramEvaluator
-from autoresearch_bench.llm.queues import Admission
+from autoresearch_bench.config import RunConfig
+from autoresearch_bench.core import BenchError, Model, Problem, ProgramEvaluator
+from autoresearch_bench.llm import Admission
 from autoresearch_bench.prompting import Prompter
-from autoresearch_bench.store.journal.records import Start
+from autoresearch_bench.store import Start
 
 
 class RunFault(BenchError):

@@ -3,6 +3,6 @@
 docs/frameworks.md is the manual. Start reading at searcher.py; adapters/ holds the presets.
 """
 
-from autoresearch_bench.frameworks.command import Command, command_of
+import lazy_loader
 
-__all__ = ["Command", "command_of"]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,7 +1,5 @@
 """What the machine must have before a framework starts: the guards that confine it, and free memory."""
 
-from __future__ import annotations
-
 import asyncio
 import logging
 import tempfile
@@ -11,11 +9,10 @@ from pathlib import Path
 
 import psutil
 
-from autoresearch_bench.config.settings import RunConfig
-from autoresearch_bench.core.errors import BenchError
+from autoresearch_bench.config import RunConfig
+from autoresearch_bench.core import BenchError
 from autoresearch_bench.frameworks.command import Command
-from autoresearch_bench.sandbox.framework_process import supervised
-from autoresearch_bench.sandbox.inside.framework_confinement import GUARDS
+from autoresearch_bench.sandbox import GUARDS, supervised
 
 logger = logging.getLogger(__name__)
 

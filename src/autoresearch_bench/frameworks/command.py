@@ -1,7 +1,5 @@
 """The settings of `sampler=command` and of its presets. docs/frameworks.md explains each."""
 
-from __future__ import annotations
-
 import hashlib
 import shlex
 from pathlib import Path
@@ -10,11 +8,16 @@ from typing import Annotated, Any, Literal
 from packaging.requirements import InvalidRequirement, Requirement
 from pydantic import AfterValidator, BeforeValidator, Field, create_model
 
-from autoresearch_bench.config.settings import Count, NonNegative, Positive, SamplerConfig
-from autoresearch_bench.config.validation import OneOrMany, Settings, validate
-from autoresearch_bench.core.errors import BenchError
-from autoresearch_bench.core.hashing import digest
-from autoresearch_bench.core.problem import Problem
+from autoresearch_bench.config import (
+    Count,
+    NonNegative,
+    OneOrMany,
+    Positive,
+    SamplerConfig,
+    Settings,
+    validate,
+)
+from autoresearch_bench.core import BenchError, Problem, digest
 
 TARGET = "autoresearch_bench.frameworks.Command"
 PACKAGE = Path(__file__).parent

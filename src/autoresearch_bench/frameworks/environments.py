@@ -1,7 +1,5 @@
 """A framework's Python environment, which holds its requirements."""
 
-from __future__ import annotations
-
 import os
 import re
 import tempfile
@@ -10,12 +8,11 @@ from pathlib import Path
 
 from packaging.requirements import Requirement
 
-from autoresearch_bench.core.errors import BenchError
-from autoresearch_bench.core.hashing import digest, sha256_of
+from autoresearch_bench.core import BenchError, digest, sha256_of
 from autoresearch_bench.frameworks.command import PACKAGE, Command
-from autoresearch_bench.runtime.environments import InstallError, PythonEnvironment
-from autoresearch_bench.samplers.code_hash import source_hash
-from autoresearch_bench.sandbox.inside.linux.paths import library_variable
+from autoresearch_bench.runtime import InstallError, PythonEnvironment
+from autoresearch_bench.samplers import source_hash
+from autoresearch_bench.sandbox import library_variable
 
 _NOT_CODE = re.compile(r"^\.\./|\.dist-info/|\.pyc$")
 """What an installer writes, which differs from one machine to the next: launchers, metadata and bytecode."""

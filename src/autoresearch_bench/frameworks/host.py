@@ -1,14 +1,10 @@
 """Hosts a sweep's frameworks. All that can refuse one is done before anything is spent."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from pathlib import Path
 
-from autoresearch_bench.core.errors import BenchError
-from autoresearch_bench.core.hashing import digest
-from autoresearch_bench.engine.run import Run
-from autoresearch_bench.engine.spec import RunSpec
+from autoresearch_bench.core import BenchError, digest
+from autoresearch_bench.engine import Run, RunSpec
 from autoresearch_bench.frameworks.admission import MemoryQueue, check_guards, guards_of_this_machine
 from autoresearch_bench.frameworks.command import Command, command_of
 from autoresearch_bench.frameworks.environments import Environment

@@ -1,22 +1,19 @@
 """The searcher for a framework: it runs its command against the gateway, by replay or from a checkpoint."""
 
-from __future__ import annotations
-
 import asyncio
 import logging
 import time
 from collections.abc import Callable
 
-from autoresearch_bench.core.errors import BenchError, InfrastructureError
-from autoresearch_bench.core.records import INITIAL
-from autoresearch_bench.engine.meter import Meter
+from autoresearch_bench.core import INITIAL, BenchError, InfrastructureError
+from autoresearch_bench.engine import Meter
 from autoresearch_bench.frameworks.admission import MemoryQueue, check_guards
 from autoresearch_bench.frameworks.command import Command
 from autoresearch_bench.frameworks.environments import Environment
 from autoresearch_bench.frameworks.workspace import Workspace
-from autoresearch_bench.gateway.session import GatewaySession
-from autoresearch_bench.sandbox.framework_process import SupervisedCommand, end_of, supervised
-from autoresearch_bench.store.journal.records import EARLY_ENDS, CommandCpu, CommandEnd, CommandStart
+from autoresearch_bench.gateway import GatewaySession
+from autoresearch_bench.sandbox import SupervisedCommand, end_of, supervised
+from autoresearch_bench.store import EARLY_ENDS, CommandCpu, CommandEnd, CommandStart
 
 logger = logging.getLogger(__name__)
 
@@ -140,7 +137,7 @@ class Execution:
 
         Returns what ended it: a limit of the budget, one of `EARLY_ENDS`, or `diverged`.
         """
-        from autoresearch_bench.gateway.server import serving  # Slow to import, and most sweeps need none.
+        from autoresearch_bench.gateway import serving  # Slow to import, and most sweeps need none.
 
         def answered() -> None:
             self._quiet_s = self._stalled_s = 0

@@ -1,21 +1,16 @@
 """The folder that a framework runs in, and the environment variables that it gets."""
 
-from __future__ import annotations
-
 import json
 import os
 import sys
 from pathlib import Path
 
-from autoresearch_bench.core.errors import BenchError
-from autoresearch_bench.core.languages import language_of
-from autoresearch_bench.core.records import Evaluation
-from autoresearch_bench.engine.spec import RunSpec
+from autoresearch_bench.core import BenchError, Evaluation, language_of
+from autoresearch_bench.engine import RunSpec
 from autoresearch_bench.frameworks.command import PACKAGE, Command
 from autoresearch_bench.frameworks.environments import Environment, adapter_files
-from autoresearch_bench.runtime.files import writing
-from autoresearch_bench.sandbox.inside.linux import folders, paths
-from autoresearch_bench.sandbox.toolchain import install_wrappers
+from autoresearch_bench.runtime import writing
+from autoresearch_bench.sandbox import folders, install_wrappers, paths
 
 _FILE_TIME = 1_000_000_000
 """The same in every launch, so that a listing of the folder is too."""

@@ -1,12 +1,10 @@
 """The server's side of the chat completions protocol: what the gateway accepts, and how it answers."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from autoresearch_bench.core.records import Reply
+from autoresearch_bench.core import Reply
 
 MAX_CHOICES = 128
 

@@ -1,7 +1,5 @@
 """The HTTP server of one framework's run, which serves chat completions and evaluations."""
 
-from __future__ import annotations
-
 import asyncio
 import json
 import logging
@@ -13,7 +11,7 @@ from typing import Any, NoReturn, Protocol
 
 from aiohttp import web
 
-from autoresearch_bench.core.records import Reply
+from autoresearch_bench.core import Reply
 from autoresearch_bench.gateway import chat
 from autoresearch_bench.gateway.chat import BadRequest
 

@@ -4,8 +4,6 @@ A framework has no trial indices, so a request is identified by its hash and by 
 A framework that starts again and repeats itself is answered from the journal, and pays nothing twice.
 """
 
-from __future__ import annotations
-
 import asyncio
 import math
 import time
@@ -15,14 +13,11 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from autoresearch_bench.core.hashing import digest
-from autoresearch_bench.core.problem import Problem
-from autoresearch_bench.core.records import DEFAULT_MODEL, Evaluation, Kind, Reply, fitness_of
-from autoresearch_bench.core.utils import T
-from autoresearch_bench.engine.meter import CallSpec, Meter
+from autoresearch_bench.core import DEFAULT_MODEL, Evaluation, Kind, Problem, Reply, T, digest, fitness_of
+from autoresearch_bench.engine import CallSpec, Meter
 from autoresearch_bench.gateway.chat import sampling_of
 from autoresearch_bench.prompting import with_fixed_code
-from autoresearch_bench.store.journal.records import TrialRecord
+from autoresearch_bench.store import TrialRecord
 
 _FAR = 1e9
 

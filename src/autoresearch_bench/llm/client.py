@@ -3,8 +3,6 @@
 Importing that package takes half a second, so only the client actor imports this module.
 """
 
-from __future__ import annotations
-
 import json
 import socket
 from typing import Any
@@ -16,7 +14,7 @@ import openai
 # The transport of `DefaultAioHttpClient`, which has no public way to set socket options.
 from openai._vendor.httpx_aiohttp import AiohttpTransport
 
-from autoresearch_bench.core.records import Reply
+from autoresearch_bench.core import Reply
 from autoresearch_bench.llm import http
 from autoresearch_bench.llm.apis import chat
 from autoresearch_bench.llm.endpoint import Endpoint

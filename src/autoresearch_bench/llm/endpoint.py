@@ -1,7 +1,5 @@
 """How a model server is reached: its URL, credentials, proxy and trusted certificates."""
 
-from __future__ import annotations
-
 import base64
 import os
 import re
@@ -10,8 +8,8 @@ import urllib.request
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
-from autoresearch_bench.config.settings import ModelConfig
-from autoresearch_bench.runtime.secrets import redact, redact_url, url_secrets
+from autoresearch_bench.config import ModelConfig
+from autoresearch_bench.runtime import redact, redact_url, url_secrets
 
 _HEADERS = {"User-Agent": "autoresearch-bench", "Content-Type": "application/json"}
 _OPENAI_HEADERS = {"OpenAI-Organization": "OPENAI_ORG_ID", "OpenAI-Project": "OPENAI_PROJECT_ID"}

@@ -1,7 +1,5 @@
 """Classifies a server's errors. Whether the request or the server is at fault is for the pool to find."""
 
-from __future__ import annotations
-
 import json
 import re
 import time
@@ -11,7 +9,7 @@ from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
 from typing import Any, Literal
 
-from autoresearch_bench.core.records import Reply
+from autoresearch_bench.core import Reply
 
 FailureKind = Literal["fatal", "rejected", "error", "unavailable", "busy"]
 """

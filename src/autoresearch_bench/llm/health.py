@@ -1,15 +1,12 @@
 """Checks whether a server answers other requests after one has failed."""
 
-from __future__ import annotations
-
 import asyncio
 import json
 import math
 import time
 from typing import Any
 
-from autoresearch_bench.core.protocols import ModelRequest
-from autoresearch_bench.core.records import Reply
+from autoresearch_bench.core import ModelRequest, Reply
 from autoresearch_bench.llm.endpoint import Endpoint
 from autoresearch_bench.llm.failures import Failure
 from autoresearch_bench.llm.queues import WaitQueue

@@ -1,7 +1,5 @@
 """HTTP settings, and the reading of responses within limits, for both the client and the preflight check."""
 
-from __future__ import annotations
-
 import asyncio
 import logging
 import ssl
@@ -13,7 +11,7 @@ from typing import TypeVar
 
 import httpx2
 
-from autoresearch_bench.core.records import Reply
+from autoresearch_bench.core import Reply
 from autoresearch_bench.llm.apis import chat
 from autoresearch_bench.llm.apis.chat_stream import StreamedReply
 from autoresearch_bench.llm.endpoint import Endpoint

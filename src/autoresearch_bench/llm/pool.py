@@ -6,18 +6,14 @@ A request ends in one of three ways:
 - It raises, because the server is down or no request with these settings can succeed.
 """
 
-from __future__ import annotations
-
 import asyncio
 import logging
 import time
 from dataclasses import dataclass, replace
 from typing import Any
 
-from autoresearch_bench.config.settings import ModelConfig
-from autoresearch_bench.core.errors import BenchError, InfrastructureError
-from autoresearch_bench.core.protocols import ModelRequest, ModelResponse
-from autoresearch_bench.core.records import Reply
+from autoresearch_bench.config import ModelConfig
+from autoresearch_bench.core import BenchError, InfrastructureError, ModelRequest, ModelResponse, Reply
 from autoresearch_bench.llm.apis.chat import probe_body, refused_reply, request_body
 from autoresearch_bench.llm.apis.chat_stream import STREAM_FIELDS
 from autoresearch_bench.llm.failures import Failure, advice_on_settings

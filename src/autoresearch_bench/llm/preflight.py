@@ -6,17 +6,14 @@ it, or leave out names that work. Then one probe decides, which is free unless t
 The check runs in the driver before Ray starts, so it uses httpx2 directly, without the slow `openai` import.
 """
 
-from __future__ import annotations
-
 import difflib
 from dataclasses import dataclass
 from typing import Any
 
 import httpx2
 
-from autoresearch_bench.config.settings import ModelConfig
-from autoresearch_bench.core.errors import BenchError
-from autoresearch_bench.core.records import Reply
+from autoresearch_bench.config import ModelConfig
+from autoresearch_bench.core import BenchError, Reply
 from autoresearch_bench.llm import http
 from autoresearch_bench.llm.apis import chat
 from autoresearch_bench.llm.endpoint import Endpoint

@@ -1,14 +1,12 @@
 """Priority queues in which tasks wait for a scarce resource, such as a server's slot."""
 
-from __future__ import annotations
-
 import asyncio
 import heapq
 import itertools
 from collections.abc import Callable
 from typing import Generic, TypeVar
 
-from autoresearch_bench.core.protocols import Priority
+from autoresearch_bench.core import Priority
 
 T = TypeVar("T")
 

@@ -1,15 +1,12 @@
 """The replicas of one model: which of them are ready, and which takes the next request."""
 
-from __future__ import annotations
-
 import asyncio
 import itertools
 import logging
 import time
 
-from autoresearch_bench.config.settings import ModelConfig
-from autoresearch_bench.core.errors import BenchError, InfrastructureError
-from autoresearch_bench.core.records import Reply
+from autoresearch_bench.config import ModelConfig
+from autoresearch_bench.core import BenchError, InfrastructureError, Reply
 from autoresearch_bench.llm.endpoint import Endpoint
 from autoresearch_bench.llm.failures import Failure
 from autoresearch_bench.llm.server import Server

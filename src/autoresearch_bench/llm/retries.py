@@ -7,15 +7,13 @@ A request is blamed only for failing between two health checks that its server p
 A check that fails means an outage. The request then goes back to its own seed, and waits.
 """
 
-from __future__ import annotations
-
 import math
 import random
 import time
 from typing import Any
 
-from autoresearch_bench.config.settings import ModelConfig
-from autoresearch_bench.core.hashing import derive_seed
+from autoresearch_bench.config import ModelConfig
+from autoresearch_bench.core import derive_seed
 from autoresearch_bench.llm.failures import Failure
 
 _FIRST_BACKOFF_S = 0.5

@@ -6,7 +6,7 @@ import time
 from collections.abc import Awaitable, Callable
 from typing import Any
 
-from autoresearch_bench.core.records import Reply
+from autoresearch_bench.core import Reply
 from autoresearch_bench.llm.endpoint import Endpoint
 from autoresearch_bench.llm.failures import Failure
 

@@ -5,21 +5,7 @@ settings turn that into a `Problem`, and `checks` refuses settings that would ha
 which files reach the evaluator, and `identity` has the hashes that a run records.
 """
 
-from autoresearch_bench.problems.catalog import known_direction, load_problem, problem_ids
-from autoresearch_bench.problems.definition import ProblemDefinition, ProblemReader
-from autoresearch_bench.problems.files import read_evaluator_files
-from autoresearch_bench.problems.library import library_ids
-from autoresearch_bench.problems.source import read_program
-from autoresearch_bench.problems.spec import Spec
-
-__all__ = [
-    "ProblemDefinition",
-    "ProblemReader",
-    "Spec",
-    "known_direction",
-    "library_ids",
-    "load_problem",
-    "problem_ids",
-    "read_evaluator_files",
-    "read_program",
-]
+from .catalog import direction_lookup, known_direction, load_problem, problem_ids
+from .identity import granted_hash, problem_hashes
+from .library import library_ids
+from .source import read_program

@@ -1,16 +1,12 @@
 """Finds a problem by its id or its folder, and the direction of one that is only named."""
 
-from __future__ import annotations
-
 import logging
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from pathlib import Path
 
-from autoresearch_bench.config.settings import EvaluationConfig, ProblemConfig
-from autoresearch_bench.config.validation import normal_name, suggest
-from autoresearch_bench.core.errors import BenchError
-from autoresearch_bench.core.problem import Problem
+from autoresearch_bench.config import EvaluationConfig, ProblemConfig, normal_name, suggest
+from autoresearch_bench.core import BenchError, Problem
 from autoresearch_bench.plugins import PROBLEM_FORMATS
 from autoresearch_bench.problems import library
 from autoresearch_bench.problems.checks import check_settings

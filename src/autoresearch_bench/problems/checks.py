@@ -1,14 +1,10 @@
 """Refuses a problem whose settings would be ignored, or whose test would not be held out."""
 
-from __future__ import annotations
-
 import ast
 import re
 from pathlib import Path
 
-from autoresearch_bench.core.errors import BenchError
-from autoresearch_bench.core.evaluators import OpenEvolveFormat, OutputFormat, PathFormat
-from autoresearch_bench.core.problem import Problem
+from autoresearch_bench.core import BenchError, OpenEvolveFormat, OutputFormat, PathFormat, Problem
 from autoresearch_bench.problems.parameters import PLACEHOLDER, strings_in
 from autoresearch_bench.problems.source import arguments, find_function
 

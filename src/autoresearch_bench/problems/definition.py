@@ -1,18 +1,21 @@
 """A problem as its author wrote it, and how a run's settings turn that into a `Problem`."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Protocol, runtime_checkable
 
-from autoresearch_bench.config.settings import EvaluationConfig, ProblemConfig
-from autoresearch_bench.config.validation import normal_name, suggest
-from autoresearch_bench.core.errors import BenchError
-from autoresearch_bench.core.evaluators import Evaluator, EvaluatorFormat, Limits, OutputFormat, PathFormat
-from autoresearch_bench.core.languages import PYTHON
-from autoresearch_bench.core.problem import Problem
+from autoresearch_bench.config import EvaluationConfig, ProblemConfig, normal_name, suggest
+from autoresearch_bench.core import (
+    PYTHON,
+    BenchError,
+    Evaluator,
+    EvaluatorFormat,
+    Limits,
+    OutputFormat,
+    PathFormat,
+    Problem,
+)
 from autoresearch_bench.problems.parameters import fill_prompt, merge_parameters, merge_test_parameters
 from autoresearch_bench.problems.spec import Spec
 

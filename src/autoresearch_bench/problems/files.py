@@ -3,15 +3,13 @@
 Every file that reaches the evaluator is hashed. So a file either counts in the hash or cannot change a score.
 """
 
-from __future__ import annotations
-
 import re
 import sys
 from collections.abc import Collection, Iterable
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from autoresearch_bench.core.errors import BenchError
+from autoresearch_bench.core import BenchError
 from autoresearch_bench.problems.source import read_program, referenced_names
 from autoresearch_bench.problems.tree import GENERATED, IGNORE_FILE, FileTree, matches
 

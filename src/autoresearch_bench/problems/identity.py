@@ -3,8 +3,6 @@
 A granted file is read again only when the file system says that it changed.
 """
 
-from __future__ import annotations
-
 import json
 import logging
 import os
@@ -13,11 +11,9 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from autoresearch_bench.core.errors import BenchError
-from autoresearch_bench.core.hashing import digest, sha256_of
-from autoresearch_bench.core.problem import Problem
+from autoresearch_bench.core import BenchError, Problem, digest, sha256_of
 from autoresearch_bench.problems.tree import GENERATED, IGNORE_FILE, FileTree
-from autoresearch_bench.runtime.cache import cache_folder
+from autoresearch_bench.runtime import cache_folder
 
 logger = logging.getLogger(__name__)
 

@@ -1,15 +1,13 @@
 """Loads problems from the installed autoresearch-problems library. Its own runner is never used."""
 
-from __future__ import annotations
-
 import importlib
 import importlib.util
 import re
 from collections.abc import Iterable
 from typing import Any
 
-from autoresearch_bench.config.validation import validate
-from autoresearch_bench.core.errors import BenchError
+from autoresearch_bench.config import validate
+from autoresearch_bench.core import BenchError
 from autoresearch_bench.problems.definition import DEFAULT, ProblemDefinition
 from autoresearch_bench.problems.spec import Spec
 

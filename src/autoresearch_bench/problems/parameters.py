@@ -1,7 +1,5 @@
 """Validates a problem's parameters, applies the user's overrides, and fills them into the prompt."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Iterator, Mapping
@@ -9,8 +7,8 @@ from typing import Any
 
 from pydantic import create_model
 
-from autoresearch_bench.config.validation import Float, Int, OneOrMany, Settings, suggest, validate
-from autoresearch_bench.core.errors import BenchError
+from autoresearch_bench.config import Float, Int, OneOrMany, Settings, suggest, validate
+from autoresearch_bench.core import BenchError
 from autoresearch_bench.problems.spec import Spec
 
 PLACEHOLDER = re.compile(r"\{\{\s*(\w+)\s*\}\}")

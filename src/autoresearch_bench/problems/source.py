@@ -1,7 +1,5 @@
 """Reads a problem's Python files and analyses them statically. Nothing here runs them."""
 
-from __future__ import annotations
-
 import ast
 import io
 import re
@@ -12,8 +10,8 @@ from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 
-from autoresearch_bench.config.text import decode, read_bytes
-from autoresearch_bench.core.errors import BenchError
+from autoresearch_bench.config import decode, read_bytes
+from autoresearch_bench.core import BenchError
 
 _CODING = re.compile(r"\A((?:[ \t]*(?:#.*)?\n)??[ \t]*#.*?coding[:=][ \t]*)([-\w.]+)", re.ASCII)
 

@@ -8,11 +8,19 @@ from typing import Any
 
 from pydantic import Field
 
-from autoresearch_bench.config.settings import NonNegative, Positive
-from autoresearch_bench.config.validation import Choice, Float, OneOrMany, Settings, suggest, validate
-from autoresearch_bench.config.yaml_file import YamlFile, read_yaml
-from autoresearch_bench.core.errors import BenchError
-from autoresearch_bench.core.evaluators import CallableFormat, FunctionCall, OutputFormat, ShellCommand
+from autoresearch_bench.config import (
+    Choice,
+    Float,
+    NonNegative,
+    OneOrMany,
+    Positive,
+    Settings,
+    YamlFile,
+    read_yaml,
+    suggest,
+    validate,
+)
+from autoresearch_bench.core import BenchError, CallableFormat, FunctionCall, OutputFormat, ShellCommand
 from autoresearch_bench.problems.tree import matches
 
 _UNUSED_KEY = re.compile("x-.*|evaluator_path")

@@ -1,7 +1,5 @@
 """Lists the files under a folder, less those on its ignore list."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
@@ -9,8 +7,8 @@ from pathlib import Path
 
 from pathspec import GitIgnoreSpec
 
-from autoresearch_bench.config.text import read_text
-from autoresearch_bench.core.errors import BenchError
+from autoresearch_bench.config import read_text
+from autoresearch_bench.core import BenchError
 
 IGNORE_FILE = ".autoresearchignore"
 MAX_DEPTH = 32

@@ -4,7 +4,6 @@ render.py renders the prompt, extract/ takes the program from the reply, and mar
 outside its EVOLVE-BLOCK markers. The other modules read source code for the last two.
 """
 
-from autoresearch_bench.prompting.extract.extraction import Extraction, extract_program, with_fixed_code
-from autoresearch_bench.prompting.render import Prompter, default_template
-
-__all__ = ["Extraction", "Prompter", "default_template", "extract_program", "with_fixed_code"]
+from .extract.extraction import Extraction, extract_program, with_fixed_code
+from .extract.reasoning import split_answer
+from .render import Prompter, default_template

@@ -1,7 +1,5 @@
 """Measures and shifts indentation."""
 
-from __future__ import annotations
-
 import re
 
 _FIRST_CODE_LINE = re.compile(r"^([ \t]*)[^\s#]", re.MULTILINE)

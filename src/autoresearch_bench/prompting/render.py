@@ -1,7 +1,5 @@
 """Renders a proposal through a Jinja template. All wording lives in the template."""
 
-from __future__ import annotations
-
 import math
 import re
 import traceback
@@ -15,13 +13,17 @@ from jinja2.exceptions import SecurityError
 from jinja2.runtime import Context
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
-from autoresearch_bench.config.validation import suggest
-from autoresearch_bench.core.errors import BenchError
-from autoresearch_bench.core.evaluators import Evaluator
-from autoresearch_bench.core.languages import language_of
-from autoresearch_bench.core.problem import Problem
-from autoresearch_bench.core.records import Message, Mode
-from autoresearch_bench.core.trials import Program, Proposal
+from autoresearch_bench.config import suggest
+from autoresearch_bench.core import (
+    BenchError,
+    Evaluator,
+    Message,
+    Mode,
+    Problem,
+    Program,
+    Proposal,
+    language_of,
+)
 
 _PROGRAM_FIELDS = frozenset(field.name for field in fields(Program))
 _EXAMPLE = Program(index=0, code="pass\n", score=1.0, fitness=1.0)

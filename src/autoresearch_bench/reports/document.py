@@ -1,14 +1,12 @@
 """Converts the records of an analysis to the JSON that the manual documents."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Mapping
 from dataclasses import is_dataclass
 from typing import Any
 
-from autoresearch_bench.analysis.compare.report import Report, finite
-from autoresearch_bench.analysis.study.sample_size import StudyPlan
+from autoresearch_bench.analysis.compare import Report, finite
+from autoresearch_bench.analysis.study import StudyPlan
 
 REPORT_VERSION = 1
 

@@ -1,15 +1,11 @@
 """Renders the state of some runs, and their errors, as text."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from autoresearch_bench.analysis.overview import RunState, StartedRunState, StrategyErrors, SweepOverview
-from autoresearch_bench.core.records import INITIAL
-from autoresearch_bench.core.terminal import counted, number, one_line, percent, plain, table
-from autoresearch_bench.core.utils import grouped
-from autoresearch_bench.store.journal.records import EARLY_ENDS
+from autoresearch_bench.analysis import RunState, StartedRunState, StrategyErrors, SweepOverview
+from autoresearch_bench.core import INITIAL, counted, grouped, number, one_line, percent, plain, table
+from autoresearch_bench.store import EARLY_ENDS
 
 LOG_LINES = 5
 

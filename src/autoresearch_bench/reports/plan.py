@@ -1,12 +1,9 @@
 """Renders the result of `plan` for a terminal."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
-from autoresearch_bench.analysis.study.sample_size import ProblemPlan, StudyPlan
-from autoresearch_bench.core.amounts import budget_text, dollars, whole
-from autoresearch_bench.core.terminal import counted, number, one_line, table
+from autoresearch_bench.analysis.study import ProblemPlan, StudyPlan
+from autoresearch_bench.core import budget_text, counted, dollars, number, one_line, table, whole
 from autoresearch_bench.reports.wording.numbers import SCORE_NAMES
 
 

@@ -1,7 +1,5 @@
 """The user's cache folder, which concurrent launches share."""
 
-from __future__ import annotations
-
 import logging
 import os
 from collections.abc import Iterator

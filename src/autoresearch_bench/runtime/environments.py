@@ -1,7 +1,5 @@
 """Cached Python environments, one for each set of requirements, built with uv on first use."""
 
-from __future__ import annotations
-
 import json
 import logging
 import shutil
@@ -13,8 +11,7 @@ from pathlib import Path
 from packaging.requirements import Requirement
 from uv import find_uv_bin
 
-from autoresearch_bench.core.errors import BenchError
-from autoresearch_bench.core.hashing import digest
+from autoresearch_bench.core import BenchError, digest
 from autoresearch_bench.runtime.cache import cache_folder, cache_lock
 from autoresearch_bench.runtime.files import replace_file
 from autoresearch_bench.runtime.package_index import index_settings

@@ -1,13 +1,11 @@
 """Writes files atomically, and reports a failed write as a fault of the machine."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from autoresearch_bench.core.errors import InfrastructureError
+from autoresearch_bench.core import InfrastructureError
 
 
 @contextmanager

@@ -1,14 +1,12 @@
 """Passes the package index and certificates that the user set up for pip on to uv, which ignores them."""
 
-from __future__ import annotations
-
 import configparser
 import os
 import re
 import sys
 from pathlib import Path
 
-from autoresearch_bench.core.errors import BenchError
+from autoresearch_bench.core import BenchError
 
 _UV_INDEX_VARIABLE = re.compile(r"UV_(DEFAULT_INDEX|INDEX|(EXTRA_)?INDEX_URL|FIND_LINKS|CONFIG_FILE)")
 _UV_INDEX_KEY = re.compile(rb"^[^#\n]*(\[\[index|index(-url)? *=|find-links *=)", re.MULTILINE)

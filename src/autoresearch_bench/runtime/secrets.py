@@ -1,7 +1,5 @@
 """Recognises API keys and passwords, and removes them from whatever is stored or shown."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Iterator
 from pathlib import PurePath

@@ -4,8 +4,6 @@ The built-in samplers take their argument types from here. A name is part of the
 uses it, so those in `__all__` stay as they are when the originals are renamed.
 """
 
-from __future__ import annotations
-
 import inspect
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -16,9 +14,8 @@ from typing import Annotated, Any, TypeVar, cast, get_type_hints
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, WrapValidator, create_model
 from typing_extensions import dataclass_transform
 
-from autoresearch_bench.config.settings import Count, Positive
-from autoresearch_bench.config.validation import Float, Int, OneOrMany, Settings, suggest, validate
-from autoresearch_bench.core.errors import BenchError
+from autoresearch_bench.config import Count, Float, Int, OneOrMany, Positive, Settings, suggest, validate
+from autoresearch_bench.core import BenchError
 
 __all__ = [
     "Count",

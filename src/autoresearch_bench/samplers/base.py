@@ -1,14 +1,11 @@
 """The `Sampler` base class, which also runs a `search` generator through `ask` and `tell`."""
 
-from __future__ import annotations
-
 import random
 from collections import deque
 from collections.abc import Generator, Mapping, Sequence
 from typing import Any, ClassVar
 
-from autoresearch_bench.core.errors import BenchError
-from autoresearch_bench.core.trials import Program, Request, Trial
+from autoresearch_bench.core import BenchError, Program, Request, Trial
 
 _MAX_EMPTY_LISTS = 10_000
 _NO_LIMIT = 2**31

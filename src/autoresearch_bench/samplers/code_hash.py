@@ -1,12 +1,9 @@
 """Hashes Python code as parsed, so that comments, docstrings, layout and Python's version do not count."""
 
-from __future__ import annotations
-
 import ast
 from collections.abc import Iterator
 
-from autoresearch_bench.core.hashing import digest
-from autoresearch_bench.core.syntax import parse
+from autoresearch_bench.core import digest, parse
 
 OUR_PACKAGE = "autoresearch_bench"
 

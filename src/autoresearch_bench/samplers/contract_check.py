@@ -1,7 +1,5 @@
 """Checks that a sampler keeps its contract, by running it through simulated searches."""
 
-from __future__ import annotations
-
 import copy
 import pickle
 import random
@@ -9,11 +7,21 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, get_args
 
-from autoresearch_bench.config.settings import TellOrder
-from autoresearch_bench.core.errors import BenchError
-from autoresearch_bench.core.hashing import derive_seed
-from autoresearch_bench.core.records import DEFAULT_MODEL, INITIAL, Outcome, Reply, fitness_of
-from autoresearch_bench.core.trials import Candidate, Program, Question, Request, Trial
+from autoresearch_bench.config import TellOrder
+from autoresearch_bench.core import (
+    DEFAULT_MODEL,
+    INITIAL,
+    BenchError,
+    Candidate,
+    Outcome,
+    Program,
+    Question,
+    Reply,
+    Request,
+    Trial,
+    derive_seed,
+    fitness_of,
+)
 from autoresearch_bench.samplers.base import Sampler
 from autoresearch_bench.samplers.validation import check_request, check_width, error_location
 

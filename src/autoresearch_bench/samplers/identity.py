@@ -1,7 +1,5 @@
 """Computes a sampler's hash: that of its code as parsed, with the local modules that it imports."""
 
-from __future__ import annotations
-
 import ast
 import dis
 import importlib.util
@@ -18,10 +16,8 @@ from types import CodeType
 from typing import Any, NamedTuple
 
 from autoresearch_bench import samplers
-from autoresearch_bench.config.settings import SamplerConfig
-from autoresearch_bench.core.errors import BenchError
-from autoresearch_bench.core.hashing import digest
-from autoresearch_bench.core.syntax import parse
+from autoresearch_bench.config import SamplerConfig
+from autoresearch_bench.core import BenchError, digest, parse
 from autoresearch_bench.samplers.base import Sampler
 from autoresearch_bench.samplers.code_hash import OUR_PACKAGE, source_hash, tokens
 from autoresearch_bench.samplers.loading import sampler_class

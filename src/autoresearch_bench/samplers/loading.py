@@ -1,7 +1,5 @@
 """Builds a sampler from its settings, and a plug-in's default settings from its class."""
 
-from __future__ import annotations
-
 import importlib
 import inspect
 import math
@@ -12,9 +10,8 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any, TypeGuard
 
-from autoresearch_bench.config.settings import SamplerConfig
-from autoresearch_bench.config.validation import suggest, validate
-from autoresearch_bench.core.errors import BenchError
+from autoresearch_bench.config import SamplerConfig, suggest, validate
+from autoresearch_bench.core import BenchError
 from autoresearch_bench.plugins import SAMPLERS
 from autoresearch_bench.samplers.arguments import check_arguments, named_parameters
 from autoresearch_bench.samplers.base import Sampler

@@ -1,7 +1,5 @@
 """Validates a sampler's width and its requests, and finds the line of its code that caused an error."""
 
-from __future__ import annotations
-
 import json
 import sys
 import traceback
@@ -9,10 +7,8 @@ from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any, get_args
 
-from autoresearch_bench.config.validation import suggest
-from autoresearch_bench.core.errors import BenchError
-from autoresearch_bench.core.records import Mode
-from autoresearch_bench.core.trials import Candidate, Program, Proposal, Question
+from autoresearch_bench.config import suggest
+from autoresearch_bench.core import BenchError, Candidate, Mode, Program, Proposal, Question
 from autoresearch_bench.samplers.base import Sampler
 
 _RESERVED_PARAMETERS = frozenset({"model", "messages", "n", "stream"})

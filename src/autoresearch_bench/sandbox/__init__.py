@@ -4,7 +4,10 @@ Start with `Sandbox` in sandbox.py. stages.py lists the jobs of one evaluation, 
 confined processes, and `inside` is the code that runs in them.
 """
 
-from autoresearch_bench.sandbox.dependencies import dependency_versions
-from autoresearch_bench.sandbox.sandbox import Sandbox
-
-__all__ = ["Sandbox", "dependency_versions"]
+from .dependencies import dependency_versions
+from .framework_process import SupervisedCommand, end_of, supervised
+from .inside.framework_confinement import GUARDS
+from .inside.linux import folders, paths
+from .inside.linux.paths import library_variable
+from .sandbox import Sandbox
+from .toolchain import install_wrappers

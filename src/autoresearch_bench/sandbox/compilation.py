@@ -1,15 +1,12 @@
 """Checks and compiles an evaluator's files once, so that no fork has to."""
 
-from __future__ import annotations
-
 import ast
 import marshal
 import re
 import warnings
 from typing import NamedTuple
 
-from autoresearch_bench.core.errors import BenchError
-from autoresearch_bench.core.evaluators import Evaluator
+from autoresearch_bench.core import BenchError, Evaluator
 from autoresearch_bench.sandbox.workspace import stays_inside
 
 # Slow imports and the source that needs them. A server that loads one loads those before it too.

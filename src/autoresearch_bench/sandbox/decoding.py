@@ -1,7 +1,5 @@
 """Reads how a job ended. Its answer may be forged, so every field is checked again."""
 
-from __future__ import annotations
-
 import json
 import math
 import re

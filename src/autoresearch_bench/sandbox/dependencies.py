@@ -7,8 +7,7 @@ import sys
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from autoresearch_bench.core.errors import BenchError
-from autoresearch_bench.core.evaluators import Evaluator
+from autoresearch_bench.core import BenchError, Evaluator
 
 if TYPE_CHECKING:
     from packaging.requirements import Requirement

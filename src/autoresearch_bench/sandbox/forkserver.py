@@ -1,7 +1,5 @@
 """The host's end of one fork server."""
 
-from __future__ import annotations
-
 import io
 import json
 import os
@@ -16,9 +14,8 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from autoresearch_bench.core.errors import InfrastructureError
-from autoresearch_bench.core.evaluators import Evaluator
-from autoresearch_bench.runtime.processes import PIPE
+from autoresearch_bench.core import Evaluator, InfrastructureError
+from autoresearch_bench.runtime import PIPE
 from autoresearch_bench.sandbox import toolchain, workspace
 from autoresearch_bench.sandbox.inside import protocol
 from autoresearch_bench.sandbox.inside.jobs import Job

@@ -1,7 +1,5 @@
 """The host's end of a framework's monitor. inside/framework_monitor.py states the protocol."""
 
-from __future__ import annotations
-
 import asyncio
 import json
 import os
@@ -11,8 +9,8 @@ from contextlib import ExitStack, asynccontextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from autoresearch_bench.core.errors import InfrastructureError
-from autoresearch_bench.runtime.files import writing
+from autoresearch_bench.core import InfrastructureError
+from autoresearch_bench.runtime import writing
 from autoresearch_bench.sandbox.launcher import STOP_GRACE_S, launch
 
 

@@ -1,7 +1,5 @@
 """Starts a confined service under its supervisor: a fork server, or the monitor of a framework."""
 
-from __future__ import annotations
-
 import json
 import os
 import socket
@@ -9,7 +7,7 @@ import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from autoresearch_bench.runtime.processes import ChildProcess, Stream
+from autoresearch_bench.runtime import ChildProcess, Stream
 from autoresearch_bench.sandbox.inside.linux import paths
 
 STOP_GRACE_S = 30

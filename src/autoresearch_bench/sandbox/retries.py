@@ -1,7 +1,5 @@
 """Runs a job again when the machine may have ended it: it lacked its cores, or a signal came."""
 
-from __future__ import annotations
-
 import math
 import re
 import signal

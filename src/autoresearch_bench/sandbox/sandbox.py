@@ -10,10 +10,8 @@ from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
-from autoresearch_bench.core.errors import BenchError, InfrastructureError
-from autoresearch_bench.core.evaluators import Evaluator, Limits
-from autoresearch_bench.core.records import Evaluation
-from autoresearch_bench.runtime.processes import TimeoutExpired
+from autoresearch_bench.core import BenchError, Evaluation, Evaluator, InfrastructureError, Limits
+from autoresearch_bench.runtime import TimeoutExpired
 from autoresearch_bench.sandbox import decoding, toolchain
 from autoresearch_bench.sandbox.compilation import Sources, compile_sources, preload_for
 from autoresearch_bench.sandbox.dependencies import install_command, require_dependencies

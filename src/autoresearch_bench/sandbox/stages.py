@@ -5,23 +5,22 @@ only here, in the host. So a program can learn of no input but the one that its 
 nothing on to its next run. The clock is the host's too.
 """
 
-from __future__ import annotations
-
 import json
 from base64 import b64decode
 from collections.abc import Callable, Mapping
 from typing import cast
 
-from autoresearch_bench.core.evaluators import (
+from autoresearch_bench.core import (
     CallableFormat,
+    Evaluation,
     Evaluator,
     OpenEvolveFormat,
+    Outcome,
     OutputFormat,
     ShinkaFormat,
     SkyDiscoverFormat,
+    derive_seed,
 )
-from autoresearch_bench.core.hashing import derive_seed
-from autoresearch_bench.core.records import Evaluation, Outcome
 from autoresearch_bench.sandbox import workspace
 from autoresearch_bench.sandbox.compilation import Sources
 from autoresearch_bench.sandbox.inside import jobs

@@ -1,12 +1,10 @@
 """What compilers and interpreters need in the sandbox, and the check that a node has them."""
 
-from __future__ import annotations
-
 import re
 import shlex
 from pathlib import Path
 
-from autoresearch_bench.core.errors import BenchError
+from autoresearch_bench.core import BenchError
 
 # GNU ld writes its output and then makes it executable with chmod, which does nothing in the sandbox (see
 # seccomp.py). Compilers find this wrapper first. A copy is made with the mode of its original, so it copies

@@ -1,7 +1,5 @@
 """A fork server's temporary folder, and the files that are put in it."""
 
-from __future__ import annotations
-
 import fcntl
 import os
 import py_compile

@@ -8,8 +8,6 @@ Permuting treats a point's seeds as independent, but a busy night moves them all
 have several seeds, the decline must also pass a t-test on the points' means.
 """
 
-from __future__ import annotations
-
 import math
 import statistics
 from collections.abc import Sequence

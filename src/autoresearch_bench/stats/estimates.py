@@ -1,7 +1,5 @@
 """Estimates from scores, and sample sizes. An interval is None where the seeds cannot support one."""
 
-from __future__ import annotations
-
 import bisect
 import math
 from collections.abc import Sequence

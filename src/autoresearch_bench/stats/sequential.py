@@ -5,8 +5,6 @@ root of t behaves as a Brownian motion does at time t. A comparison is decided w
 between -bound and +bound, which takes overwhelming evidence early and little more than usual at the end.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from functools import cache

@@ -4,8 +4,6 @@ A stratum is one problem's pair of arrays, of shapes (n,) and (m,): the challeng
 baseline's. Only ranks within a stratum count, so minus infinity may stand for a run without a score.
 """
 
-from __future__ import annotations
-
 import itertools
 import math
 from collections.abc import Iterable, Sequence

@@ -1,7 +1,5 @@
 """Fits the slope and direction of one history of scores."""
 
-from __future__ import annotations
-
 import math
 import statistics
 from collections.abc import Iterable

@@ -3,3 +3,37 @@
 Start with `journal`, the record of one run. `results` derives everything else from it, and `discovery` finds
 the runs under a folder. `migrations` reads earlier formats, and `importers` the results of other tools.
 """
+
+from .archive import INDEX, PROBLEMS, SWEEPS, unpacked
+from .discovery import Loaded, UnstartedRun, load_runs
+from .files import DAMAGE, FORMAT_VERSION, describe_damage, load_record, to_json
+from .journal.journal import JOURNAL, Journal
+from .journal.ledger import SLACK, UNITS, Budget, Ledger, Spend, Step
+from .journal.reader import TrialReader, cost_of, starved_besides_trials
+from .journal.records import (
+    EARLY_ENDS,
+    Call,
+    CommandCpu,
+    CommandEnd,
+    CommandStart,
+    End,
+    EvaluationRecord,
+    Header,
+    Launch,
+    Overspend,
+    Purpose,
+    Reevaluation,
+    Rollback,
+    Start,
+    TrialRecord,
+    median_of,
+    unevaluated,
+)
+from .lock import LOCK, take_lock
+from .manifest import MANIFEST, Manifest, PlannedRun, StoredStart, read_manifest, write_manifest
+from .results.error_groups import ErrorGroup, ErrorKind, Example, commonest_errors, has_failed, kind_of
+from .results.result_file import BEST_PROGRAM, RESULT, write_views
+from .results.rows import run_row, step_rows
+from .results.run_result import RunFollower, RunResult, to_result
+from .results.transcript import Entry, Transcript, prompt_text, reply_text
+from .stopping_rule import PlannedComparison, StoppingRule, row_of

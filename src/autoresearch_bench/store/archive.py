@@ -1,7 +1,5 @@
 """The layout of a bundle, and unpacking one."""
 
-from __future__ import annotations
-
 import atexit
 import shutil
 import tempfile
@@ -9,7 +7,7 @@ import zipfile
 import zlib
 from pathlib import Path
 
-from autoresearch_bench.core.errors import BenchError, brief
+from autoresearch_bench.core import BenchError, brief
 
 INDEX = "bundle.json"
 SWEEPS = "sweeps"

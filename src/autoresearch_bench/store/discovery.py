@@ -1,7 +1,5 @@
 """Finds the runs under some folders, with the results of other tools, and names what cannot be read."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
@@ -9,10 +7,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from autoresearch_bench.config.json_file import read_json
-from autoresearch_bench.config.settings import BudgetConfig
-from autoresearch_bench.core.errors import BenchError
-from autoresearch_bench.core.records import INITIAL
+from autoresearch_bench.config import BudgetConfig, read_json
+from autoresearch_bench.core import INITIAL, BenchError
 from autoresearch_bench.store.archive import SWEEPS, is_bundle, unpacked
 from autoresearch_bench.store.files import DAMAGE, describe_damage, load_record, to_json
 from autoresearch_bench.store.importers.autoresearch_frameworks import (

@@ -1,7 +1,5 @@
 """What all stored files share: the format's version, strict JSON and typed records."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Hashable
 from functools import cache

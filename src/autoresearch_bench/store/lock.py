@@ -1,7 +1,5 @@
 """The lock on a sweep's folder. The system drops it with its holder, however that ends."""
 
-from __future__ import annotations
-
 import fcntl
 import os
 import socket
@@ -9,7 +7,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from autoresearch_bench.core.errors import BenchError
+from autoresearch_bench.core import BenchError
 
 LOCK = ".lock"
 

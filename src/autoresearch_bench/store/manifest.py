@@ -1,7 +1,5 @@
 """Reads and writes a sweep's `sweep.json`, which lists all its runs before any of them begins."""
 
-from __future__ import annotations
-
 import json
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -9,15 +7,14 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
-from autoresearch_bench.config.text import read_text
-from autoresearch_bench.core import revisions
-from autoresearch_bench.core.errors import BenchError
-from autoresearch_bench.core.version import __version__
-from autoresearch_bench.runtime.files import replace_file
+from autoresearch_bench.config import read_text
+from autoresearch_bench.core import BenchError, revisions
+from autoresearch_bench.runtime import replace_file
 from autoresearch_bench.store.files import DAMAGE, FORMAT_VERSION, describe_damage, load_record, to_json
 from autoresearch_bench.store.journal.records import Start
 from autoresearch_bench.store.migrations.chain import migrate_file
 from autoresearch_bench.store.stopping_rule import StoppingRule
+from autoresearch_bench.version import __version__
 
 MANIFEST = "sweep.json"
 MAX_MANIFEST_MB = 512

@@ -1,7 +1,5 @@
 """The stopping rule of a sweep with `study.stop_early`, as `sweep.json` records it."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Annotated
 

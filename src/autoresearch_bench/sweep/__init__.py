@@ -6,3 +6,7 @@
 
 Nothing here prints. Progress goes to a `Display`, notes go to the log, and the outcome is a `SweepReport`.
 """
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -3,7 +3,6 @@
 This is the only importer of MLflow, and imports it only when a store is opened.
 """
 
-from autoresearch_bench.tracking.backend.uri import resolve_uri
-from autoresearch_bench.tracking.writer import RunWriter
+import lazy_loader
 
-__all__ = ["RunWriter", "resolve_uri"]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,7 +1,5 @@
 """Turns a run into MLflow's params, tags and metrics. docs/tracking.md lists them."""
 
-from __future__ import annotations
-
 import json
 import re
 import sys
@@ -9,10 +7,9 @@ from collections.abc import Mapping
 from functools import cache, lru_cache
 from typing import Any, TypeVar
 
-from autoresearch_bench.config.settings import default_settings, flatten, is_overridable, unpriced_models
-from autoresearch_bench.core.hashing import digest
-from autoresearch_bench.store.journal.ledger import Ledger, Step
-from autoresearch_bench.store.results.run_result import RunResult
+from autoresearch_bench.config import default_settings, flatten, is_overridable, unpriced_models
+from autoresearch_bench.core import digest
+from autoresearch_bench.store import Ledger, RunResult, Step
 from autoresearch_bench.tracking.backend.store import MetricPoint, TrackedRun
 
 T = TypeVar("T")

@@ -1,12 +1,10 @@
 """Reads the runs of a store that exists, and tags them."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Iterable, Mapping
 
-from autoresearch_bench.config.validation import suggest
-from autoresearch_bench.core.errors import BenchError
+from autoresearch_bench.config import suggest
+from autoresearch_bench.core import BenchError
 from autoresearch_bench.tracking.backend.store import Store, TrackedRun, is_deleted
 from autoresearch_bench.tracking.fields import finite_metrics, ms, new_points
 

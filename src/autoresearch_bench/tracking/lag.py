@@ -1,18 +1,13 @@
 """Finds sweeps that have finished on disk and not in the store. A gate would judge without them."""
 
-from __future__ import annotations
-
 import os
 import shlex
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from autoresearch_bench.core.errors import BenchError
-from autoresearch_bench.core.terminal import counted
-from autoresearch_bench.store.discovery import load_runs
-from autoresearch_bench.store.manifest import MANIFEST
-from autoresearch_bench.store.results.run_result import RunResult
+from autoresearch_bench.core import BenchError, counted
+from autoresearch_bench.store import MANIFEST, RunResult, load_runs
 from autoresearch_bench.tracking.backend.store import TrackedRun
 from autoresearch_bench.tracking.backend.uri import sqlite_path
 from autoresearch_bench.tracking.fields import ms

@@ -1,16 +1,13 @@
 """Finds the store that a sweep wrote to."""
 
-from __future__ import annotations
-
 import os
 from pathlib import Path
 from typing import NamedTuple
 
-from autoresearch_bench.config.settings import TrackingConfig, TrendConfig
-from autoresearch_bench.config.validation import validate
-from autoresearch_bench.core.errors import BenchError
-from autoresearch_bench.runtime.secrets import HIDDEN, redact_url
-from autoresearch_bench.store.manifest import MANIFEST, read_manifest
+from autoresearch_bench.config import TrackingConfig, TrendConfig, validate
+from autoresearch_bench.core import BenchError
+from autoresearch_bench.runtime import HIDDEN, redact_url
+from autoresearch_bench.store import MANIFEST, read_manifest
 from autoresearch_bench.tracking.backend.uri import DATABASE, resolve_uri, sqlite_path, sqlite_uri
 
 

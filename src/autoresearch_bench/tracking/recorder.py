@@ -3,16 +3,14 @@
 The driver then neither imports MLflow nor waits for it, and can leave a store that hangs.
 """
 
-from __future__ import annotations
-
 import asyncio
 import json
 import logging
 from contextlib import suppress
 from pathlib import Path
 
-from autoresearch_bench.config.settings import RunConfig
-from autoresearch_bench.runtime.processes import PIPE, ChildProcess, python_calling
+from autoresearch_bench.config import RunConfig
+from autoresearch_bench.runtime import PIPE, ChildProcess, python_calling
 
 logger = logging.getLogger(__name__)
 

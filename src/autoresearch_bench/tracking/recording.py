@@ -1,7 +1,5 @@
 """The recording process. It exchanges JSON lines with the driver, and writes the runs that changed."""
 
-from __future__ import annotations
-
 import gc
 import json
 import os
@@ -14,9 +12,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, TextIO
 
-from autoresearch_bench.config.settings import TrendConfig
-from autoresearch_bench.core.errors import BenchError
-from autoresearch_bench.store.results.run_result import RunFollower
+from autoresearch_bench.config import TrendConfig
+from autoresearch_bench.core import BenchError
+from autoresearch_bench.store import RunFollower
 from autoresearch_bench.tracking.backend.store import import_mlflow
 from autoresearch_bench.tracking.writer import RunWriter
 

@@ -4,20 +4,15 @@ They are built here and not by `mlflow.start_span`, which writes one trace at a 
 new ids when it is repeated, and sends prompts to whatever collector `OTEL_EXPORTER_OTLP_ENDPOINT` names.
 """
 
-from __future__ import annotations
-
 import json
 import re
 from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
-from autoresearch_bench.config.settings import TrackingConfig
-from autoresearch_bench.core.hashing import digest
-from autoresearch_bench.core.records import INITIAL
-from autoresearch_bench.store.results.error_groups import ErrorKind, has_failed, kind_of
-from autoresearch_bench.store.results.run_result import RunResult
-from autoresearch_bench.store.results.transcript import Entry, reply_text
+from autoresearch_bench.config import TrackingConfig
+from autoresearch_bench.core import INITIAL, digest
+from autoresearch_bench.store import Entry, ErrorKind, RunResult, has_failed, kind_of, reply_text
 from autoresearch_bench.tracking.fields import MAX_NAME, as_text, ms
 
 FAILURES_PER_KIND = 3

@@ -1,7 +1,5 @@
 """Runs MLflow's UI as a child process that listens only on loopback."""
 
-from __future__ import annotations
-
 import socket
 import sys
 import tempfile
@@ -10,8 +8,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from autoresearch_bench.core.errors import BenchError, InfrastructureError
-from autoresearch_bench.runtime.processes import ChildProcess
+from autoresearch_bench.core import BenchError, InfrastructureError
+from autoresearch_bench.runtime import ChildProcess
 from autoresearch_bench.tracking.backend.relocation import relocate_artifacts
 from autoresearch_bench.tracking.backend.store import Store, mlflow_environment
 from autoresearch_bench.tracking.backend.uri import DATABASE, artifact_root

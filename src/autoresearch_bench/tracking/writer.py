@@ -1,7 +1,5 @@
 """Brings MLflow runs up to date with the runs that they show."""
 
-from __future__ import annotations
-
 import json
 import math
 import time
@@ -11,14 +9,9 @@ from typing import NamedTuple
 
 import yaml
 
-from autoresearch_bench.config.settings import is_overridable
-from autoresearch_bench.core.errors import BenchError, InfrastructureError
-from autoresearch_bench.core.hashing import digest
-from autoresearch_bench.core.records import INITIAL
-from autoresearch_bench.store.journal.journal import Journal
-from autoresearch_bench.store.results.result_file import BEST_PROGRAM, RESULT
-from autoresearch_bench.store.results.run_result import RunResult
-from autoresearch_bench.store.results.transcript import Transcript
+from autoresearch_bench.config import is_overridable
+from autoresearch_bench.core import INITIAL, BenchError, InfrastructureError, digest
+from autoresearch_bench.store import BEST_PROGRAM, RESULT, Journal, RunResult, Transcript
 from autoresearch_bench.tracking import fields
 from autoresearch_bench.tracking.backend.relocation import relocate_artifacts
 from autoresearch_bench.tracking.backend.store import MetricPoint, Store, TrackedRun, is_deleted

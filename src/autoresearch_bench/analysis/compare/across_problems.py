@@ -1,7 +1,5 @@
 """Sums each row up across a suite of problems, by the interquartile mean of its normalised scores."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Sequence
 
@@ -10,9 +8,8 @@ import numpy as np
 from autoresearch_bench.analysis.compare.grouping import Group, ProblemGroups, by_model
 from autoresearch_bench.analysis.compare.ranking import Contender, Pair, Ranking
 from autoresearch_bench.analysis.compare.report import Row, SuiteRow, SuiteTable, Table
-from autoresearch_bench.core.utils import grouped
-from autoresearch_bench.stats.estimates import interquartile_mean, interquartile_mean_interval
-from autoresearch_bench.stats.significance import Array, Interval, rounded
+from autoresearch_bench.core import grouped
+from autoresearch_bench.stats import Array, Interval, estimates, rounded
 
 NORMALISATION = (
     "On each problem, 0 is the worst of the initial program and the compared runs, and 1 is the best "
@@ -41,7 +38,7 @@ class Suite:
         complete = (row for row in self._groups.values() if set(self.titles) <= row.keys())
         rows = [[row[title] for title in self.titles] for row in complete]
         rows.sort(key=lambda row: (not row[0].is_baseline, row[0].label))
-        contenders = [Contender(row, float(interquartile_mean(self._scores(row)))) for row in rows]
+        contenders = [Contender(row, float(estimates.interquartile_mean(self._scores(row)))) for row in rows]
         return Ranking(contenders, self._lead_interval)
 
     def summarise(self, table: Table[Row]) -> SuiteTable:
@@ -58,7 +55,7 @@ class Suite:
         )
 
     def _summarise_row(self, row: Row, contender: Contender) -> SuiteRow:
-        interval = interquartile_mean_interval(self._scores(contender.groups))
+        interval = estimates.interquartile_mean_interval(self._scores(contender.groups))
         return SuiteRow(**vars(row), runs=len(contender.runs), iqm=contender.score, iqm_interval=interval)
 
     def _scores(self, groups: Sequence[Group]) -> list[Array]:
@@ -66,7 +63,7 @@ class Suite:
 
     def _lead_interval(self, pair: Pair, level: float) -> Interval | None:
         ours, theirs = (self._scores(row.groups) for row in pair)
-        return interquartile_mean_interval(ours, minus=theirs, level=level)
+        return estimates.interquartile_mean_interval(ours, minus=theirs, level=level)
 
 
 def find_suites(problems: list[ProblemGroups]) -> list[Suite]:

@@ -1,16 +1,13 @@
 """Estimates the best of k, from the stored runs: of k independent samples, and of k restarts."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from autoresearch_bench.analysis.compare.grouping import Group, ProblemGroups
 from autoresearch_bench.analysis.compare.report import ExpectedBest, MatchingSamples, Restarts, finite
 from autoresearch_bench.analysis.compare.selection import INDEPENDENT_SAMPLER
 from autoresearch_bench.analysis.compare.truncation import TruncatedRun
-from autoresearch_bench.stats import estimates
-from autoresearch_bench.stats.significance import Array
-from autoresearch_bench.store.journal.ledger import Budget
+from autoresearch_bench.stats import Array, estimates
+from autoresearch_bench.store import Budget
 
 RESTART_COUNTS = (1, 2, 4, 8)
 

@@ -1,7 +1,5 @@
 """Builds the report of a comparison from loaded runs and the command's options."""
 
-from __future__ import annotations
-
 from typing import get_args
 
 from autoresearch_bench.analysis.compare.across_problems import Suite, find_suites
@@ -15,12 +13,10 @@ from autoresearch_bench.analysis.compare.verdicts import Design, judge
 from autoresearch_bench.analysis.stored_settings import stored_settings
 from autoresearch_bench.analysis.study.interim import skipped_by_early_stop, studies_in
 from autoresearch_bench.analysis.study.verdicts import SequentialDesign, check_study, drop_unfinished_waves
-from autoresearch_bench.config.validation import suggest
-from autoresearch_bench.core.errors import BenchError
-from autoresearch_bench.core.utils import grouped, timestamp
-from autoresearch_bench.stats.significance import LEVEL
-from autoresearch_bench.store.discovery import Loaded
-from autoresearch_bench.store.results.run_result import RunResult
+from autoresearch_bench.config import suggest
+from autoresearch_bench.core import BenchError, grouped, timestamp
+from autoresearch_bench.stats import LEVEL
+from autoresearch_bench.store import Loaded, RunResult
 
 
 def build_report(

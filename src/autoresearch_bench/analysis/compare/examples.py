@@ -1,14 +1,12 @@
 """Picks the trials that a report shows in full: a row's best program, and examples of its errors."""
 
-from __future__ import annotations
-
 import difflib
 from dataclasses import replace
 
 from autoresearch_bench.analysis.compare.report import Ancestor, FailedTrial, Winner, finite
 from autoresearch_bench.analysis.compare.truncation import TruncatedRun
-from autoresearch_bench.core.records import INITIAL
-from autoresearch_bench.store.results.error_groups import ErrorGroup, Example, commonest_errors
+from autoresearch_bench.core import INITIAL
+from autoresearch_bench.store import ErrorGroup, Example, commonest_errors
 
 ERRORS_SHOWN = 3
 MAX_TEXT = 8000

@@ -14,13 +14,11 @@ from autoresearch_bench.analysis.compare.report import ExcludedRun, ScoreKind
 from autoresearch_bench.analysis.compare.selection import Selection
 from autoresearch_bench.analysis.compare.settings import Settings
 from autoresearch_bench.analysis.compare.truncation import Cutoff, TruncatedRun, budget_of
-from autoresearch_bench.config.settings import flatten
-from autoresearch_bench.core.hashing import digest
-from autoresearch_bench.core.records import fitness_of
-from autoresearch_bench.core.utils import grouped
-from autoresearch_bench.stats.significance import Array
-from autoresearch_bench.store.migrations.data_hashes import with_inferred_data_hashes
-from autoresearch_bench.store.results.run_result import RunResult
+from autoresearch_bench.config import flatten
+from autoresearch_bench.core import digest, fitness_of, grouped
+from autoresearch_bench.stats import Array
+from autoresearch_bench.store import RunResult
+from autoresearch_bench.store.migrations import with_inferred_data_hashes
 
 
 @dataclass(eq=False)

@@ -1,7 +1,5 @@
 """The rows of a table as the tests see them, on one problem or across several."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -9,8 +7,7 @@ from typing import NamedTuple
 
 from autoresearch_bench.analysis.compare.grouping import Group, ProblemGroups
 from autoresearch_bench.analysis.compare.truncation import TruncatedRun
-from autoresearch_bench.stats import estimates, significance
-from autoresearch_bench.stats.significance import Interval, Stratum
+from autoresearch_bench.stats import Interval, Stratum, estimates, significance
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,16 +4,13 @@ Scores are in the problem's own units, and None where there is none. A margin or
 is better, whichever way the problem is scored.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Generic, Literal, TypeVar
 
-from autoresearch_bench.stats.significance import Interval
-from autoresearch_bench.store.journal.records import Start
-from autoresearch_bench.store.results.error_groups import ErrorGroup
+from autoresearch_bench.stats import Interval
+from autoresearch_bench.store import ErrorGroup, Start
 
 ScoreKind = Literal["best", "recheck", "test"]
 Verdict = Literal["better", "worse", "not distinguishable"]

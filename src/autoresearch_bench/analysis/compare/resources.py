@@ -1,7 +1,5 @@
 """Finds what equal budgets leave unequal: the runs' other resources, how they ended, and their software."""
 
-from __future__ import annotations
-
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -12,10 +10,8 @@ from autoresearch_bench.analysis.compare.grouping import Group
 from autoresearch_bench.analysis.compare.report import Discrepancy, DiscrepancyKind, FrameworkSetup
 from autoresearch_bench.analysis.compare.truncation import TruncatedRun
 from autoresearch_bench.analysis.stored_settings import stored_settings
-from autoresearch_bench.core.records import DEFAULT_MODEL
-from autoresearch_bench.store.files import load_record
-from autoresearch_bench.store.journal.ledger import UNITS, Budget, Spend
-from autoresearch_bench.store.results.run_result import RunResult
+from autoresearch_bench.core import DEFAULT_MODEL
+from autoresearch_bench.store import UNITS, Budget, RunResult, Spend, load_record
 
 NOTABLE_RATIO = 2
 _NOTABLE_CPU_S = 1

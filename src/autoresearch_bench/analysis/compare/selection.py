@@ -9,9 +9,9 @@ from typing import Any
 
 from autoresearch_bench.analysis.compare.settings import SHORT_KEYS, UNSET, as_text, prompt_name, settings_of
 from autoresearch_bench.analysis.stored_settings import AnyRun
-from autoresearch_bench.config.validation import normal_name, suggest
-from autoresearch_bench.core.errors import BenchError
-from autoresearch_bench.store.results.run_result import RunResult
+from autoresearch_bench.config import normal_name, suggest
+from autoresearch_bench.core import BenchError
+from autoresearch_bench.store import RunResult
 
 KeyValues = str | Sequence[str] | Mapping[str, Any] | None
 """`"K=V"`, several of those, or a mapping from K to one value or a list of values."""

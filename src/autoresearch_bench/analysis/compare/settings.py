@@ -1,7 +1,5 @@
 """Flattens a run's settings to text, which decides the run's row and that row's label."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Collection
@@ -11,10 +9,10 @@ from pathlib import PurePath
 from pydantic import ValidationError
 
 from autoresearch_bench.analysis.stored_settings import AnyRun, stored_settings
-from autoresearch_bench.config.settings import RunConfig, flatten, is_overridable
-from autoresearch_bench.core.hashing import digest
-from autoresearch_bench.store.migrations.sampler_hashes import migrate_sampler_hash
-from autoresearch_bench.store.results.run_result import RunResult
+from autoresearch_bench.config import RunConfig, flatten, is_overridable
+from autoresearch_bench.core import digest
+from autoresearch_bench.store import RunResult
+from autoresearch_bench.store.migrations import migrate_sampler_hash
 
 Settings = dict[str, str]
 

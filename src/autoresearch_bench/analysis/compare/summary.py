@@ -1,7 +1,5 @@
 """Computes the figures of one problem's table."""
 
-from __future__ import annotations
-
 from collections import Counter
 from typing import get_args
 
@@ -19,10 +17,9 @@ from autoresearch_bench.analysis.compare.report import (
     finite,
 )
 from autoresearch_bench.analysis.compare.truncation import TruncatedRun
-from autoresearch_bench.core.records import Outcome
-from autoresearch_bench.stats import estimates
-from autoresearch_bench.stats.significance import Array, Interval, rounded
-from autoresearch_bench.store.journal.ledger import SLACK
+from autoresearch_bench.core import Outcome
+from autoresearch_bench.stats import Array, Interval, estimates, rounded
+from autoresearch_bench.store import SLACK
 
 CURVE_POINTS = 101
 

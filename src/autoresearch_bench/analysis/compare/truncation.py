@@ -1,7 +1,5 @@
 """Truncates runs at one budget, the cutoff, and excludes those that cannot be compared there."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterable
 from functools import cached_property
@@ -11,14 +9,10 @@ import numpy as np
 from autoresearch_bench.analysis.compare.report import ExcludedRun, ScoreKind
 from autoresearch_bench.analysis.compare.selection import KeyValues, Selection
 from autoresearch_bench.analysis.stored_settings import stored_settings
-from autoresearch_bench.config.settings import BudgetConfig, Positive
-from autoresearch_bench.config.validation import suggest, validate
-from autoresearch_bench.core.amounts import budget_text
-from autoresearch_bench.core.errors import BenchError
-from autoresearch_bench.core.records import fitness_of
-from autoresearch_bench.stats.significance import Array
-from autoresearch_bench.store.journal.ledger import UNITS, Budget, Ledger, Step
-from autoresearch_bench.store.results.run_result import RunResult
+from autoresearch_bench.config import BudgetConfig, Positive, suggest, validate
+from autoresearch_bench.core import BenchError, budget_text, fitness_of
+from autoresearch_bench.stats import Array
+from autoresearch_bench.store import UNITS, Budget, Ledger, RunResult, Step
 
 _UNIT_NAMES = {"tokens": "token counts", "usd": "prices", "cpu_s": "CPU times"}
 

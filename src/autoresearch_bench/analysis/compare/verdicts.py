@@ -1,7 +1,5 @@
 """Judges all the tables of a report together, so that the report as a whole keeps its error rate."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 
@@ -19,8 +17,7 @@ from autoresearch_bench.analysis.compare.report import (
 )
 from autoresearch_bench.analysis.compare.selection import Selection
 from autoresearch_bench.analysis.compare.settings import differences
-from autoresearch_bench.stats import significance
-from autoresearch_bench.stats.significance import LEVEL, Interval, rounded
+from autoresearch_bench.stats import LEVEL, Interval, rounded, significance
 
 
 class Design:

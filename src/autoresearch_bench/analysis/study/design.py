@@ -1,7 +1,5 @@
 """Designs the stopping rule of `study.stop_early`, before any run has started."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from autoresearch_bench.analysis.compare.across_problems import Suite, find_suites
@@ -9,12 +7,9 @@ from autoresearch_bench.analysis.compare.grouping import group_runs
 from autoresearch_bench.analysis.compare.ranking import Pair, problem_ranking
 from autoresearch_bench.analysis.compare.selection import parse_baseline
 from autoresearch_bench.analysis.stored_settings import stored_settings
-from autoresearch_bench.core.errors import BenchError
-from autoresearch_bench.core.utils import grouped
-from autoresearch_bench.stats import sequential
-from autoresearch_bench.stats.significance import LEVEL
-from autoresearch_bench.store.results.run_result import RunResult
-from autoresearch_bench.store.stopping_rule import PlannedComparison, StoppingRule, row_of
+from autoresearch_bench.core import BenchError, grouped
+from autoresearch_bench.stats import LEVEL, sequential
+from autoresearch_bench.store import PlannedComparison, RunResult, StoppingRule, row_of
 
 
 def design_stopping_rule(planned: Sequence[RunResult], baseline: str | None) -> StoppingRule:

@@ -1,7 +1,5 @@
 """Makes the interim analyses of a study that stops early. The sweep and every report read them from here."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
@@ -9,15 +7,11 @@ import numpy as np
 
 from autoresearch_bench.analysis.compare.report import StopState, Verdict
 from autoresearch_bench.analysis.stored_settings import stored_settings
-from autoresearch_bench.core.records import fitness_of
-from autoresearch_bench.core.utils import grouped
-from autoresearch_bench.stats.sequential import WorstCaseTest, worst_case_test
-from autoresearch_bench.stats.significance import Array, Stratum
-from autoresearch_bench.store.discovery import Loaded, UnstartedRun
-from autoresearch_bench.store.results.run_result import RunResult
-from autoresearch_bench.store.stopping_rule import PlannedComparison, StoppingRule, row_of
+from autoresearch_bench.core import fitness_of, grouped
+from autoresearch_bench.stats import Array, Stratum, sequential
+from autoresearch_bench.store import Loaded, PlannedComparison, RunResult, StoppingRule, UnstartedRun, row_of
 
-_UNTESTED = WorstCaseTest("worse", 1.0, 1.0)
+_UNTESTED = sequential.WorstCaseTest("worse", 1.0, 1.0)
 
 
 @dataclass(frozen=True)
@@ -26,7 +20,7 @@ class InterimAnalysis:
 
     state: StopState = "open"
     seeds: int = 0
-    test: WorstCaseTest = _UNTESTED
+    test: sequential.WorstCaseTest = _UNTESTED
 
     @property
     def verdict(self) -> Verdict:
@@ -79,7 +73,7 @@ class Study:
         for seeds, efficacy, futility in rule.stages:
             if seeds > self.common_seeds(comparison):
                 break
-            test = worst_case_test(self.strata(comparison, seeds))
+            test = sequential.worst_case_test(self.strata(comparison, seeds))
             if test.p_value <= efficacy:
                 return InterimAnalysis("decided", seeds, test)
             if seeds == rule.looks[-1]:

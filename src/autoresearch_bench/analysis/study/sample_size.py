@@ -1,7 +1,5 @@
 """Estimates from a pilot how many seeds, and so how much spend, a study needs to find a given lead."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -9,9 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from autoresearch_bench.analysis.compare.report import ProblemTable, Report, ScoreKind, finite
-from autoresearch_bench.core.errors import BenchError
-from autoresearch_bench.stats.estimates import POWER, deviation_interval, sample_size
-from autoresearch_bench.stats.significance import LEVEL, rounded
+from autoresearch_bench.core import BenchError
+from autoresearch_bench.stats import LEVEL, estimates, rounded
 
 
 @dataclass(frozen=True)
@@ -61,14 +58,14 @@ def plan_study(pilot: Report, margin: float) -> StudyPlan:
     # A pilot of one sampler stands for a study with one challenger.
     comparisons = max(pilot.comparisons, len(pilot.problems) + len(pilot.across_problems))
     problems = [_plan_problem(table, margin, comparisons) for table in pilot.problems]
-    return StudyPlan(margin, POWER, LEVEL, comparisons, len(pilot.excluded), problems)
+    return StudyPlan(margin, estimates.POWER, LEVEL, comparisons, len(pilot.excluded), problems)
 
 
 def _plan_problem(table: ProblemTable, margin: float, comparisons: int) -> ProblemPlan:
     rows, strategies = table.rows, max(2, len(table.rows))
 
     def size(deviation: float) -> StudySize:
-        seeds = sample_size(margin / deviation, comparisons)
+        seeds = estimates.sample_size(margin / deviation, comparisons)
         means = np.array([[row.calls, row.tokens, row.usd] for row in rows], dtype=float).mean(axis=0)
         return StudySize(deviation, seeds, seeds * strategies, *map(finite, seeds * strategies * means))
 
@@ -78,6 +75,6 @@ def _plan_problem(table: ProblemTable, margin: float, comparisons: int) -> Probl
     if any(len(set(scores)) > 1 for scores in scored):
         freedom = sum(len(scores) - 1 for scores in scored)
         pooled = math.sqrt(sum(float(np.var(scores)) * len(scores) for scores in scored) / freedom)
-        sizes = list(map(size, (pooled, *deviation_interval(pooled, freedom))))
+        sizes = list(map(size, (pooled, *estimates.deviation_interval(pooled, freedom))))
     runs, unscored = sum(row.seeds for row in rows), sum(row.unscored for row in rows)
     return ProblemPlan(table.title, table.model, table.at, table.score, strategies, runs, unscored, *sizes)

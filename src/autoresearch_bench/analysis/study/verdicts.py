@@ -1,7 +1,5 @@
 """Judges a report by the stopping rule that its sweep recorded, or says why that rule does not hold."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -14,10 +12,8 @@ from autoresearch_bench.analysis.compare.verdicts import Design, verdict_of
 from autoresearch_bench.analysis.stored_settings import stored_settings
 from autoresearch_bench.analysis.study.design import planned_comparison
 from autoresearch_bench.analysis.study.interim import InterimAnalysis, Study, skipped_by_early_stop
-from autoresearch_bench.stats import sequential
-from autoresearch_bench.stats.significance import Interval
-from autoresearch_bench.store.discovery import Loaded
-from autoresearch_bench.store.stopping_rule import row_of
+from autoresearch_bench.stats import Interval, sequential
+from autoresearch_bench.store import Loaded, row_of
 
 
 @dataclass(frozen=True)

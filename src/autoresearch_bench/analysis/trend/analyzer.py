@@ -1,7 +1,5 @@
 """Fits a trend to each series in an MLflow store, on request and at the end of a sweep."""
 
-from __future__ import annotations
-
 import math
 import time
 from collections.abc import Iterable, Iterator, Sequence
@@ -11,14 +9,10 @@ from pathlib import Path
 
 from autoresearch_bench.analysis.trend.report import RunTrendReport, as_tags, severity
 from autoresearch_bench.analysis.trend.series import EVALUATOR, RunScorePoint, Series, group_series, sweep_of
-from autoresearch_bench.config.settings import TrendConfig
-from autoresearch_bench.config.validation import suggest
-from autoresearch_bench.core.errors import BenchError
-from autoresearch_bench.stats.trend import compute_trend
-from autoresearch_bench.tracking import resolve_uri
-from autoresearch_bench.tracking.backend.store import TrackedRun
-from autoresearch_bench.tracking.fields import SERIES_TAGS, TEST_SCORE, TREND_SLOPE
-from autoresearch_bench.tracking.history import History
+from autoresearch_bench.config import TrendConfig, suggest
+from autoresearch_bench.core import BenchError
+from autoresearch_bench.stats import compute_trend
+from autoresearch_bench.tracking import SERIES_TAGS, TEST_SCORE, TREND_SLOPE, History, TrackedRun, resolve_uri
 
 _HIGHER_IS_BETTER = {"valid_rate": True, "tokens": False, "usd": False}
 """Any other metric takes its problem's direction."""

@@ -1,12 +1,9 @@
 """The gate for CI, which gives one verdict on many series."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from autoresearch_bench.analysis.trend.report import RunTrendReport, fitness
-from autoresearch_bench.stats.decline import DECLINE_LEVEL, decline_p_value, min_p_value
-from autoresearch_bench.stats.trend import Direction, as_fitness
+from autoresearch_bench.stats import Direction, as_fitness, decline
 
 
 class Gate:
@@ -14,7 +11,7 @@ class Gate:
 
     def __init__(self, reports: Sequence[RunTrendReport]) -> None:
         self.tests = sum(report.p_value is not None for report in reports)
-        self.level = DECLINE_LEVEL / max(self.tests, 1)
+        self.level = decline.DECLINE_LEVEL / max(self.tests, 1)
         self._confirmed = [report for report in reports if self._confirms(report)]
 
     @property
@@ -30,7 +27,7 @@ class Gate:
         """Says whether the series has enough scores to reach the corrected level."""
         if report.regression_threshold is not None:
             return report.run_count > 1
-        return min_p_value([len(point) for point in fitness(report)]) <= self.level
+        return decline.min_p_value([len(point) for point in fitness(report)]) <= self.level
 
     def _confirms(self, report: RunTrendReport) -> bool:
         if report.direction == "stable" or not self.can_fail(report):
@@ -38,5 +35,5 @@ class Gate:
         if report.regression_threshold is not None:
             return True
         # The report's own p-value is too coarse for a level this small.
-        p_value = decline_p_value(as_fitness(fitness(report), report.regression_detected), self.level)
+        p_value = decline.decline_p_value(as_fitness(fitness(report), report.regression_detected), self.level)
         return p_value is not None and p_value <= self.level

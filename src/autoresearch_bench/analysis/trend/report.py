@@ -1,15 +1,12 @@
 """The trend of one series, with its summary in words."""
 
-from __future__ import annotations
-
 import math
 import statistics
 from dataclasses import dataclass, field
 
 from autoresearch_bench.analysis.trend.series import DATA, EVALUATOR, RunScorePoint
-from autoresearch_bench.config.settings import TrackingConfig
-from autoresearch_bench.stats.decline import FEW_SCORES, Points, change_point
-from autoresearch_bench.stats.trend import Direction, as_fitness
+from autoresearch_bench.config import TrackingConfig
+from autoresearch_bench.stats import Direction, as_fitness, decline
 
 SHARP_DROP_DEVIATIONS = 2
 P_VALUE_FLOOR = 0.005
@@ -58,7 +55,7 @@ class RunTrendReport:
         return "\n".join(lines)
 
 
-def fitness(report: RunTrendReport) -> Points:
+def fitness(report: RunTrendReport) -> decline.Points:
     """Returns the scores of each point, signed so that higher is better."""
     return as_fitness([point.scores or [point.total_score] for point in report.points], report.maximize)
 
@@ -66,7 +63,7 @@ def fitness(report: RunTrendReport) -> Points:
 def onset_of(report: RunTrendReport) -> RunScorePoint | None:
     """Returns the point at which a regression began."""
     is_found = report.regression_detected and len(report.points) > 1
-    return report.points[change_point(fitness(report))] if is_found else None
+    return report.points[decline.change_point(fitness(report))] if is_found else None
 
 
 def severity(report: RunTrendReport) -> tuple[float, ...]:
@@ -123,7 +120,7 @@ def _details(report: RunTrendReport) -> str:
 
 
 def trend_notes(report: RunTrendReport) -> list[str]:
-    is_thin = report.p_value is None or sum(map(len, fitness(report))) < FEW_SCORES
+    is_thin = report.p_value is None or sum(map(len, fitness(report))) < decline.FEW_SCORES
     is_tested = report.regression_threshold is None and report.run_count > 1
     notes = {
         "too little data to tell": is_tested and is_thin and report.direction == "stable",

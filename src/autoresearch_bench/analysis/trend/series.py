@@ -1,17 +1,14 @@
 """Groups runs into series, and a series' runs into points."""
 
-from __future__ import annotations
-
 import math
 import statistics
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
-from autoresearch_bench.core.utils import grouped, timestamp
-from autoresearch_bench.store.migrations.mlflow_tags import migrate_tags
-from autoresearch_bench.tracking.backend.store import TrackedRun
-from autoresearch_bench.tracking.fields import SERIES_TAGS, default_params, distinguishes_series
+from autoresearch_bench.core import grouped, timestamp
+from autoresearch_bench.store.migrations import migrate_tags
+from autoresearch_bench.tracking import SERIES_TAGS, TrackedRun, default_params, distinguishes_series
 
 EVALUATOR = "hash.evaluator"
 DATA = "hash.data"

@@ -1,15 +1,13 @@
 """Tells the user early what is wasting calls, and afterwards what held the sweep back."""
 
-from __future__ import annotations
-
 import logging
 from collections.abc import Sequence
 
-from autoresearch_bench.config.settings import qualify_setting_names
-from autoresearch_bench.core.terminal import counted
-from autoresearch_bench.engine.run import Run
-from autoresearch_bench.store.journal.reader import starved_besides_trials
-from autoresearch_bench.sweep.execute.services import Utilisation
+from autoresearch_bench.config import qualify_setting_names
+from autoresearch_bench.core import counted
+from autoresearch_bench.engine import Run
+from autoresearch_bench.store import starved_besides_trials
+from autoresearch_bench.sweep import Utilisation
 
 logger = logging.getLogger(__name__)
 

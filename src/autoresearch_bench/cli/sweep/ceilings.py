@@ -1,15 +1,12 @@
 """Computes the most that a sweep can spend in each unit, from its settings alone."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from autoresearch_bench.config.settings import RunConfig
-from autoresearch_bench.core.amounts import dollars, whole
-from autoresearch_bench.core.terminal import counted, table
-from autoresearch_bench.engine.budget import MAX_IDLE
+from autoresearch_bench.config import RunConfig
+from autoresearch_bench.core import counted, dollars, table, whole
+from autoresearch_bench.engine import MAX_IDLE
 
 
 class Ceiling(NamedTuple):

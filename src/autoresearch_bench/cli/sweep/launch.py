@@ -1,7 +1,5 @@
 """Launches a planned sweep, and prints what comes before and after it."""
 
-from __future__ import annotations
-
 import logging
 import shlex
 import shutil
@@ -10,27 +8,30 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from autoresearch_bench.analysis.overview import errors_by_strategy
+from autoresearch_bench.analysis import errors_by_strategy
 from autoresearch_bench.cli.sweep import advice
 from autoresearch_bench.cli.sweep.ceilings import describe_ceilings
 from autoresearch_bench.cli.sweep.progress import open_display
-from autoresearch_bench.config.settings import qualify_setting_names
-from autoresearch_bench.core.amounts import cost_text
-from autoresearch_bench.core.errors import BenchError
-from autoresearch_bench.core.log import warning_once
-from autoresearch_bench.core.records import INITIAL
-from autoresearch_bench.core.terminal import counted, number, one_line, percent, plain, table
-from autoresearch_bench.core.utils import grouped
-from autoresearch_bench.engine.budget import MAX_IDLE
-from autoresearch_bench.engine.run import Run
-from autoresearch_bench.engine.spec import RunSpec
-from autoresearch_bench.reports.overview import error_lines
-from autoresearch_bench.reports.wording.notes import refusal_notes
-from autoresearch_bench.reports.wording.stopping import progress_lines, rule_text
-from autoresearch_bench.runtime.secrets import redact_url
-from autoresearch_bench.store.journal.records import EARLY_ENDS, Purpose, median_of
-from autoresearch_bench.sweep.execute.driver import SweepReport, drive
-from autoresearch_bench.sweep.plan.planner import Plan
+from autoresearch_bench.config import qualify_setting_names
+from autoresearch_bench.core import (
+    INITIAL,
+    BenchError,
+    cost_text,
+    counted,
+    grouped,
+    number,
+    one_line,
+    percent,
+    plain,
+    table,
+    warning_once,
+)
+from autoresearch_bench.engine import MAX_IDLE, Run, RunSpec
+from autoresearch_bench.reports import error_lines
+from autoresearch_bench.reports.wording import progress_lines, refusal_notes, rule_text
+from autoresearch_bench.runtime import redact_url
+from autoresearch_bench.store import EARLY_ENDS, Purpose, median_of
+from autoresearch_bench.sweep import Plan, SweepReport, drive
 
 logger = logging.getLogger(__name__)
 

@@ -1,7 +1,5 @@
 """Shows progress on standard error: a live table on a terminal, plain lines in a pipe."""
 
-from __future__ import annotations
-
 import logging
 import sys
 import time
@@ -10,9 +8,9 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 
 from autoresearch_bench.cli.sweep.advice import warn_about
-from autoresearch_bench.core.terminal import counted, number, percent, table
-from autoresearch_bench.engine.run import Run
-from autoresearch_bench.sweep.execute.driver import Display
+from autoresearch_bench.core import counted, number, percent, table
+from autoresearch_bench.engine import Run
+from autoresearch_bench.sweep import Display
 
 logger = logging.getLogger(__name__)
 

@@ -1,7 +1,5 @@
 """The chat completions API: builds a request's body, and reads a reply in any server's dialect."""
 
-from __future__ import annotations
-
 import json
 import math
 from collections.abc import Mapping
@@ -9,8 +7,8 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from autoresearch_bench.config.settings import ModelConfig
-from autoresearch_bench.core.records import Message, Reply
+from autoresearch_bench.config import ModelConfig
+from autoresearch_bench.core import Message, Reply
 from autoresearch_bench.llm.failures import Failure, error_text, read_http_error
 
 PATH = "chat/completions"

@@ -1,11 +1,9 @@
 """Joins the events of a streamed chat completion into one reply."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from typing import Any
 
-from autoresearch_bench.core.records import Reply
+from autoresearch_bench.core import Reply
 from autoresearch_bench.llm.apis import chat
 from autoresearch_bench.llm.failures import Failure, error_text
 

@@ -1,7 +1,5 @@
 """Converts a Llama-architecture model from safetensors to 8-bit GGUF, with numpy alone."""
 
-from __future__ import annotations
-
 import json
 import logging
 from collections.abc import Iterator
@@ -14,7 +12,7 @@ import numpy as np
 from gguf.utility import LocalTensor, SafetensorsLocal
 from numpy.typing import NDArray
 
-from autoresearch_bench.core.errors import BenchError
+from autoresearch_bench.core import BenchError
 from autoresearch_bench.llm.embedded.hub import MissingFile, Repository
 from autoresearch_bench.llm.embedded.vocabulary import UnsupportedModel, add_vocabulary
 

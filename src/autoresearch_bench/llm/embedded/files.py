@@ -1,15 +1,13 @@
 """Finds or fetches the GGUF file for a model's name. Only a name's first use needs the network or numpy."""
 
-from __future__ import annotations
-
 import hashlib
 import os
 import re
 import shutil
 from pathlib import Path
 
-from autoresearch_bench.core.errors import BenchError
-from autoresearch_bench.runtime.cache import cache_folder, cache_lock
+from autoresearch_bench.core import BenchError
+from autoresearch_bench.runtime import cache_folder, cache_lock
 
 _SAMPLES, _SAMPLE_BYTES = 256, 4096
 _PART = r"\w[\w.+-]*"

@@ -1,12 +1,10 @@
 """Downloads from the Hugging Face hub, and turns its errors into messages for the user."""
 
-from __future__ import annotations
-
 import logging
 import os
 from pathlib import Path
 
-from autoresearch_bench.core.errors import BenchError
+from autoresearch_bench.core import BenchError
 
 # The hub's client reads these once, as it is imported.
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")

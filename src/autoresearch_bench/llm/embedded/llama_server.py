@@ -4,8 +4,6 @@ Settings arrive as one line on standard input, where no other process can read t
 that pipe open, so the end of input means that the parent has exited or was killed.
 """
 
-from __future__ import annotations
-
 import json
 import os
 import socket

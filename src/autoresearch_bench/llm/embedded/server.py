@@ -13,10 +13,10 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 
-from autoresearch_bench.config.settings import ModelConfig
-from autoresearch_bench.core.errors import BenchError
+from autoresearch_bench.config import ModelConfig
+from autoresearch_bench.core import BenchError
 from autoresearch_bench.llm.embedded.files import fingerprint, model_file
-from autoresearch_bench.runtime.processes import PIPE, ChildProcess
+from autoresearch_bench.runtime import PIPE, ChildProcess
 
 _SCRIPT = Path(__file__).with_name("llama_server.py")
 

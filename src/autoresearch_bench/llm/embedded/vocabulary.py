@@ -1,7 +1,5 @@
 """Writes a byte-level BPE tokenizer to a GGUF file."""
 
-from __future__ import annotations
-
 import json
 from pathlib import Path
 from typing import Any

@@ -1,12 +1,9 @@
 """Reads our own format, which is that of autoresearch-problems: spec.yaml beside evaluator.py."""
 
-from __future__ import annotations
-
 from pathlib import Path
 
-from autoresearch_bench.config.settings import ProblemConfig
-from autoresearch_bench.core.evaluators import OutputFormat
-from autoresearch_bench.core.languages import PROGRAM_STEM, PYTHON, language_of
+from autoresearch_bench.config import ProblemConfig
+from autoresearch_bench.core import PROGRAM_STEM, PYTHON, OutputFormat, language_of
 from autoresearch_bench.problems.definition import ProblemDefinition
 from autoresearch_bench.problems.formats.folder import ProblemFolder, takes_program_path
 from autoresearch_bench.problems.spec import Spec

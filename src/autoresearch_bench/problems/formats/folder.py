@@ -1,16 +1,19 @@
 """Reads what folders of all built-in formats may have: spec.yaml, initial programs and prompts."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Sequence
 from pathlib import Path, PurePosixPath
 
-from autoresearch_bench.config.settings import ProblemConfig
-from autoresearch_bench.config.text import read_text
-from autoresearch_bench.core.errors import BenchError
-from autoresearch_bench.core.evaluators import EvaluatorFormat, OutputFormat, PathFormat
-from autoresearch_bench.core.languages import KNOWN_SUFFIXES, PROGRAM_STEM, PYTHON
+from autoresearch_bench.config import ProblemConfig, read_text
+from autoresearch_bench.core import (
+    KNOWN_SUFFIXES,
+    PROGRAM_STEM,
+    PYTHON,
+    BenchError,
+    EvaluatorFormat,
+    OutputFormat,
+    PathFormat,
+)
 from autoresearch_bench.problems.definition import DEFAULT, ProblemDefinition
 from autoresearch_bench.problems.files import read_evaluator_files
 from autoresearch_bench.problems.parameters import require_json, strings_in, unquote_numbers

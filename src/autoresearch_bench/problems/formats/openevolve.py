@@ -1,7 +1,5 @@
 """Reads OpenEvolve's format: evaluator.py, and the parts of config.yaml that define the problem."""
 
-from __future__ import annotations
-
 import difflib
 from dataclasses import replace
 from pathlib import Path
@@ -9,12 +7,18 @@ from typing import TypeVar
 
 import yaml
 
-from autoresearch_bench.config.settings import Positive, ProblemConfig
-from autoresearch_bench.config.text import read_text
-from autoresearch_bench.config.validation import Float, Settings, normal_name, validate
-from autoresearch_bench.config.yaml_file import YamlFile, read_yaml
-from autoresearch_bench.core.errors import BenchError
-from autoresearch_bench.core.evaluators import OpenEvolveFormat, SkyDiscoverFormat
+from autoresearch_bench.config import (
+    Float,
+    Positive,
+    ProblemConfig,
+    Settings,
+    YamlFile,
+    normal_name,
+    read_text,
+    read_yaml,
+    validate,
+)
+from autoresearch_bench.core import BenchError, OpenEvolveFormat, SkyDiscoverFormat
 from autoresearch_bench.problems.definition import ProblemDefinition
 from autoresearch_bench.problems.files import holds_api_key
 from autoresearch_bench.problems.formats.folder import ProblemFolder, takes_program_path

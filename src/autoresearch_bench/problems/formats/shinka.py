@@ -1,16 +1,12 @@
 """Reads ShinkaEvolve's format: evaluate.py, with the task and the time limit in a launch script or YAML."""
 
-from __future__ import annotations
-
 import ast
 import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from autoresearch_bench.config.settings import ProblemConfig
-from autoresearch_bench.config.yaml_file import read_yaml
-from autoresearch_bench.core.errors import BenchError
-from autoresearch_bench.core.evaluators import ShinkaFormat
+from autoresearch_bench.config import ProblemConfig, read_yaml
+from autoresearch_bench.core import BenchError, ShinkaFormat
 from autoresearch_bench.problems.definition import ProblemDefinition
 from autoresearch_bench.problems.formats.folder import ProblemFolder, programs_matching
 from autoresearch_bench.problems.source import nodes, read_program

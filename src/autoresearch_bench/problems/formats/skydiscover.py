@@ -1,12 +1,10 @@
 """Reads SkyDiscover's format, which is OpenEvolve's with the evaluator in a folder of its own."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from pathlib import Path
 
-from autoresearch_bench.config.settings import ProblemConfig
-from autoresearch_bench.core.evaluators import OpenEvolveFormat, SkyDiscoverFormat
+from autoresearch_bench.config import ProblemConfig
+from autoresearch_bench.core import OpenEvolveFormat, SkyDiscoverFormat
 from autoresearch_bench.problems.definition import DEFAULT, ProblemDefinition
 from autoresearch_bench.problems.formats.folder import ProblemFolder
 from autoresearch_bench.problems.formats.openevolve import read_with_config

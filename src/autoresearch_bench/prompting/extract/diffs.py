@@ -1,7 +1,5 @@
 """Parses unified diffs, and the `*** Begin Patch` kind that OpenAI's models write. Counts are ignored."""
 
-from __future__ import annotations
-
 import re
 
 from autoresearch_bench.prompting.extract.fences import DIFF, PYTHON, Block

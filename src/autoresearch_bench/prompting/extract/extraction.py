@@ -1,13 +1,10 @@
 """Extracts a program from a reply. docs/prompts.md states the rules."""
 
-from __future__ import annotations
-
 import re
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
-from autoresearch_bench.core.languages import PYTHON, language_of
-from autoresearch_bench.core.records import Mode, Outcome, Reply
+from autoresearch_bench.core import PYTHON, Mode, Outcome, Reply, language_of
 from autoresearch_bench.prompting.errors import EditError
 from autoresearch_bench.prompting.extract.diffs import is_diff, read_bare_diff, read_diff
 from autoresearch_bench.prompting.extract.fences import Block, fenced_blocks

@@ -1,7 +1,5 @@
 """Chooses the program among the pieces of code in a reply."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator, Sequence
 from functools import cached_property

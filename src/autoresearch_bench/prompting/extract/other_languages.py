@@ -1,11 +1,9 @@
 """Chooses the program in a reply in a language other than Python, by fence labels, markers and names."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator, Sequence
 
-from autoresearch_bench.core.languages import Language
+from autoresearch_bench.core import Language
 from autoresearch_bench.prompting.extract.fences import DIFF, Block
 from autoresearch_bench.prompting.extract.matchers import MAX_PIECES
 from autoresearch_bench.prompting.marked_blocks.markers import ANY_MARKER, read_markers

@@ -1,7 +1,5 @@
 """Separates the answer from reasoning that a server left in the reply's content."""
 
-from __future__ import annotations
-
 import re
 
 _NAMES = "think|thinking|thought|reasoning|seed:think"

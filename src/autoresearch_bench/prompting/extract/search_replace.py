@@ -1,7 +1,5 @@
 """Parses search/replace blocks, inside fences or not."""
 
-from __future__ import annotations
-
 import re
 from dataclasses import dataclass
 

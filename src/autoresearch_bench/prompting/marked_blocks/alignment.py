@@ -3,8 +3,6 @@
 A *gap* is a place in the fixed code: gap n lies before fixed statement n.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher

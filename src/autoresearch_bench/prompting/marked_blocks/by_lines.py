@@ -1,7 +1,5 @@
 """Merges a child's blocks into its parent line by line, for blocks that are not top-level statements."""
 
-from __future__ import annotations
-
 from difflib import SequenceMatcher
 
 from autoresearch_bench.prompting.indentation import first_indent, indent_of, with_indent

@@ -4,14 +4,12 @@ The child's copies of fixed statements show where its additions belong. An addit
 into a block if that cannot change what it does. Otherwise it stays, between markers of its own.
 """
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import lru_cache
 from itertools import accumulate, chain
 
-from autoresearch_bench.core.utils import grouped
+from autoresearch_bench.core import grouped
 from autoresearch_bench.prompting.marked_blocks.alignment import Addition, Alignment
 from autoresearch_bench.prompting.marked_blocks.by_lines import merge_by_lines
 from autoresearch_bench.prompting.marked_blocks.markers import END, MARKER, START, MarkedProgram, read_markers

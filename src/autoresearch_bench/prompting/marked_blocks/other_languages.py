@@ -1,7 +1,5 @@
 """Merges a child into its parent's fixed code, in a language other than Python."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 

@@ -1,12 +1,10 @@
 """Finds the names that a top-level Python statement binds and reads, which tell where it may stand."""
 
-from __future__ import annotations
-
 import ast
 from collections.abc import Iterator
 from functools import cached_property
 
-from autoresearch_bench.core.syntax import parse
+from autoresearch_bench.core import parse
 from autoresearch_bench.prompting.python_source import Source
 
 MAIN_GUARD = "__main__"

@@ -1,7 +1,5 @@
 """Draws a problem's charts, for the page and for a paper. Importing matplotlib takes a second."""
 
-from __future__ import annotations
-
 import io
 import math
 import textwrap
@@ -19,8 +17,8 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
-from autoresearch_bench.analysis.compare.report import ProblemTable, Report
-from autoresearch_bench.core.terminal import one_line
+from autoresearch_bench.analysis.compare import ProblemTable, Report
+from autoresearch_bench.core import one_line
 from autoresearch_bench.reports.wording.numbers import SCORE_NAMES
 
 WIDTH, HEIGHT = 4.2, 2.7

@@ -1,14 +1,12 @@
 """The object that `compare_runs` returns: a report, and the forms that it can take."""
 
-from __future__ import annotations
-
 import json
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from autoresearch_bench.analysis.compare.report import Report
-from autoresearch_bench.core.errors import BenchError
+from autoresearch_bench.analysis.compare import Report
+from autoresearch_bench.core import BenchError
 from autoresearch_bench.reports.compare.latex import render_latex
 from autoresearch_bench.reports.compare.spreadsheet import render_csv
 from autoresearch_bench.reports.compare.text import render_text

@@ -1,12 +1,10 @@
 """Renders a comparison as LaTeX tables, for `\\input`. They need no package."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 
-from autoresearch_bench.analysis.compare.report import AnyTable, ProblemTable, Report, SuiteTable
-from autoresearch_bench.core.terminal import one_line
+from autoresearch_bench.analysis.compare import AnyTable, ProblemTable, Report, SuiteTable
+from autoresearch_bench.core import one_line
 from autoresearch_bench.reports.compare.tables import EMPTY, MEANINGS, Cell, heading, layout
 from autoresearch_bench.reports.wording import notes
 from autoresearch_bench.reports.wording.numbers import SCORE_NAMES

@@ -1,10 +1,8 @@
 """Renders a comparison as one HTML file, which needs no network and no script."""
 
-from __future__ import annotations
-
 import jinja2
 
-from autoresearch_bench.analysis.compare.report import Report
+from autoresearch_bench.analysis.compare import Report
 from autoresearch_bench.core import amounts, terminal
 from autoresearch_bench.reports.compare import charts, tables
 from autoresearch_bench.reports.wording import answer, notes, numbers

@@ -1,13 +1,11 @@
 """Renders a comparison as CSV: a line for each row and baseline, then the notes and what was left out."""
 
-from __future__ import annotations
-
 import csv
 import io
 from collections.abc import Iterator, Mapping
 
-from autoresearch_bench.analysis.compare.report import AnyTable, ProblemRow, Report, Row, Versus
-from autoresearch_bench.core.terminal import one_line
+from autoresearch_bench.analysis.compare import AnyTable, ProblemRow, Report, Row, Versus
+from autoresearch_bench.core import one_line
 from autoresearch_bench.reports.wording.notes import problem_notes
 from autoresearch_bench.reports.wording.stopping import void_text
 

@@ -1,24 +1,14 @@
 """Lays out the tables that the terminal, the page and LaTeX share: ranked rows, and a text for each cell."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from autoresearch_bench.analysis.compare.report import (
-    AnyTable,
-    ProblemRow,
-    ProblemTable,
-    Row,
-    SuiteTable,
-    Versus,
-)
-from autoresearch_bench.core.amounts import budget_text, dollars, seconds, whole
-from autoresearch_bench.core.terminal import percent
+from autoresearch_bench.analysis.compare import AnyTable, ProblemRow, ProblemTable, Row, SuiteTable, Versus
+from autoresearch_bench.core import budget_text, dollars, percent, seconds, whole
 from autoresearch_bench.reports.wording.notes import caveats
 from autoresearch_bench.reports.wording.numbers import Format, interval_text, score_format, signed, two_places
 from autoresearch_bench.reports.wording.stopping import stop_text
-from autoresearch_bench.stats.significance import Interval
+from autoresearch_bench.stats import Interval
 
 EMPTY = "-"
 

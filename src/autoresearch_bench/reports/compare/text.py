@@ -1,14 +1,10 @@
 """Renders a comparison for a terminal: the answer, and then the tables."""
 
-from __future__ import annotations
-
 import textwrap
 from collections.abc import Iterator
 
-from autoresearch_bench.analysis.compare.report import AnyTable, ExcludedRun, ProblemTable, Report, SuiteTable
-from autoresearch_bench.core import terminal
-from autoresearch_bench.core.terminal import counted, one_line
-from autoresearch_bench.core.utils import grouped
+from autoresearch_bench.analysis.compare import AnyTable, ExcludedRun, ProblemTable, Report, SuiteTable
+from autoresearch_bench.core import counted, grouped, one_line, terminal
 from autoresearch_bench.reports.compare.tables import layout, restarts_table
 from autoresearch_bench.reports.wording import notes
 from autoresearch_bench.reports.wording.answer import answer_text, opening_tables

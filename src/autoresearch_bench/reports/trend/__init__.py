@@ -1,1 +1,5 @@
 """Renders the result of `trend` as text, JSON and a plot."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,7 +1,5 @@
 """Draws each series: its scores, their means and the fitted line."""
 
-from __future__ import annotations
-
 import math
 import statistics
 import textwrap
@@ -12,9 +10,9 @@ from pathlib import Path
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from autoresearch_bench.analysis.trend.report import RunTrendReport, onset_of, series_label
-from autoresearch_bench.core.errors import BenchError
-from autoresearch_bench.runtime.files import writing
+from autoresearch_bench.analysis.trend import RunTrendReport, onset_of, series_label
+from autoresearch_bench.core import BenchError
+from autoresearch_bench.runtime import writing
 
 MAX_PANELS = 24
 

@@ -1,15 +1,12 @@
 """What `trend` prints: its text, and the JSON whose keys docs/trends.md lists."""
 
-from __future__ import annotations
-
 import statistics
 from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
-from autoresearch_bench.analysis.trend.gate import Gate
-from autoresearch_bench.analysis.trend.report import RunTrendReport, onset_of, trend_notes
-from autoresearch_bench.core.terminal import plain
+from autoresearch_bench.analysis.trend import Gate, RunTrendReport, onset_of, trend_notes
+from autoresearch_bench.core import plain
 
 
 def trend_text(reports: Sequence[RunTrendReport], gate: Gate, is_gating: bool) -> str:

@@ -4,8 +4,6 @@ A run's texts can be hundreds of megabytes. They are stored in compressed chunks
 as inert text until a trial is selected. Only the list of trials is parsed when a run is opened.
 """
 
-from __future__ import annotations
-
 import base64
 import gzip
 import hashlib
@@ -15,15 +13,11 @@ from importlib import resources
 
 import jinja2
 
-from autoresearch_bench.analysis.overview import run_state
-from autoresearch_bench.core.records import INITIAL
-from autoresearch_bench.core.terminal import one_line, plain
-from autoresearch_bench.core.utils import timestamp
+from autoresearch_bench.analysis import run_state
+from autoresearch_bench.core import INITIAL, one_line, plain, timestamp
 from autoresearch_bench.reports.overview import early_end
 from autoresearch_bench.reports.viewer.trial import sections
-from autoresearch_bench.store.results.error_groups import commonest_errors, kind_of
-from autoresearch_bench.store.results.run_result import RunResult
-from autoresearch_bench.store.results.transcript import Transcript
+from autoresearch_bench.store import RunResult, Transcript, commonest_errors, kind_of
 
 TRIALS_PER_CHUNK = 16
 MAX_ERROR_IN_LIST = 120

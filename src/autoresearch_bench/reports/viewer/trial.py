@@ -1,15 +1,10 @@
 """Renders one trial in the sections that the terminal and the explorer both show."""
 
-from __future__ import annotations
-
 import difflib
 import json
 
-from autoresearch_bench.core.errors import BenchError
-from autoresearch_bench.core.records import INITIAL
-from autoresearch_bench.core.terminal import number, plain
-from autoresearch_bench.store.results.run_result import RunResult
-from autoresearch_bench.store.results.transcript import Transcript, prompt_text, reply_text
+from autoresearch_bench.core import INITIAL, BenchError, number, plain
+from autoresearch_bench.store import RunResult, Transcript, prompt_text, reply_text
 
 _IN_OTHER_SECTIONS = ("step", "outcome", "score", "valid", "prompt_messages", "raw_response", "tool_calls")
 

@@ -1,11 +1,9 @@
 """States the answer of a table in a few plain sentences."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 
-from autoresearch_bench.analysis.compare.report import AnyTable, Lead, ProblemTable, Report, SuiteTable
-from autoresearch_bench.core.terminal import counted
+from autoresearch_bench.analysis.compare import AnyTable, Lead, ProblemTable, Report, SuiteTable
+from autoresearch_bench.core import counted
 from autoresearch_bench.reports.wording.numbers import SCORE_NAMES, Format, score_format
 from autoresearch_bench.reports.wording.stopping import stopping_cautions
 

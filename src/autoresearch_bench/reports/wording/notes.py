@@ -1,11 +1,9 @@
 """Writes what stands around a table: its facts, its notes and its method."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator, Mapping
 
-from autoresearch_bench.analysis.compare.report import (
+from autoresearch_bench.analysis.compare import (
     FailedTrial,
     ProblemRow,
     ProblemTable,
@@ -14,12 +12,9 @@ from autoresearch_bench.analysis.compare.report import (
     SuiteTable,
     Versus,
 )
-from autoresearch_bench.core.amounts import budget_text, cost_text
-from autoresearch_bench.core.records import DEFAULT_MODEL
-from autoresearch_bench.core.terminal import counted, percent
+from autoresearch_bench.core import DEFAULT_MODEL, budget_text, cost_text, counted, percent
 from autoresearch_bench.reports.wording.numbers import Format, score_format
-from autoresearch_bench.store.journal.records import EARLY_ENDS
-from autoresearch_bench.store.results.error_groups import ErrorGroup
+from autoresearch_bench.store import EARLY_ENDS, ErrorGroup
 
 NOTABLE_TOKEN_RATIO = 1.25
 MAX_LISTED = 3

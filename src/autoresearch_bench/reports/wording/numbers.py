@@ -1,12 +1,10 @@
 """Formats scores and intervals."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 
-from autoresearch_bench.analysis.compare.report import AnyTable, SuiteTable
-from autoresearch_bench.stats.significance import Interval
+from autoresearch_bench.analysis.compare import AnyTable, SuiteTable
+from autoresearch_bench.stats import Interval
 
 Format = Callable[[float | None], str]
 

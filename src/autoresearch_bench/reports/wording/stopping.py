@@ -1,14 +1,11 @@
 """Describes a study that stops early, in a report and while its sweep runs."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
-from autoresearch_bench.analysis.compare.report import AnyTable, Report, Stop, StudySummary
-from autoresearch_bench.analysis.study.interim import Study
-from autoresearch_bench.core import terminal
-from autoresearch_bench.core.terminal import counted, one_line
-from autoresearch_bench.store.stopping_rule import StoppingRule
+from autoresearch_bench.analysis.compare import AnyTable, Report, Stop, StudySummary
+from autoresearch_bench.analysis.study import Study
+from autoresearch_bench.core import counted, one_line, terminal
+from autoresearch_bench.store import StoppingRule
 
 _STATES = {
     "open": "still open after",

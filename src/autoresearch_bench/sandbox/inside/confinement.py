@@ -1,7 +1,5 @@
 """The guards that programs and frameworks have in common: namespaces, resource limits and seccomp."""
 
-from __future__ import annotations
-
 import os
 import resource
 from collections.abc import Iterable

@@ -1,7 +1,5 @@
 """The guards of a framework's command: a candidate's, with a folder that lasts and a way to the gateway."""
 
-from __future__ import annotations
-
 import fcntl
 import os
 import socket

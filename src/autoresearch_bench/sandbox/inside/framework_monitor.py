@@ -10,8 +10,6 @@ The host and the monitor speak over one socket, a JSON value to a line:
 When the host stops writing to the socket, or dies, every process ends.
 """
 
-from __future__ import annotations
-
 import json
 import os
 import select

@@ -3,8 +3,6 @@
 The host makes these records, and `runners` has the function that runs each.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple
 

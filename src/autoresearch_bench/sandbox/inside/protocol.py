@@ -1,7 +1,5 @@
 """What the host, the fork server and a job say to each other, and the limits that they all know."""
 
-from __future__ import annotations
-
 import struct
 from typing import Literal, NamedTuple
 

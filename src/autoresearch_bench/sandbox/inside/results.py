@@ -1,7 +1,5 @@
 """Turns whatever an evaluator returned into a finite score, or a reason why there is none."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Mapping, Sequence
 from itertools import islice

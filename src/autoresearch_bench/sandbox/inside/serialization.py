@@ -3,8 +3,6 @@
 Lists and scalars stand as they are. Every JSON object is one `{tag: contents}` pair.
 """
 
-from __future__ import annotations
-
 import json
 import sys
 from binascii import a2b_base64, b2a_base64

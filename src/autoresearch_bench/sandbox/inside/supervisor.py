@@ -1,7 +1,5 @@
 """Forks a confined service, outlives it, and cleans up after it, also when the host was killed."""
 
-from __future__ import annotations
-
 import json
 import os
 import signal

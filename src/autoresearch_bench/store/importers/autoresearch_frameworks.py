@@ -6,8 +6,6 @@ repeats (the same model, sampler, problem and seed) or twelve hours pass without
 `started_at` is the time of its first result.
 """
 
-from __future__ import annotations
-
 import json
 import re
 from collections import Counter
@@ -19,11 +17,8 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field
 
-from autoresearch_bench.config.validation import Choice, Float, Int, OneOrMany, Settings, validate
-from autoresearch_bench.core.errors import BenchError
-from autoresearch_bench.core.hashing import digest
-from autoresearch_bench.core.records import INITIAL, Outcome
-from autoresearch_bench.core.utils import grouped
+from autoresearch_bench.config import Choice, Float, Int, OneOrMany, Settings, validate
+from autoresearch_bench.core import INITIAL, BenchError, Outcome, digest, grouped
 from autoresearch_bench.store.files import pick
 from autoresearch_bench.store.journal.ledger import Ledger, Step
 from autoresearch_bench.store.results.result_file import RESULT

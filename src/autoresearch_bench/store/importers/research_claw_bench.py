@@ -1,17 +1,13 @@
 """Reads ResearchClawBench workspaces. Each is a sweep of one run, without trials."""
 
-from __future__ import annotations
-
 from datetime import datetime
 from pathlib import Path
 from typing import Annotated, Literal, TypeVar
 
 from pydantic import BeforeValidator, ConfigDict, Field
 
-from autoresearch_bench.config.json_file import read_json
-from autoresearch_bench.config.validation import Choice, Float, OneOrMany, Settings, validate
-from autoresearch_bench.core.errors import BenchError
-from autoresearch_bench.core.hashing import digest
+from autoresearch_bench.config import Choice, Float, OneOrMany, Settings, read_json, validate
+from autoresearch_bench.core import BenchError, digest
 from autoresearch_bench.store.results.run_result import RunResult
 
 META = "_meta.json"

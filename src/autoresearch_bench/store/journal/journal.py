@@ -1,41 +1,20 @@
 """A run's append-only JSON Lines file. Only the offsets of its trials stay in memory."""
 
-from __future__ import annotations
-
 import os
 from contextlib import suppress
 from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple, cast, get_args
 
-from autoresearch_bench.core.errors import BenchError
-from autoresearch_bench.core.hashing import digest
-from autoresearch_bench.runtime.files import writing
+from autoresearch_bench.core import BenchError, digest
+from autoresearch_bench.runtime import writing
 from autoresearch_bench.store.files import DAMAGE, FORMAT_VERSION, describe_damage, from_json, load_record
-from autoresearch_bench.store.journal.records import (
-    RECORD_TYPES,
-    Call,
-    CommandCpu,
-    CommandEnd,
-    CommandStart,
-    End,
-    EvaluationRecord,
-    Header,
-    Launch,
-    Overspend,
-    Purpose,
-    Record,
-    Reevaluation,
-    Rollback,
-    TrialRecord,
-    to_line,
-    unevaluated,
-)
+from autoresearch_bench.store.journal import records
 from autoresearch_bench.store.migrations.chain import UNMARKED_VERSION, migrate, version_of
 
 JOURNAL = "journal.jsonl"
 
-_PURPOSES = get_args(Purpose)
+_PURPOSES = get_args(records.Purpose)
 
 
 class _Line(NamedTuple):
@@ -53,21 +32,21 @@ class Journal:
     def __init__(self, directory: Path) -> None:
         self.directory = directory
         self.path = directory / JOURNAL
-        self.header: Header | None = None
-        self.launches: list[Launch] = []
-        self.end: End | None = None
+        self.header: records.Header | None = None
+        self.launches: list[records.Launch] = []
+        self.end: records.End | None = None
         """How the latest launch ended; None while it runs, and after a kill."""
-        self.reevaluations: dict[tuple[Purpose, int], Reevaluation] = {}
+        self.reevaluations: dict[tuple[records.Purpose, int], records.Reevaluation] = {}
         self.calls: dict[int, _Line] = {}
         self.completed: dict[int, int] = {}
         """For each complete trial, the number of the line that completed it."""
         self.index_by_key: dict[str, int] = {}
-        self.command_starts: list[CommandStart] = []
+        self.command_starts: list[records.CommandStart] = []
         self.command_cpu: dict[int, float] = {}
         """A framework's own CPU time, by the trial that it is charged to."""
-        self.command_end: CommandEnd | None = None
+        self.command_end: records.CommandEnd | None = None
         """How the latest start of a framework's command ended."""
-        self._overspend: list[Overspend] = []
+        self._overspend: list[records.Overspend] = []
         self._evaluations: dict[int, _Line] = {}
         self._line_by_code: dict[int, _Line] = {}
         """By the code's `hash`, which stays in this process and costs far less than a digest."""
@@ -83,7 +62,7 @@ class Journal:
         self.refresh()
 
     @property
-    def launch(self) -> Launch | None:
+    def launch(self) -> records.Launch | None:
         """The latest launch, whose settings are in force."""
         return self.launches[-1] if self.launches else None
 
@@ -102,9 +81,9 @@ class Journal:
             raise BenchError(f"Cannot read {self.path}: {error.strerror}.") from error
         self._synced_size = self._size
 
-    def append(self, record: Record) -> None:
+    def append(self, record: records.Record) -> None:
         """Writes a line, which then survives a kill. Raises `InfrastructureError` if the disk fails."""
-        line = to_line(record).encode()
+        line = records.to_line(record).encode()
         with writing(self.path):
             if not self._ends_cleanly:
                 self.directory.mkdir(parents=True, exist_ok=True)
@@ -124,34 +103,36 @@ class Journal:
                 os.fsync(file.fileno())
             self._synced_size = size
 
-    def call(self, index: int) -> Call | None:
-        return cast(Call, self._read(self.calls[index])) if index in self.calls else None
+    def call(self, index: int) -> records.Call | None:
+        return cast(records.Call, self._read(self.calls[index])) if index in self.calls else None
 
-    def evaluation(self, index: int) -> EvaluationRecord | None:
+    def evaluation(self, index: int) -> records.EvaluationRecord | None:
         line = self._evaluations.get(index)
-        return cast(EvaluationRecord, self._read(line)) if line else None
+        return cast(records.EvaluationRecord, self._read(line)) if line else None
 
-    def evaluation_of(self, code: str) -> EvaluationRecord | None:
+    def evaluation_of(self, code: str) -> records.EvaluationRecord | None:
         """Returns this run's first evaluation of that program that was not starved."""
         line = self._line_by_code.get(hash(code))
-        return cast(EvaluationRecord, self._read(line)) if line else None
+        return cast(records.EvaluationRecord, self._read(line)) if line else None
 
-    def trial(self, index: int) -> TrialRecord | None:
+    def trial(self, index: int) -> records.TrialRecord | None:
         """Returns the trial with that index, or None until it is complete."""
         if index not in self.completed:
             return None
         call, record = self.call(index), self.evaluation(index)
         if record is None:
             assert call, "a question is complete with its reply"
-            answer = unevaluated(call.reply)
-            record = EvaluationRecord(index=index, at=call.at, kind=call.kind, code=None, evaluation=answer)
-        return TrialRecord(**{**vars(record), "parents": (call or record).parents}, call=call)
+            answer = records.unevaluated(call.reply)
+            record = records.EvaluationRecord(
+                index=index, at=call.at, kind=call.kind, code=None, evaluation=answer
+            )
+        return records.TrialRecord(**{**vars(record), "parents": (call or record).parents}, call=call)
 
-    def rolled_back_replies(self, index: int) -> list[Call]:
+    def rolled_back_replies(self, index: int) -> list[records.Call]:
         """Returns the replies that this trial had before a rollback, and that it has not used again."""
-        return [cast(Call, self._read(line)) for line in self._rolled_back.get(index, ())]
+        return [cast(records.Call, self._read(line)) for line in self._rolled_back.get(index, ())]
 
-    def overspend_records(self) -> list[Call | Overspend]:
+    def overspend_records(self) -> list[records.Call | records.Overspend]:
         """Returns the billed requests that are not trials: probes, faults and rolled-back replies."""
         return [*self._overspend, *chain.from_iterable(map(self.rolled_back_replies, self._rolled_back))]
 
@@ -163,12 +144,12 @@ class Journal:
                 if line := self.calls.pop(index, None):
                     self._rolled_back.setdefault(index, []).append(line)
 
-    def _read(self, line: _Line) -> Record:
+    def _read(self, line: _Line) -> records.Record:
         with self.path.open("rb", buffering=0) as file:
             fields = from_json(os.pread(file.fileno(), line.length, line.offset))
         return _load(fields, line.format_version)
 
-    def _parse(self, line: bytes) -> Record:
+    def _parse(self, line: bytes) -> records.Record:
         try:
             fields: dict[str, Any] = from_json(line)
             if "format_version" in fields or fields["type"] == "run":
@@ -181,39 +162,39 @@ class Journal:
                 "again, and so is whatever then turns out differently."
             ) from error
 
-    def _apply(self, record: Record, length: int) -> None:
+    def _apply(self, record: records.Record, length: int) -> None:
         """Indexes the next line. Reading and appending both end here, so they leave the same state."""
         line = _Line(self._size, length, self._format_version)
         self._size += length
         self._line_count += 1
         match record:
-            case Call() | EvaluationRecord():
+            case records.Call() | records.EvaluationRecord():
                 self._apply_to_trial(record, line)
-            case Header():
+            case records.Header():
                 self.header = record
-            case Launch():
+            case records.Launch():
                 self.launches.append(record)
                 self.end = None
-            case Reevaluation():
+            case records.Reevaluation():
                 self.reevaluations[record.purpose, record.index] = record
-            case Overspend():
+            case records.Overspend():
                 self._overspend.append(record)
-            case Rollback():
+            case records.Rollback():
                 self.roll_back(record.index)
-            case End():
+            case records.End():
                 self.end = record
-            case CommandStart():
+            case records.CommandStart():
                 self.command_starts.append(record)
                 self.command_end = None
-            case CommandCpu():
+            case records.CommandCpu():
                 self.command_cpu[record.index] = self.command_cpu.get(record.index, 0) + record.cpu_s
-            case CommandEnd():
+            case records.CommandEnd():
                 self.command_end = record
 
-    def _apply_to_trial(self, record: Call | EvaluationRecord, line: _Line) -> None:
+    def _apply_to_trial(self, record: records.Call | records.EvaluationRecord, line: _Line) -> None:
         # An earlier outcome at this index belongs to a reply or a program whose line was deleted.
         self._forget_outcome(record.index)
-        if isinstance(record, Call):
+        if isinstance(record, records.Call):
             self.calls[record.index] = line
             self._reuse_rolled_back(record)
             is_complete = record.kind == "question"
@@ -233,13 +214,13 @@ class Journal:
         for purpose in _PURPOSES:
             self.reevaluations.pop((purpose, index), None)
 
-    def _reuse_rolled_back(self, call: Call) -> None:
+    def _reuse_rolled_back(self, call: records.Call) -> None:
         for position, old in enumerate(self.rolled_back_replies(call.index)):
             if old.reply == call.reply and digest(old.messages) == digest(call.messages):
                 del self._rolled_back[call.index][position]
                 return
 
 
-def _load(fields: dict[str, Any], format_version: int) -> Record:
+def _load(fields: dict[str, Any], format_version: int) -> records.Record:
     fields = migrate("journal", fields, format_version)
-    return load_record(RECORD_TYPES[fields["type"]], fields)
+    return load_record(records.RECORD_TYPES[fields["type"]], fields)

@@ -11,7 +11,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from autoresearch_bench.core.records import DEFAULT_MODEL, INITIAL, NOT_EVALUATED, Kind, Outcome, fitness_of
+from autoresearch_bench.core import DEFAULT_MODEL, INITIAL, NOT_EVALUATED, Kind, Outcome, fitness_of
 
 Budget = Mapping[str, float]
 """A limit for each of some units of `Spend`. The first that is reached ends the run."""

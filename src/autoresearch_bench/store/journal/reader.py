@@ -1,11 +1,9 @@
 """Feeds a journal's trials to a ledger, in the order of their indices."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from functools import reduce
 
-from autoresearch_bench.core.records import INITIAL
+from autoresearch_bench.core import INITIAL
 from autoresearch_bench.store.files import pick
 from autoresearch_bench.store.journal.journal import Journal
 from autoresearch_bench.store.journal.ledger import Budget, Ledger, Spend, Step

@@ -10,8 +10,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Literal
 
-from autoresearch_bench.core import revisions
-from autoresearch_bench.core.records import (
+from autoresearch_bench.core import (
     DEFAULT_MODEL,
     Evaluation,
     Kind,
@@ -20,9 +19,10 @@ from autoresearch_bench.core.records import (
     Reply,
     Status,
     fitness_of,
+    revisions,
 )
-from autoresearch_bench.core.version import __version__
 from autoresearch_bench.store.files import FORMAT_VERSION, to_json
+from autoresearch_bench.version import __version__
 
 Purpose = Literal["repeat", "recheck", "test"]
 """Why a program is evaluated again. Such evaluations reach no sampler and no budget."""

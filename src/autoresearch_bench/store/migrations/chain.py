@@ -1,12 +1,10 @@
 """The migrations of each kind of stored file, in order. A new format adds one to each."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Literal
 
-from autoresearch_bench.core.errors import BenchError
+from autoresearch_bench.core import BenchError
 from autoresearch_bench.store.files import FORMAT_VERSION
 from autoresearch_bench.store.migrations import v1_to_v2, v2_to_v3
 

@@ -1,11 +1,9 @@
 """Infers the hash of the granted data for runs of format 1, which did not record one."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 
-from autoresearch_bench.core.hashing import digest
+from autoresearch_bench.core import digest
 from autoresearch_bench.store.results.run_result import RunResult
 
 _CAUTION = "Some runs have no record of their granted data. They are taken to have had the same as the rest."

@@ -1,7 +1,5 @@
 """Adds to stored MLflow runs the tags that earlier releases did not write."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping, Sequence
 
 from autoresearch_bench.store.migrations.sampler_hashes import migrate_sampler_hash

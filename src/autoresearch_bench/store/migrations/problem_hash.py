@@ -4,8 +4,6 @@ They guessed which entries at the top of a folder were side files, such as plots
 those out. 0.2.0 also added the names of fixes that could change the scores of a path evaluator.
 """
 
-from __future__ import annotations
-
 import ast
 import hashlib
 import re
@@ -14,9 +12,7 @@ from contextlib import suppress
 from fnmatch import fnmatchcase
 from pathlib import PurePath
 
-from autoresearch_bench.core.evaluators import OpenEvolveFormat, PathFormat
-from autoresearch_bench.core.hashing import digest
-from autoresearch_bench.core.problem import Problem
+from autoresearch_bench.core import OpenEvolveFormat, PathFormat, Problem, digest
 from autoresearch_bench.store.files import pick
 
 _FIXES = ((), ("blank_error",), ("artifact_methods",), ("blank_error", "artifact_methods"))

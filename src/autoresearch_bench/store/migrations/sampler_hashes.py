@@ -5,7 +5,7 @@ requests, so their runs may be pooled. The table is frozen: a built-in that is e
 not in it, and so another row.
 """
 
-from autoresearch_bench.core.hashing import digest
+from autoresearch_bench.core import digest
 
 _HASHES = {
     "486febaec58d1c8a": "3d8d12dcf300df28",  # AbMctsSampler

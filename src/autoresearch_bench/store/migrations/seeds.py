@@ -1,10 +1,8 @@
 """The rule for evaluation seeds of seeding revision 1, with which such runs are verified."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 
-from autoresearch_bench.core.hashing import derive_seed
+from autoresearch_bench.core import derive_seed
 
 
 def legacy_seeds(revisions: Mapping[str, int], seed: int, code: str) -> list[int] | None:

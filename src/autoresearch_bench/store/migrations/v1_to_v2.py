@@ -1,7 +1,5 @@
 """From format 1 (release 0.1.0), in which every trial was a proposal to one model, to format 2."""
 
-from __future__ import annotations
-
 from typing import Any
 
 REVISIONS = {"metering": 1, "prompts": 1, "seeding": 1}

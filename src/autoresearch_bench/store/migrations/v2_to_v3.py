@@ -1,11 +1,9 @@
 """From format 2 (release 0.2.0) to format 3."""
 
-from __future__ import annotations
-
 import re
 from typing import Any
 
-from autoresearch_bench.runtime.secrets import redact_url
+from autoresearch_bench.runtime import redact_url
 
 _RELEASES = {1: "0.1.0", 2: "0.2.0"}
 """By the format that they wrote. Both called themselves 0.1.0."""

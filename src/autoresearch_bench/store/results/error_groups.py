@@ -1,15 +1,12 @@
 """Groups the trials that failed by their kind of error."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import Generic, TypeVar
 
-from autoresearch_bench.core.records import Outcome
-from autoresearch_bench.core.utils import grouped
+from autoresearch_bench.core import Outcome, grouped
 from autoresearch_bench.store.journal.ledger import Step
 from autoresearch_bench.store.results.run_result import RunResult
 from autoresearch_bench.store.results.transcript import Entry, Transcript, prompt_text, reply_text

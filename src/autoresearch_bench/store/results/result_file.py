@@ -1,18 +1,13 @@
 """Builds `result.json` and the best program from a journal."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, fields
 from typing import Any
 
-from autoresearch_bench.config.settings import BudgetConfig, unpriced_models
-from autoresearch_bench.core.errors import BenchError
-from autoresearch_bench.core.hashing import digest
-from autoresearch_bench.core.records import DEFAULT_MODEL, Reply
-from autoresearch_bench.core.utils import grouped, timestamp
-from autoresearch_bench.runtime.files import replace_file
+from autoresearch_bench.config import BudgetConfig, unpriced_models
+from autoresearch_bench.core import DEFAULT_MODEL, BenchError, Reply, digest, grouped, timestamp
+from autoresearch_bench.runtime import replace_file
 from autoresearch_bench.store.files import FORMAT_VERSION, pick, to_json
 from autoresearch_bench.store.journal.journal import Journal
 from autoresearch_bench.store.journal.ledger import Spend, Step

@@ -1,11 +1,9 @@
 """Flattens runs and their trials into the rows that `load_results` returns."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import Any
 
-from autoresearch_bench.config.settings import flatten, unpriced_models
+from autoresearch_bench.config import flatten, unpriced_models
 from autoresearch_bench.store.files import pick
 from autoresearch_bench.store.journal.ledger import UNITS
 from autoresearch_bench.store.results.run_result import RunResult

@@ -7,8 +7,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
-from autoresearch_bench.core import revisions
-from autoresearch_bench.core.records import INITIAL, Outcome, Status
+from autoresearch_bench.core import INITIAL, Outcome, Status, revisions
 from autoresearch_bench.store.files import load_record
 from autoresearch_bench.store.journal.journal import Journal
 from autoresearch_bench.store.journal.ledger import Budget, Ledger, Step

@@ -1,15 +1,12 @@
 """Reads the prompts, replies and code of a run's trials, which a `RunResult` leaves on disk."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
 
-from autoresearch_bench.config.json_file import read_json
-from autoresearch_bench.core.errors import BenchError
-from autoresearch_bench.core.records import INITIAL
+from autoresearch_bench.config import read_json
+from autoresearch_bench.core import INITIAL, BenchError
 from autoresearch_bench.store.files import pick
 from autoresearch_bench.store.journal.journal import JOURNAL, Journal
 from autoresearch_bench.store.journal.ledger import Step

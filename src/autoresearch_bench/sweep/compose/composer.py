@@ -1,7 +1,5 @@
 """Composes one run's settings with Hydra."""
 
-from __future__ import annotations
-
 import functools
 import warnings
 from collections.abc import Iterator, Sequence
@@ -16,11 +14,11 @@ from hydra.core.hydra_config import HydraConfig
 from hydra.core.plugins import Plugins
 from omegaconf import DictConfig, OmegaConf
 
-from autoresearch_bench.config.settings import default_settings
-from autoresearch_bench.core.errors import BenchError
+from autoresearch_bench.config import default_settings
+from autoresearch_bench.core import BenchError
 from autoresearch_bench.problems import problem_ids
 from autoresearch_bench.sweep.compose.sources import UserSource, register_sampler_plugins
-from autoresearch_bench.tracking.backend.uri import default_experiment
+from autoresearch_bench.tracking import default_experiment
 
 _PACKAGE = Path(__file__).parents[2]
 # An editable install also has a copy in site-packages, but that one goes stale.

@@ -1,7 +1,5 @@
 """Turns Hydra's errors into one message that names the cause and the fix."""
 
-from __future__ import annotations
-
 import difflib
 import re
 from contextlib import suppress
@@ -10,12 +8,11 @@ import yaml
 from hydra.errors import MissingConfigException
 from omegaconf import OmegaConf
 
-from autoresearch_bench.config.settings import default_settings, flatten
-from autoresearch_bench.config.validation import suggest
-from autoresearch_bench.core.errors import BenchError
+from autoresearch_bench.config import default_settings, flatten, suggest
+from autoresearch_bench.core import BenchError
 from autoresearch_bench.plugins import SAMPLERS
-from autoresearch_bench.runtime.secrets import redact_url
-from autoresearch_bench.samplers.loading import plugin_settings
+from autoresearch_bench.runtime import redact_url
+from autoresearch_bench.samplers import plugin_settings
 from autoresearch_bench.sweep.compose.composer import CONF, Composer
 from autoresearch_bench.sweep.compose.hydra_settings import refuse_plugin
 

@@ -1,7 +1,5 @@
 """Reads an experiment file of test-autoresearch-frameworks: every model x sampler x problem x seed."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Sequence
 from pathlib import Path
@@ -9,11 +7,23 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field, SecretStr, model_validator
 
-from autoresearch_bench.config.settings import Count, NonNegative, ProblemConfig, RunConfig, ServerUrl, Share
-from autoresearch_bench.config.validation import Choice, Int, OneOrMany, Settings, suggest, validate
-from autoresearch_bench.config.yaml_file import YamlFile, read_yaml
-from autoresearch_bench.core.errors import BenchError
-from autoresearch_bench.core.records import Mode
+from autoresearch_bench.config import (
+    Choice,
+    Count,
+    Int,
+    NonNegative,
+    OneOrMany,
+    ProblemConfig,
+    RunConfig,
+    ServerUrl,
+    Settings,
+    Share,
+    YamlFile,
+    read_yaml,
+    suggest,
+    validate,
+)
+from autoresearch_bench.core import BenchError, Mode
 from autoresearch_bench.problems import library_ids, load_problem
 from autoresearch_bench.sweep.compose.composer import composing
 from autoresearch_bench.sweep.compose.overrides import apply_overrides, read_overrides

@@ -4,8 +4,6 @@ Hydra's own sweeper is not used: it composes every run twice, writes the API key
 and its globs miss nested options such as `combinatorics/cap_set`.
 """
 
-from __future__ import annotations
-
 import itertools
 import math
 from collections.abc import Iterator, Mapping, Sequence
@@ -20,10 +18,8 @@ from omegaconf import DictConfig
 from omegaconf.errors import OmegaConfBaseException
 from yaml import YAMLError
 
-from autoresearch_bench.config.settings import RunConfig
-from autoresearch_bench.config.validation import validate
-from autoresearch_bench.core.errors import BenchError
-from autoresearch_bench.core.log import warning_once
+from autoresearch_bench.config import RunConfig, validate
+from autoresearch_bench.core import BenchError, warning_once
 from autoresearch_bench.problems import problem_ids
 from autoresearch_bench.sweep.compose import errors, hydra_settings
 from autoresearch_bench.sweep.compose.composer import Composer, composing, register_problem

@@ -1,7 +1,5 @@
 """Checks the `hydra.*` settings. Hydra runs no job here, so most of them would be ignored."""
 
-from __future__ import annotations
-
 import functools
 import logging
 from typing import Any, cast
@@ -9,8 +7,8 @@ from typing import Any, cast
 import hydra
 from omegaconf import DictConfig, OmegaConf
 
-from autoresearch_bench.config.settings import flatten, section_of
-from autoresearch_bench.core.errors import BenchError
+from autoresearch_bench.config import flatten, section_of
+from autoresearch_bench.core import BenchError
 
 logger = logging.getLogger(__name__)
 

@@ -1,7 +1,5 @@
 """Applies `key=value` to settings that are composed already, as those of a stored sweep are."""
 
-from __future__ import annotations
-
 import copy
 from collections.abc import Sequence
 from typing import Any
@@ -10,7 +8,7 @@ from hydra.core.override_parser.types import QuotedString
 from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from autoresearch_bench.core.errors import BenchError
+from autoresearch_bench.core import BenchError
 from autoresearch_bench.sweep.compose.composer import composing
 from autoresearch_bench.sweep.compose.grid import parse
 

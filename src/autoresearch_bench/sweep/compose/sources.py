@@ -1,7 +1,5 @@
 """Gives Hydra two more sources of configs: the sampler entry points, and the files under `--config-dir`."""
 
-from __future__ import annotations
-
 from functools import cache
 from pathlib import Path
 
@@ -13,11 +11,10 @@ from hydra.plugins.config_source import ConfigResult, ConfigSource
 from hydra.plugins.search_path_plugin import SearchPathPlugin
 from omegaconf import OmegaConf
 
-from autoresearch_bench.config.text import read_text
-from autoresearch_bench.config.yaml_file import read_yaml
-from autoresearch_bench.core.errors import BenchError
+from autoresearch_bench.config import read_text, read_yaml
+from autoresearch_bench.core import BenchError
 from autoresearch_bench.plugins import SAMPLERS
-from autoresearch_bench.samplers.loading import plugin_settings
+from autoresearch_bench.samplers import plugin_settings
 
 
 @cache

@@ -1,7 +1,5 @@
 """Drives every run of a sweep at once, on one event loop."""
 
-from __future__ import annotations
-
 import asyncio
 from collections.abc import Sequence
 from contextlib import suppress
@@ -9,20 +7,18 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
-from autoresearch_bench.analysis.study.interim import Study
-from autoresearch_bench.core.errors import BenchError, InfrastructureError
-from autoresearch_bench.engine.run import Run
-from autoresearch_bench.engine.spec import ReplayMismatch, StaleTrials
-from autoresearch_bench.frameworks.host import FrameworkHost
-from autoresearch_bench.llm.embedded import model_file
+from autoresearch_bench.analysis.study import Study
+from autoresearch_bench.core import BenchError, InfrastructureError
+from autoresearch_bench.engine import ReplayMismatch, Run, StaleTrials
+from autoresearch_bench.frameworks import FrameworkHost
+from autoresearch_bench.llm import model_file
 from autoresearch_bench.sweep.execute.folder import SweepFolder
 from autoresearch_bench.sweep.execute.interrupts import run_interruptibly
 from autoresearch_bench.sweep.execute.services import SweepServices, Utilisation
 from autoresearch_bench.sweep.execute.waves import Waves
 from autoresearch_bench.sweep.plan.planner import Plan
 from autoresearch_bench.sweep.plan.resume import START_AGAIN
-from autoresearch_bench.tracking import resolve_uri
-from autoresearch_bench.tracking.recorder import Recorder
+from autoresearch_bench.tracking import Recorder, resolve_uri
 
 _TREND_REVIEWER = "autoresearch_bench.analysis.trend.analyzer:review_sweep"
 _SYNC_EVERY_S = 1.0

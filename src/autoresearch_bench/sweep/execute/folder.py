@@ -1,7 +1,5 @@
 """A sweep's folder: its name, its lock and its manifest."""
 
-from __future__ import annotations
-
 import itertools
 import os
 import shutil
@@ -10,13 +8,18 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from autoresearch_bench.core.errors import BenchError
-from autoresearch_bench.core.hashing import digest
-from autoresearch_bench.engine.spec import RunSpec
-from autoresearch_bench.runtime.processes import TimeoutExpired, run_process
-from autoresearch_bench.store.journal.records import Header
-from autoresearch_bench.store.lock import LOCK, take_lock
-from autoresearch_bench.store.manifest import MANIFEST, PlannedRun, read_manifest, write_manifest
+from autoresearch_bench.core import BenchError, digest
+from autoresearch_bench.engine import RunSpec
+from autoresearch_bench.runtime import TimeoutExpired, run_process
+from autoresearch_bench.store import (
+    LOCK,
+    MANIFEST,
+    Header,
+    PlannedRun,
+    read_manifest,
+    take_lock,
+    write_manifest,
+)
 from autoresearch_bench.sweep.plan.planner import Plan
 
 

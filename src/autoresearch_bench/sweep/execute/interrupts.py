@@ -1,7 +1,5 @@
 """Runs a coroutine so that Ctrl-C and SIGTERM cancel it, also where an event loop is running already."""
 
-from __future__ import annotations
-
 import asyncio
 import signal
 import threading

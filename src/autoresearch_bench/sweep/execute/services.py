@@ -9,25 +9,22 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from autoresearch_bench.cluster.evaluation_queue import EvaluationQueue
-from autoresearch_bench.cluster.session import RaySession
-from autoresearch_bench.config.settings import ModelConfig, qualify_setting_names
-from autoresearch_bench.core.errors import BenchError
-from autoresearch_bench.core.hashing import digest
-from autoresearch_bench.core.problem import Problem
-from autoresearch_bench.core.records import Reply
-from autoresearch_bench.core.tasks import gather_or_cancel
-from autoresearch_bench.engine.spec import ModelService, RunSpec, Services
-from autoresearch_bench.llm.embedded import EmbeddedServer
-from autoresearch_bench.llm.endpoint import Endpoint
-from autoresearch_bench.llm.failures import Failure
-from autoresearch_bench.llm.pool import ModelPool, PooledModel
-from autoresearch_bench.llm.queues import Admission
-from autoresearch_bench.llm.server import Server
+from autoresearch_bench.cluster import EvaluationQueue, RaySession
+from autoresearch_bench.config import ModelConfig, qualify_setting_names
+from autoresearch_bench.core import BenchError, Problem, Reply, digest, gather_or_cancel
+from autoresearch_bench.engine import ModelService, RunSpec, Services
+from autoresearch_bench.llm import (
+    Admission,
+    EmbeddedServer,
+    Endpoint,
+    Failure,
+    ModelPool,
+    PooledModel,
+    Server,
+)
 
 if TYPE_CHECKING:
-    from autoresearch_bench.cluster.clients import ClientActors
-    from autoresearch_bench.cluster.evaluation_pool import EvaluationPool
+    from autoresearch_bench.cluster import ClientActors, EvaluationPool
 
 
 @dataclass(frozen=True)
@@ -75,8 +72,7 @@ class SweepServices:
 
     async def ready(self) -> None:
         await self._session.connected()
-        from autoresearch_bench.cluster.clients import ClientActors
-        from autoresearch_bench.cluster.evaluation_pool import EvaluationPool
+        from autoresearch_bench.cluster import ClientActors, EvaluationPool
 
         config = self._specs[0].config
         self._actors = ClientActors(len(self._servers), config.cluster.startup_s)

@@ -1,13 +1,10 @@
 """Chooses the runs of each wave under `study.stop_early`."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
-from autoresearch_bench.analysis.study.interim import Study
-from autoresearch_bench.engine.run import Run
-from autoresearch_bench.store.results.run_result import RunFollower, RunResult
-from autoresearch_bench.store.stopping_rule import StoppingRule
+from autoresearch_bench.analysis.study import Study
+from autoresearch_bench.engine import Run
+from autoresearch_bench.store import RunFollower, RunResult, StoppingRule
 
 
 class Waves:

@@ -1,20 +1,19 @@
 """Refuses settings that are valid one by one, and wrong or without effect in a run or a sweep."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Container, Iterator, Sequence
 from typing import Any
 
-from autoresearch_bench.config.settings import (
+from autoresearch_bench.config import (
     SWEEP_WIDE,
     ModelConfig,
     RunConfig,
+    Settings,
     qualify_setting_names,
     section_of,
+    suggest,
 )
-from autoresearch_bench.config.validation import Settings, suggest
-from autoresearch_bench.core.errors import BenchError
+from autoresearch_bench.core import BenchError
 from autoresearch_bench.frameworks import command_of
 
 _NEEDS_PRICES = "budget.usd needs prices: set model.usd_per_million_input and model.usd_per_million_output."

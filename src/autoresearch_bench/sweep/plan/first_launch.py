@@ -1,23 +1,14 @@
 """Works out what a sweep's first launch fixes: the program that it starts from, and its stopping rule."""
 
-from __future__ import annotations
-
 import logging
 from collections.abc import Sequence
 from pathlib import Path
 
-from autoresearch_bench.analysis.study.design import design_stopping_rule
-from autoresearch_bench.core.errors import BenchError
-from autoresearch_bench.core.problem import Problem
-from autoresearch_bench.core.terminal import counted
-from autoresearch_bench.engine.spec import RunSpec
+from autoresearch_bench.analysis.study import design_stopping_rule
+from autoresearch_bench.core import BenchError, Problem, counted
+from autoresearch_bench.engine import RunSpec
 from autoresearch_bench.problems import known_direction, read_program
-from autoresearch_bench.store.discovery import load_runs
-from autoresearch_bench.store.journal.ledger import UNITS, Spend
-from autoresearch_bench.store.journal.records import Start
-from autoresearch_bench.store.manifest import StoredStart
-from autoresearch_bench.store.results.run_result import RunResult
-from autoresearch_bench.store.stopping_rule import StoppingRule
+from autoresearch_bench.store import UNITS, RunResult, Spend, Start, StoppingRule, StoredStart, load_runs
 
 logger = logging.getLogger(__name__)
 

@@ -1,15 +1,12 @@
 """Names each run by the settings that tell it from the sweep's other runs."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections import Counter
 from pathlib import PurePath
 from typing import Any
 
-from autoresearch_bench.core.hashing import digest
-from autoresearch_bench.core.utils import grouped
+from autoresearch_bench.core import digest, grouped
 
 Flat = dict[str, Any]
 

@@ -1,7 +1,5 @@
 """Turns configs into runs. It loads and checks all that they name, before anything starts."""
 
-from __future__ import annotations
-
 import functools
 import logging
 import os
@@ -12,20 +10,14 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from autoresearch_bench.config.settings import BudgetConfig, ProblemConfig, RunConfig, flatten
-from autoresearch_bench.config.text import read_text
-from autoresearch_bench.config.validation import normal_name
-from autoresearch_bench.core.errors import BenchError
-from autoresearch_bench.core.hashing import digest
-from autoresearch_bench.core.problem import Problem
-from autoresearch_bench.engine.spec import RunSpec
-from autoresearch_bench.frameworks.command import command_of, with_absolute_paths
-from autoresearch_bench.problems import load_problem
-from autoresearch_bench.problems.identity import granted_hash, problem_hashes
+from autoresearch_bench.config import BudgetConfig, ProblemConfig, RunConfig, flatten, normal_name, read_text
+from autoresearch_bench.core import BenchError, Problem, digest
+from autoresearch_bench.engine import RunSpec
+from autoresearch_bench.frameworks import command_of, with_absolute_paths
+from autoresearch_bench.problems import granted_hash, load_problem, problem_hashes
 from autoresearch_bench.prompting import Prompter, default_template
-from autoresearch_bench.samplers.identity import sampler_hash
-from autoresearch_bench.samplers.loading import build_sampler
-from autoresearch_bench.store.manifest import Manifest, StoredStart
+from autoresearch_bench.samplers import build_sampler, sampler_hash
+from autoresearch_bench.store import Manifest, StoredStart
 from autoresearch_bench.sweep.plan.checks import check_models, check_sweep_wide, refuse_unused_settings
 from autoresearch_bench.sweep.plan.first_launch import make_rule, read_start
 from autoresearch_bench.sweep.plan.naming import name_runs

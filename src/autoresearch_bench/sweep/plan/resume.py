@@ -1,29 +1,23 @@
 """Plans a stored sweep again, and refuses whatever would alter its results."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from autoresearch_bench.config.settings import RunConfig, flatten, is_overridable, qualify_setting_names
-from autoresearch_bench.config.validation import validate
-from autoresearch_bench.core import revisions
-from autoresearch_bench.core.errors import BenchError
-from autoresearch_bench.core.terminal import counted
-from autoresearch_bench.core.version import __version__
-from autoresearch_bench.engine.spec import RunSpec
+from autoresearch_bench.config import RunConfig, flatten, is_overridable, qualify_setting_names, validate
+from autoresearch_bench.core import BenchError, counted, revisions
+from autoresearch_bench.engine import RunSpec
 from autoresearch_bench.frameworks import command_of
-from autoresearch_bench.runtime.secrets import HIDDEN, redact_url
-from autoresearch_bench.store.manifest import MANIFEST, Manifest, PlannedRun, read_manifest
-from autoresearch_bench.store.migrations.problem_hash import matches_stored_hash
+from autoresearch_bench.runtime import HIDDEN, redact_url
+from autoresearch_bench.store import MANIFEST, Manifest, PlannedRun, read_manifest
+from autoresearch_bench.store.migrations import matches_stored_hash
 from autoresearch_bench.sweep.compose.overrides import apply_overrides, read_overrides
 from autoresearch_bench.sweep.plan.checks import refuse_unused_settings
 from autoresearch_bench.sweep.plan.planner import Plan, make_plan
-from autoresearch_bench.tracking.backend.uri import sqlite_path
-from autoresearch_bench.tracking.locate import read_sweep
+from autoresearch_bench.tracking import read_sweep, sqlite_path
+from autoresearch_bench.version import __version__
 
 START_AGAIN = "To build on a run's best program in a new sweep, set problem.start_from=RUN_FOLDER."
 

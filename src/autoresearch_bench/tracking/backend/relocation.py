@@ -4,8 +4,6 @@ MLflow stores each artifact folder as an absolute URI, and its client cannot cha
 code that writes to MLflow's tables itself: to two columns, and only after a move.
 """
 
-from __future__ import annotations
-
 import os
 import re
 import sqlite3

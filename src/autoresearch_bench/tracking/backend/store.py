@@ -15,9 +15,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from filelock import FileLock
 
-from autoresearch_bench.core.errors import BenchError, InfrastructureError
-from autoresearch_bench.core.hashing import digest
-from autoresearch_bench.runtime.secrets import redact, redact_url, url_secrets
+from autoresearch_bench.core import BenchError, InfrastructureError, digest
+from autoresearch_bench.runtime import redact, redact_url, url_secrets
 from autoresearch_bench.tracking.backend.uri import artifact_root, is_database, sqlite_path, sqlite_uri
 
 if TYPE_CHECKING:

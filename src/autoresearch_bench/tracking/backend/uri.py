@@ -1,7 +1,5 @@
 """Resolves tracking URIs, and converts between SQLite's URIs and paths."""
 
-from __future__ import annotations
-
 import os
 import re
 from functools import cache
@@ -9,8 +7,8 @@ from importlib.metadata import version
 from pathlib import Path
 from urllib.parse import unquote
 
-from autoresearch_bench.config.settings import TrackingConfig
-from autoresearch_bench.core.errors import BenchError
+from autoresearch_bench.config import TrackingConfig
+from autoresearch_bench.core import BenchError
 
 DATABASE = "mlflow.db"
 ARTIFACTS = ".mlartifacts"

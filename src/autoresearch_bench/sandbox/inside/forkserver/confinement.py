@@ -1,7 +1,5 @@
 """Confines a fork server once, so that little is left to do in each job."""
 
-from __future__ import annotations
-
 import os
 import resource
 import signal

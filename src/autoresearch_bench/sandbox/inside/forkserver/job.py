@@ -1,7 +1,5 @@
 """One fork of the server: it reads its job, confines itself, runs untrusted code and answers."""
 
-from __future__ import annotations
-
 import _signal  # type: ignore[import-not-found]  # `signal` wraps it in enums, at 80 page faults a call
 import json
 import marshal

@@ -1,7 +1,5 @@
 """The fork server: it forks once per request, holds the fork to its limits, and ends all that it started."""
 
-from __future__ import annotations
-
 import gc
 import importlib
 import io

@@ -1,7 +1,5 @@
 """Measures a job's CPU time in the fork server, from the kernel's figures. The job reports nothing."""
 
-from __future__ import annotations
-
 import resource
 from collections.abc import Iterable
 

@@ -1,7 +1,5 @@
 """Clears folders in which a candidate may have left anything: links, locked folders, endless nesting."""
 
-from __future__ import annotations
-
 import os
 import stat
 from collections.abc import Iterator

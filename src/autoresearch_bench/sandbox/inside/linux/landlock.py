@@ -1,7 +1,5 @@
 """Landlock rule sets: which files a process may reach, and that it signals only its own."""
 
-from __future__ import annotations
-
 import os
 import stat
 import struct

@@ -1,7 +1,5 @@
 """The system calls that Python lacks. Each raises OSError where the system lacks or refuses it."""
 
-from __future__ import annotations
-
 import ctypes
 import errno
 import os

@@ -1,7 +1,5 @@
 """Namespaces. They are made once per fork server, so a candidate pays nothing for them."""
 
-from __future__ import annotations
-
 import os
 import resource
 from pathlib import Path

@@ -1,7 +1,5 @@
 """The paths that every job may read or write."""
 
-from __future__ import annotations
-
 import os
 import sys
 import sysconfig

@@ -1,7 +1,5 @@
 """Finds, measures and ends the descendants of this process."""
 
-from __future__ import annotations
-
 import os
 import signal
 from contextlib import suppress

@@ -1,7 +1,5 @@
 """A seccomp filter for what Landlock leaves open. The fork server installs it once, and forks inherit it."""
 
-from __future__ import annotations
-
 import ctypes
 import os
 import struct

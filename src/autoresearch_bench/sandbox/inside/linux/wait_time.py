@@ -1,7 +1,5 @@
 """Measures how long a job went without its cores, because the machine was busy or the sweep suspended."""
 
-from __future__ import annotations
-
 import time
 
 # A wake-up that is later than this is no ordinary delay of the scheduler.

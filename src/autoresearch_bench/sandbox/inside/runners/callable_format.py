@@ -1,7 +1,5 @@
 """Runs the callable format, whose evaluator takes the program's function."""
 
-from __future__ import annotations
-
 from autoresearch_bench.sandbox.inside import results
 from autoresearch_bench.sandbox.inside.jobs import Job, ScoreCallable
 from autoresearch_bench.sandbox.inside.runners import errors, loading

@@ -4,8 +4,6 @@ Each child takes the next seed of one sequence. So an evaluation repeats, and an
 several children still gets several draws.
 """
 
-from __future__ import annotations
-
 import os
 import random
 from pathlib import Path

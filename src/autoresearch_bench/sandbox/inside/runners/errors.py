@@ -1,7 +1,5 @@
 """Describes an exception in words that help a model to mend its program."""
 
-from __future__ import annotations
-
 import errno
 import re
 from traceback import walk_tb

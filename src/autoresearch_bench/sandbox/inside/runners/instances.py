@@ -1,7 +1,5 @@
 """The evaluator's side of a problem with instances: it makes the inputs, and later scores the answers."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from typing import Any
 

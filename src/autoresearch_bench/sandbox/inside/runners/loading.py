@@ -1,7 +1,5 @@
 """Imports programs, harnesses and evaluators, and calls their functions."""
 
-from __future__ import annotations
-
 import inspect
 import marshal
 import sys

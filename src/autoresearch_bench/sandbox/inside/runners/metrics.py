@@ -8,14 +8,7 @@ from importlib.machinery import PathFinder
 from types import ModuleType
 from typing import Any
 
-from autoresearch_bench.sandbox.inside.results import (
-    EvaluatorResult,
-    as_feedback,
-    not_a_dict,
-    number,
-    scored,
-    strict_json,
-)
+from autoresearch_bench.sandbox.inside import results
 
 _ERROR_KEYS = ("error", "error_message")
 _SUCCESS_FLAGS = ("valid", "validity", "runs_successfully")
@@ -64,26 +57,28 @@ def provide_result_class() -> None:
     sys.modules.update({package.__name__: package, module.__name__: module})
 
 
-def from_evaluator(returned: object, metric: str, printed: str) -> EvaluatorResult:
+def from_evaluator(returned: object, metric: str, printed: str) -> results.EvaluatorResult:
     """Reads the score under the key `metric`. An error may quote `printed`, the evaluator's last lines."""
     result = EvaluationResult.of(returned)
     if result is None:
-        return not_a_dict(returned, repr(metric))
+        return results.not_a_dict(returned, repr(metric))
     metrics = {key: item for key, item in result.metrics.items() if key != metric}
     value = result.metrics.get(metric)
-    score = number(value)
+    score = results.number(value)
     # These evaluators catch a crash and return zero or a penalty. A positive score is partial credit.
     reason = _failure(result, score, printed) if score is None or score <= 0 else None
     if value is None and reason is None:
         reason = _without_score(metric, metrics)
     if reason:
-        return EvaluatorResult("invalid", None, reason, strict_json(metrics), _feedback(result))
-    return scored(value, metric, metrics)._replace(feedback=_feedback(result))
+        return results.EvaluatorResult(
+            "invalid", None, reason, results.strict_json(metrics), _feedback(result)
+        )
+    return results.scored(value, metric, metrics)._replace(feedback=_feedback(result))
 
 
 def _feedback(result: EvaluationResult) -> str | None:
     parts = {"feedback": result.metrics.get("feedback"), **result.artifacts}
-    return as_feedback(parts["feedback"] if len(parts) == 1 else parts)
+    return results.as_feedback(parts["feedback"] if len(parts) == 1 else parts)
 
 
 def _failure(result: EvaluationResult, score: float | None, printed: str) -> str | None:
@@ -93,7 +88,7 @@ def _failure(result: EvaluationResult, score: float | None, printed: str) -> str
         return next(filter(None, texts))
     details = f" It printed:\n{printed}" if printed else ""
     for key in _SUCCESS_FLAGS:
-        if strict_json({key: result.metrics.get(key)})[key] == 0:
+        if results.strict_json({key: result.metrics.get(key)})[key] == 0:
             return f"The evaluator reported {key} = 0.{details}"
     # Beside any other score, an empty error means that there was none.
     if texts and score == 0:
@@ -102,7 +97,7 @@ def _failure(result: EvaluationResult, score: float | None, printed: str) -> str
 
 
 def _without_score(metric: str, metrics: Mapping[str, Any]) -> str:
-    figures = [str(key) for key, value in metrics.items() if number(value) is not None]
+    figures = [str(key) for key, value in metrics.items() if results.number(value) is not None]
     reason = f"The evaluator's result needs {metric!r}: its other metrics are not averaged."
     if not figures:
         return reason

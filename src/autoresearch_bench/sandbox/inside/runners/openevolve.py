@@ -1,7 +1,5 @@
 """Runs OpenEvolve's format: a function that returns metrics, or a cascade of such functions."""
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial

@@ -1,7 +1,5 @@
 """Runs the output format: one job calls the program's function, and another scores what it returned."""
 
-from __future__ import annotations
-
 import marshal
 import sys
 from collections.abc import Callable, Generator

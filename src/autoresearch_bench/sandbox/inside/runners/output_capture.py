@@ -1,7 +1,5 @@
 """Keeps the end of what an evaluator prints from Python, since some report a failure in no other way."""
 
-from __future__ import annotations
-
 import sys
 from typing import Any, TextIO
 

@@ -1,7 +1,5 @@
 """What the runners of other frameworks' formats share. Their evaluators take the program's path."""
 
-from __future__ import annotations
-
 import marshal
 import sys
 from collections.abc import Callable

@@ -1,7 +1,5 @@
 """Seeds the global generators. `numpy.random` makes forks slower, so it may not be loaded yet."""
 
-from __future__ import annotations
-
 import itertools
 import os
 import random

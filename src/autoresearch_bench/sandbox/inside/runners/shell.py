@@ -1,7 +1,5 @@
 """Builds and runs a program through its problem's shell commands. The job is confined by now."""
 
-from __future__ import annotations
-
 import _signal  # type: ignore[import-not-found]
 import json
 import os

@@ -1,7 +1,5 @@
 """Runs ShinkaEvolve's format: a script that writes `metrics.json` and `correct.json` into a given folder."""
 
-from __future__ import annotations
-
 import json
 from contextlib import suppress
 from pathlib import Path
@@ -10,10 +8,7 @@ from typing import Any
 from autoresearch_bench.sandbox.inside.jobs import ScorePath
 from autoresearch_bench.sandbox.inside.runners.metrics import EvaluationResult
 from autoresearch_bench.sandbox.inside.runners.output_capture import OutputCapture
-from autoresearch_bench.sandbox.inside.runners.path_evaluators import (
-    RejectedError,
-    run_script,
-)
+from autoresearch_bench.sandbox.inside.runners.path_evaluators import RejectedError, run_script
 
 
 def evaluate(task: ScorePath, printed: OutputCapture, path: str) -> EvaluationResult:

@@ -3,18 +3,13 @@
 The line has `status`, `combined_score`, `metrics` and `artifacts`.
 """
 
-from __future__ import annotations
-
 import json
 from contextlib import suppress
 
 from autoresearch_bench.sandbox.inside.jobs import ScorePath
 from autoresearch_bench.sandbox.inside.runners.metrics import EvaluationResult
 from autoresearch_bench.sandbox.inside.runners.output_capture import OutputCapture
-from autoresearch_bench.sandbox.inside.runners.path_evaluators import (
-    RejectedError,
-    run_script,
-)
+from autoresearch_bench.sandbox.inside.runners.path_evaluators import RejectedError, run_script
 
 
 def evaluate(task: ScorePath, printed: OutputCapture, path: str) -> EvaluationResult:

@@ -1,0 +1,16 @@
+from .build import build_report as build_report
+from .report import (
+    AnyTable as AnyTable,
+    ExcludedRun as ExcludedRun,
+    FailedTrial as FailedTrial,
+    Lead as Lead,
+    ProblemRow as ProblemRow,
+    ProblemTable as ProblemTable,
+    Report as Report,
+    Row as Row,
+    Stop as Stop,
+    StudySummary as StudySummary,
+    SuiteTable as SuiteTable,
+    Versus as Versus,
+    finite as finite,
+)

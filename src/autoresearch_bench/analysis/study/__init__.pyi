@@ -1,0 +1,3 @@
+from .design import design_stopping_rule as design_stopping_rule
+from .interim import Study as Study
+from .sample_size import ProblemPlan as ProblemPlan, StudyPlan as StudyPlan, plan_study as plan_study

@@ -1,0 +1,2 @@
+from .server import serving as serving
+from .session import GatewaySession as GatewaySession

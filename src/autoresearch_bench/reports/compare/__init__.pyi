@@ -1,0 +1,1 @@
+from .comparison import FIGURE_FORMATS as FIGURE_FORMATS, Comparison as Comparison

@@ -1,0 +1,2 @@
+from .notes import refusal_notes as refusal_notes
+from .stopping import progress_lines as progress_lines, rule_text as rule_text

@@ -1,0 +1,19 @@
+from . import (
+    decline as decline,
+    estimates as estimates,
+    sequential as sequential,
+    significance as significance,
+)
+from .significance import (
+    LEVEL as LEVEL,
+    Array as Array,
+    Interval as Interval,
+    Stratum as Stratum,
+    rounded as rounded,
+)
+from .trend import (
+    Direction as Direction,
+    ScoreTrend as ScoreTrend,
+    as_fitness as as_fitness,
+    compute_trend as compute_trend,
+)

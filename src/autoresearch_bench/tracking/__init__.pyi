@@ -1,0 +1,19 @@
+from . import ui_server as ui_server
+from .backend.store import TrackedRun as TrackedRun
+from .backend.uri import (
+    default_experiment as default_experiment,
+    resolve_uri as resolve_uri,
+    sqlite_path as sqlite_path,
+)
+from .fields import (
+    SERIES_TAGS as SERIES_TAGS,
+    TEST_SCORE as TEST_SCORE,
+    TREND_SLOPE as TREND_SLOPE,
+    default_params as default_params,
+    distinguishes_series as distinguishes_series,
+)
+from .history import History as History
+from .lag import describe_lag as describe_lag, possibly_lagging_sweeps as possibly_lagging_sweeps
+from .locate import find_store as find_store, find_sweep as find_sweep, read_sweep as read_sweep
+from .recorder import Recorder as Recorder
+from .writer import RunWriter as RunWriter
