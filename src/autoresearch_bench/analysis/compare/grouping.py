@@ -54,6 +54,13 @@ class Group:
         return np.array([fitness_of(run.score, run.result.maximize) for run in self.runs], dtype=float)
 
     @property
+    def unfinished(self) -> list[RunResult]:
+        """A run for each seed that failed, is running or was interrupted, and has no run that counts."""
+        counted = {run.result.seed for run in self.runs}
+        lacking = (run for run in self.results if run.status != "finished" and run.seed not in counted)
+        return list({run.seed: run for run in lacking}.values())
+
+    @property
     def start(self) -> str | None:
         """A hash of the program and the spend that `problem.start_from` gave it."""
         run = self.example

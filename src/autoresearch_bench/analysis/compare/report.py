@@ -5,7 +5,7 @@ is better, whichever way the problem is scored.
 """
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, Literal, TypeVar
 
@@ -13,9 +13,19 @@ from autoresearch_bench.stats import Interval
 from autoresearch_bench.store import ErrorGroup, Start
 
 ScoreKind = Literal["best", "recheck", "test"]
-Verdict = Literal["better", "worse", "not distinguishable"]
+Verdict = Literal["better", "worse", "not distinguishable", "withheld"]
 StopState = Literal["open", "decided", "hopeless", "out of seeds"]
 DiscrepancyKind = Literal["package", "weights", "sampler"]
+ThreatKind = Literal[
+    "unfinished_runs",
+    "lost_calls",
+    "ended_by_cap",
+    "starved",
+    "unequal_rules",
+    "swallowed_failures",
+    "unconfined",
+    "shared_process",
+]
 Unfinished = Literal["failed", "interrupted", "running", "not started", "unfinished wave"]
 Unusable = Literal["short", "unmetered", "no recheck", "no test", "relaunched"]
 
@@ -23,6 +33,17 @@ Unusable = Literal["short", "unmetered", "no recheck", "no test", "relaunched"]
 def finite(value: float | None) -> float | None:
     """Returns a figure as the records hold it: None for an infinity or a NaN, and zero without a sign."""
     return float(value) + 0.0 if value is not None and math.isfinite(value) else None
+
+
+@dataclass(frozen=True)
+class Threat:
+    """Something other than merit that could explain a verdict. Unless it is accepted, that is withheld."""
+
+    kind: ThreatKind
+    detail: str
+    remedy: str
+    """What would settle it."""
+    accepted: Literal["at launch", "with --accept"] | None = None
 
 
 @dataclass(frozen=True)
@@ -69,6 +90,7 @@ class Versus(RankTest):
     baseline_from_checkpoint: int
     starved: int
     """The starved evaluations of both rows."""
+    threats: Sequence[Threat] = ()
 
 
 @dataclass(frozen=True)
@@ -81,6 +103,11 @@ class Lead:
     established: bool | None = None
     """None between rows that started from different programs, which are never tested."""
     seeds_needed: int | None = None
+    threats: Sequence[Threat] = ()
+
+    @property
+    def withheld(self) -> bool:
+        return not all(threat.accepted for threat in self.threats)
 
 
 @dataclass(frozen=True)
