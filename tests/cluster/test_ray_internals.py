@@ -201,3 +201,20 @@ def test_workers_have_usage_reports_and_two_of_rays_hooks_turned_off(private_ray
         }
 
     assert [name for name, on in in_a_worker(settings).items() if on] == []
+
+
+def test_a_private_ray_is_offered_the_cores_of_the_affinity():
+    script = """
+        import asyncio, os
+        from autoresearch_bench.cluster.session import RaySession
+        from autoresearch_bench.config import ClusterConfig
+        os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+        session = RaySession(ClusterConfig())
+        session.start()
+        asyncio.run(session.connected())
+        import ray
+        print(ray.cluster_resources()["CPU"])
+        session.close()
+    """
+    done = subprocess.run([sys.executable, "-c", textwrap.dedent(script)], capture_output=True, text=True)
+    assert done.stdout.split() == ["1.0"], done.stderr

@@ -22,6 +22,7 @@ from autoresearch_bench.store.migrations import migrate_file
 from autoresearch_bench.version import __version__
 
 MAX_INDEX_MB = 512
+MAX_PROBLEM_MB = 512
 
 _LITTER = {".DS_Store", "Thumbs.db", "__pycache__"}
 """What looking at an unpacked bundle leaves in it."""
@@ -87,10 +88,13 @@ class Bundle:
 
     def _with_files(self, packed: PackedProblem) -> PackedProblem:
         prefix, problem = f"{packed.folder}/", packed.definition
-        files = {
-            name.removeprefix(prefix): path.read_bytes()
+        paths = {
+            name.removeprefix(prefix): path
             for name, path in self._files.items()
             if name.startswith(prefix) and name.removeprefix(prefix) not in packed.unhashed_files
         }
+        if sum(path.stat().st_size for path in paths.values()) > MAX_PROBLEM_MB << 20:
+            raise BenchError(f"The bundle's {packed.folder} is past the limit of {MAX_PROBLEM_MB} MB.")
+        files = {name: path.read_bytes() for name, path in paths.items()}
         problem = replace(problem, evaluator=replace(problem.evaluator, files=files))
         return packed.model_copy(update={"definition": problem})

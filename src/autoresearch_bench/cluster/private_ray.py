@@ -102,6 +102,7 @@ def _start_ray(options: dict[str, Any], *, may_try_again: bool) -> NoReturn:
     try:
         import ray
 
+        options["num_cpus"] = options.get("num_cpus") or ray_internals.usable_cpus()
         context = ray.init(address="local", include_dashboard=False, log_to_driver=False, **options)
         answer = {"address": context["gcs_address"]}  # type: ignore[index]
     except Exception as error:

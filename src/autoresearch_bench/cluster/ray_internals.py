@@ -7,6 +7,7 @@ of Ray that have passed them. Importing this module does not import Ray.
 from __future__ import annotations
 
 import os
+import sys
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -42,6 +43,19 @@ def prevent_cloud_lookup(home: Path) -> None:
     It queries them with usage statistics and the dashboard turned off too, and no setting stops it.
     """
     (home / "ray_bootstrap_config.yaml").write_text("{}")
+
+
+def usable_cpus() -> int:
+    """Returns the cores that this process may use. Ray heeds a container's quota, but not the affinity."""
+    from ray._private.utils import get_num_cpus
+
+    cpus = max(1, int(get_num_cpus()))
+    return min(cpus, len(os.sched_getaffinity(0))) if sys.platform == "linux" else cpus
+
+
+def is_in_job_folder(path: Path) -> bool:
+    """Whether the path lies in the copy of a job's `--working-dir`, which Ray deletes after the job."""
+    return "/runtime_resources/working_dir_files/" in f"{path.resolve()}/"
 
 
 def driver_on_loopback() -> AbstractContextManager[object]:

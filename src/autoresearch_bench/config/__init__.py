@@ -3,7 +3,7 @@
 Start reading at `settings.py`. `validation.py` turns what is wrong with a setting into one plain message.
 """
 
-from .json_file import read_json
+from .json_file import MAX_DEPTH, is_too_deep, read_json
 from .settings import (
     SWEEP_WIDE,
     BudgetConfig,

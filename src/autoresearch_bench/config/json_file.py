@@ -31,10 +31,17 @@ def read_json(path: Path, max_mb: int = MAX_TEXT_MB) -> Any:
         ) from None
     except ValueError as error:  # An integer of more digits than Python converts.
         raise BenchError(f"{path} is not valid JSON ({error}).") from None
+    if is_too_deep(document):
+        raise too_deep
+    return document
+
+
+def is_too_deep(document: object) -> bool:
+    """Whether parsed JSON is nested deeper than `MAX_DEPTH`."""
     level = [document]
     for _ in range(MAX_DEPTH + 1):
         nested = [value for value in level if isinstance(value, (dict, list))]
         level = [item for value in nested for item in (value.values() if isinstance(value, dict) else value)]
-    if level:
-        raise too_deep
-    return document
+        if not level:
+            return False
+    return True

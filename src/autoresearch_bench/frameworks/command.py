@@ -21,6 +21,8 @@ from autoresearch_bench.core import BenchError, Problem, digest
 
 TARGET = "autoresearch_bench.frameworks.Command"
 PACKAGE = Path(__file__).parent
+MAX_FILES = 10_000
+MAX_FILES_MB = 256
 
 Preset = Literal["openevolve", "shinka", "gepa", "mini_swe_agent"]
 
@@ -38,6 +40,16 @@ def _requirement(text: str) -> str:
     except InvalidRequirement:
         raise ValueError("should be a requirement such as `openai==2.1.0`") from None
     return text
+
+
+def _check_file(path: Path, total_size: int, count: int) -> None:
+    if not path.is_file():
+        raise BenchError(f"`sampler.files`: {path} is a device or a pipe, which cannot be copied.")
+    if total_size > MAX_FILES_MB << 20 or count > MAX_FILES:
+        raise BenchError(
+            f"`sampler.files` is past the limit of {MAX_FILES_MB} MB or {MAX_FILES:,} files (reached at "
+            f"{path}). Grant large data with sampler.readable instead."
+        )
 
 
 class Command(Settings):
@@ -64,19 +76,25 @@ class Command(Settings):
 
     def read_files(self) -> dict[str, tuple[bytes, bool]]:
         """Reads `files`, and returns by relative path the bytes and whether they are executable."""
-        found: dict[str, tuple[bytes, bool]] = {}
-        for source in map(Path, self.files):
-            for path in sorted(source.rglob("*")) if source.is_dir() else [source]:
-                name = path.relative_to(source.parent)
-                if path.is_dir() or {"__pycache__", ".git"} & set(name.parts):
-                    continue
-                if name.as_posix() in found:
-                    raise BenchError(f"`sampler.files` holds two files named {name}. Rename one.")
-                try:
-                    found[name.as_posix()] = path.read_bytes(), bool(path.stat().st_mode & 0o100)
-                except OSError as error:
-                    raise BenchError(f"`sampler.files`: cannot read {path}: {error.strerror}.") from error
-        return found
+        paths: dict[str, Path] = {}
+        size = 0
+        try:
+            for source in map(Path, self.files):
+                for path in source.rglob("*") if source.is_dir() else [source]:
+                    name = path.relative_to(source.parent)
+                    if {"__pycache__", ".git"} & set(name.parts) or path.is_dir():
+                        continue
+                    if name.as_posix() in paths:
+                        raise BenchError(f"`sampler.files` holds two files named {name}. Rename one.")
+                    paths[name.as_posix()] = path
+                    size += path.stat().st_size
+                    _check_file(path, size, len(paths))
+            return {
+                name: (path.read_bytes(), bool(path.stat().st_mode & 0o100))
+                for name, path in sorted(paths.items())
+            }
+        except OSError as error:
+            raise BenchError(f"`sampler.files`: cannot read {error.filename}: {error.strerror}.") from error
 
     def hash(self) -> str:
         """Hashes the user's files. `FrameworkHost.install` adds the installed code."""

@@ -1,7 +1,6 @@
 """The HTTP server of one framework's run, which serves chat completions and evaluations."""
 
 import asyncio
-import json
 import logging
 import secrets
 import socket
@@ -13,9 +12,9 @@ from aiohttp import web
 
 from autoresearch_bench.core import Reply
 from autoresearch_bench.gateway import chat
+from autoresearch_bench.gateway.bodies import BodyReader
 from autoresearch_bench.gateway.chat import BadRequest
 
-_MAX_REQUEST_BYTES = 32 * 2**20
 _MAX_OPEN_REQUESTS = 256
 """The limit for each run. Every one holds a descriptor of the driver's, which the other runs need too."""
 
@@ -41,6 +40,11 @@ async def serving(backend: Backend, listener: socket.socket) -> AsyncIterator[tu
     token = secrets.token_urlsafe(24)
     routes = {"/v1/chat/completions": _complete, "/evaluate": _evaluate}
     connections: set[web.RequestHandler] = set()
+    bodies = BodyReader()
+
+    async def answer(request: web.Request) -> web.Response | None:
+        async with bodies.read(request) as body:
+            return await routes[request.path](backend, body)
 
     async def handle(request: web.Request) -> web.Response:
         if request.headers.get("Authorization", "").removeprefix("Bearer ").strip() != token:
@@ -53,13 +57,13 @@ async def serving(backend: Backend, listener: socket.socket) -> AsyncIterator[tu
             return refusal
         connections.add(request.protocol)
         try:
-            return await routes[request.path](backend, _read_body(await request.read()))
+            return await _leave_unanswered() if (response := await answer(request)) is None else response
         except BadRequest as error:
             return _error(400, str(error), "invalid_request")
         finally:
             connections.discard(request.protocol)
 
-    app = web.Application(client_max_size=_MAX_REQUEST_BYTES)
+    app = web.Application()
     app.router.add_route("*", "/{path:.*}", handle)
     # A handler is cancelled when its client hangs up. That is how a retry is told from a new request.
     runner = web.AppRunner(app, handler_cancellation=True, access_log=None, logger=_LOG, shutdown_timeout=0.1)
@@ -73,21 +77,10 @@ async def serving(backend: Backend, listener: socket.socket) -> AsyncIterator[tu
         await runner.cleanup()
 
 
-def _read_body(payload: bytes) -> dict[str, Any]:
-    try:
-        body = json.loads(payload)
-        # What no journal can hold must be found before it is paid for: NaN, or half a surrogate pair.
-        json.dumps(body, allow_nan=False, ensure_ascii=False).encode()
-    except (ValueError, RecursionError) as error:
-        raise BadRequest(f"The body is not strict JSON: {error}") from None
-    if not isinstance(body, dict):
-        raise BadRequest("The body should be a JSON object.")
-    return body
-
-
-async def _complete(backend: Backend, body: dict[str, Any]) -> web.Response:
+async def _complete(backend: Backend, body: dict[str, Any]) -> web.Response | None:
     request = chat.read_request(body)
-    replies = await backend.complete(request) or await _leave_unanswered()
+    if not (replies := await backend.complete(request)):
+        return None
     answered = [reply for reply in replies if reply.error is None]
     if not answered:
         is_too_long = replies[0].finish_reason == "context_overflow"
@@ -99,10 +92,11 @@ async def _complete(backend: Backend, body: dict[str, Any]) -> web.Response:
     return web.Response(text=stream, content_type="text/event-stream")
 
 
-async def _evaluate(backend: Backend, body: dict[str, Any]) -> web.Response:
+async def _evaluate(backend: Backend, body: dict[str, Any]) -> web.Response | None:
     if not isinstance(body.get("code"), str):
         raise BadRequest('The body should be {"code": "the text of the program"}.')
-    return web.json_response(await backend.evaluate(body["code"]) or await _leave_unanswered())
+    evaluation = await backend.evaluate(body["code"])
+    return web.json_response(evaluation) if evaluation else None
 
 
 async def _leave_unanswered() -> NoReturn:

@@ -1,6 +1,7 @@
 """Lists the files under a folder, less those on its ignore list."""
 
 import os
+from collections import Counter
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -12,6 +13,8 @@ from autoresearch_bench.core import BenchError
 
 IGNORE_FILE = ".autoresearchignore"
 MAX_DEPTH = 32
+MAX_VISITS = 1000
+"""How often links may lead to one folder. Each level of doubled links doubles the walk."""
 
 GENERATED = (
     f"{IGNORE_FILE} .git .DS_Store *~ *.pyc __pycache__ __MACOSX node_modules Thumbs.db desktop.ini "
@@ -31,6 +34,7 @@ class FileTree:
 
     def __init__(self, root: Path, ignored: str) -> None:
         self.root, self._ignored = root, ignored
+        self._visits: Counter[Path] = Counter()
         file = root / IGNORE_FILE
         try:
             self._ignore_file = GitIgnoreSpec.from_lines(
@@ -60,6 +64,12 @@ class FileTree:
                     f"{self.root} has more than {MAX_DEPTH} levels of folders. List them in {IGNORE_FILE}."
                 )
             if not any(parent.is_relative_to(real) for parent in above):
+                self._visits[real] += 1
+                if self._visits[real] > MAX_VISITS:
+                    raise BenchError(
+                        f"Links under {self.root} lead to {real} more often than the limit of "
+                        f"{MAX_VISITS:,} times. List them in {IGNORE_FILE}."
+                    )
                 for child in self.children(path):
                     yield from self.files(child, (*above, real))
 

@@ -2,7 +2,7 @@
 
 from .cache import cache_folder, cache_lock
 from .environments import InstallError, PythonEnvironment
-from .files import replace_file, writing
+from .files import replace_file, replacing, writing
 from .processes import PIPE, ChildProcess, Stream, TimeoutExpired, python_calling, run_process
 from .secrets import (
     HIDDEN,

@@ -1,9 +1,11 @@
 """Writes files atomically, and reports a failed write as a fault of the machine."""
 
 import os
+import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import BinaryIO
 
 from autoresearch_bench.core import InfrastructureError
 
@@ -19,17 +21,34 @@ def writing(path: Path) -> Iterator[None]:
         ) from error
 
 
-def replace_file(path: Path, chunks: Iterable[str], *, durable: bool = False) -> None:
-    """Writes a file atomically: a reader sees the old one or the new one. `durable` also syncs it."""
-    draft = path.with_name(f".{path.name}.tmp")
-    try:
-        with writing(path):
-            with draft.open("w", encoding="utf-8", errors="backslashreplace") as file:
-                file.writelines(chunks)
+@contextmanager
+def replacing(path: Path, *, durable: bool = False) -> Iterator[BinaryIO]:
+    """Yields a draft that replaces the file if the block succeeds. `durable` also syncs it.
+
+    A reader sees the old file or the new one. A link is written through, and the file keeps its permissions.
+    """
+    with writing(path):
+        if path.exists() and not path.is_file():  # Such as /dev/stdout, which must not be replaced.
+            with path.open("wb") as file:
+                yield file
+            return
+        target = path.resolve() if path.is_symlink() else path
+        draft = target.with_name(f".{target.name}.tmp")
+        try:
+            with draft.open("wb") as file:
+                with suppress(OSError):
+                    shutil.copymode(target, draft)
+                yield file
                 if durable:
                     file.flush()
                     os.fsync(file.fileno())
-            draft.replace(path)
-    finally:
-        with suppress(OSError):
-            draft.unlink()
+            draft.replace(target)
+        finally:
+            with suppress(OSError):
+                draft.unlink()
+
+
+def replace_file(path: Path, chunks: Iterable[str], *, durable: bool = False) -> None:
+    """Writes a text file atomically."""
+    with replacing(path, durable=durable) as file:
+        file.writelines(chunk.encode(errors="backslashreplace") for chunk in chunks)

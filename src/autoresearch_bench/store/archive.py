@@ -13,6 +13,11 @@ INDEX = "bundle.json"
 SWEEPS = "sweeps"
 PROBLEMS = "problems"
 
+MAX_MEMBERS = 500_000
+MAX_RATIO = 200
+"""How many times its own size a zip file may unpack to, once that is more than `_ANY_RATIO_MB`."""
+_ANY_RATIO_MB = 256
+
 
 def is_bundle(folder: Path) -> bool:
     """Whether the folder is an unpacked bundle."""
@@ -28,6 +33,13 @@ def unpacked(path: Path) -> Path:
     try:
         with zipfile.ZipFile(path) as archive:
             size = sum(member.file_size for member in archive.infolist())
+            if len(archive.infolist()) > MAX_MEMBERS:
+                raise BenchError(f"{path} holds more than the limit of {MAX_MEMBERS:,} files.")
+            if size > max(MAX_RATIO * path.stat().st_size, _ANY_RATIO_MB << 20):
+                raise BenchError(
+                    f"{path} unpacks to {size >> 20:,} MB, past the limit of {MAX_RATIO} times its size. "
+                    "If you trust it, unpack it yourself and name the folder."
+                )
             if size > shutil.disk_usage(folder).free:
                 raise BenchError(
                     f"{path} unpacks to {size >> 20:,} MB, which {folder.parent} has no room for. "

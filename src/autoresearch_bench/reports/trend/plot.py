@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 
 from autoresearch_bench.analysis.trend import RunTrendReport, onset_of, series_label
 from autoresearch_bench.core import BenchError
-from autoresearch_bench.runtime import writing
+from autoresearch_bench.runtime import replacing, writing
 
 MAX_PANELS = 24
 
@@ -35,7 +35,8 @@ def plot_trends(reports: Sequence[RunTrendReport], path: Path) -> None:
     with writing(path), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
         path.parent.mkdir(parents=True, exist_ok=True)
-        figure.savefig(path, dpi=120)
+        with replacing(path, durable=True) as file:
+            figure.savefig(file, format=path.suffix.lower()[1:], dpi=120)
 
 
 def _draw(axes: Axes, report: RunTrendReport) -> None:

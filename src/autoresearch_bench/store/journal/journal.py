@@ -4,7 +4,7 @@ import os
 from contextlib import suppress
 from itertools import chain
 from pathlib import Path
-from typing import Any, NamedTuple, cast, get_args
+from typing import Any, BinaryIO, NamedTuple, cast, get_args
 
 from autoresearch_bench.core import BenchError, digest
 from autoresearch_bench.runtime import writing
@@ -13,6 +13,8 @@ from autoresearch_bench.store.journal import records
 from autoresearch_bench.store.migrations.chain import UNMARKED_VERSION, migrate, version_of
 
 JOURNAL = "journal.jsonl"
+MAX_LINE_MB = 256
+"""More than the largest request and the largest reply take together, with every character escaped."""
 
 _PURPOSES = get_args(records.Purpose)
 
@@ -71,9 +73,7 @@ class Journal:
         try:
             with self.path.open("rb") as file:
                 file.seek(self._size)
-                for line in file:
-                    if not line.endswith(b"\n"):
-                        break
+                while line := self._next_line(file):
                     self._apply(self._parse(line), len(line))
         except FileNotFoundError:
             return
@@ -148,6 +148,19 @@ class Journal:
         with self.path.open("rb", buffering=0) as file:
             fields = from_json(os.pread(file.fileno(), line.length, line.offset))
         return _load(fields, line.format_version)
+
+    def _next_line(self, file: BinaryIO) -> bytes | None:
+        """Reads a whole line, if there is one. A long one is measured before it is held in memory."""
+        for megabytes in range(MAX_LINE_MB):
+            piece = file.readline(2**20)
+            if piece.endswith(b"\n"):
+                return os.pread(file.fileno(), file.tell() - self._size, self._size) if megabytes else piece
+            if len(piece) < 2**20:
+                return None
+        raise BenchError(
+            f"{self.path}, line {self._line_count + 1} is longer than the limit of {MAX_LINE_MB} MB. "
+            "The file was left as it is. Restore it, or delete that line and resume."
+        )
 
     def _parse(self, line: bytes) -> records.Record:
         try:

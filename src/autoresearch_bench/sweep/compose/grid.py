@@ -25,8 +25,14 @@ from autoresearch_bench.sweep.compose import errors, hydra_settings
 from autoresearch_bench.sweep.compose.composer import Composer, composing, register_problem
 from autoresearch_bench.sweep.plan.planner import MAX_RUNS, check_size, loadable
 
+MAX_OVERRIDE_DEPTH = 32
+
 
 def parse(text: str) -> Override:
+    key = text.partition("=")[0]
+    brackets = itertools.accumulate(1 if char in "[{(" else -1 for char in text if char in "[{()}]")
+    if key.count(".") + max(brackets, default=0) > MAX_OVERRIDE_DEPTH:
+        raise BenchError(f"`{key[:60]}` is nested deeper than the limit of {MAX_OVERRIDE_DEPTH} levels.")
     try:
         return OverridesParser.create().parse_overrides([text])[0]
     except HydraException as error:

@@ -8,6 +8,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+from autoresearch_bench.cluster import is_in_job_folder
 from autoresearch_bench.core import BenchError, digest
 from autoresearch_bench.engine import RunSpec
 from autoresearch_bench.runtime import TimeoutExpired, run_process
@@ -95,6 +96,11 @@ class SweepFolder:
 
 
 def _make_folder(output_dir: Path, name: str | None) -> Path:
+    if is_in_job_folder(output_dir):
+        raise BenchError(
+            f"Ray deletes {output_dir} when this job ends, and the results with it. "
+            "Set output_dir to an absolute path on a disk that lasts."
+        )
     output_dir.mkdir(parents=True, exist_ok=True)
     if name:
         (output_dir / name).mkdir(exist_ok=True)
