@@ -1,4 +1,4 @@
-"""`resume`: finishes or extends a sweep."""
+"""`resume`: finishes or extends a sweep, or one of its runs."""
 
 import argparse
 from pathlib import Path
@@ -9,7 +9,7 @@ from autoresearch_bench.sweep import plan_resume
 
 
 def add_arguments(parser: Parser) -> None:
-    parser.add_argument("sweep", type=Path, metavar="SWEEP_DIR")
+    parser.value("sweep", "SWEEP_DIR[/RUN]", "a sweep's folder, or a run's to resume that run alone", Path)
     changes = "a larger budget, or another address, key, concurrency or cluster"
     parser.value("overrides", "KEY=VALUE", changes, nargs="*")
 

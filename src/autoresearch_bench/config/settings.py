@@ -24,7 +24,13 @@ _WORKERS = ("evaluation.max_workers", "evaluation.require_confinement", "evaluat
 _ADDRESS = ("model.base_url", "model.api_key", "model.api_key_env", "model.stream")
 _PACE = ("model.max_concurrency", "model.threads", "model.max_retries")
 _PATIENCE = ("model.timeout_s", "model.startup_s", "model.outage_s")
-_PER_RUN = ("budget", "problem.path", "prompt.template_file", "sampler.allow_unconfined")
+_PER_RUN = (
+    "budget",
+    "problem.path",
+    "prompt.template_file",
+    "sampler.allow_unconfined",
+    "sampler.checkpoints",
+)
 _IMPLIED_BUDGET = ("model.default_calls", "sampler.num_samples", "sampler.num_steps")
 
 SWEEP_WIDE = (*_WHERE_IT_RUNS, *_WORKERS, "study")

@@ -22,6 +22,7 @@ from .log import log_to_stderr, warning_once
 from .problem import Problem
 from .protocols import FIRST, Model, ModelRequest, ModelResponse, Priority, ProgramEvaluator, Searcher
 from .records import (
+    CUT_OFF,
     DEFAULT_MODEL,
     INITIAL,
     NOT_EVALUATED,

@@ -40,6 +40,8 @@ NOT_EVALUATED: tuple[Outcome, ...] = (
     "answered",
 )
 """The outcomes of trials that had no program to evaluate."""
+CUT_OFF = ("length", "max_tokens", "model_length")
+"""The finish reasons of a reply that ended at its token limit."""
 
 
 def fitness_of(score: float | None, maximize: bool) -> float:
@@ -91,6 +93,8 @@ class Reply:
     """As the server sent them."""
     cached_tokens: int | None = None
     """Those of the prompt's tokens that the server read from its cache."""
+    reasoning_details: tuple[Mapping[str, Any], ...] = ()
+    """OpenRouter's signed reasoning, which a conversation must send back with the reply's tool calls."""
 
     @classmethod
     def empty(cls) -> Reply:

@@ -66,6 +66,7 @@ class CallSpec:
     mode: Mode | None = None
     parents: list[int] = field(default_factory=list)
     inspirations: list[int] = field(default_factory=list)
+    asked_max_tokens: int | None = None
 
 
 def evaluation_seeds(seed: int, purpose: Purpose, times: int) -> list[int]:
@@ -141,6 +142,7 @@ class Meter:
             mode=spec.mode,
             parents=spec.parents,
             inspirations=spec.inspirations,
+            asked_max_tokens=spec.asked_max_tokens,
             reply=response.reply,
             usd=self._price(spec.model, response.reply),
         )

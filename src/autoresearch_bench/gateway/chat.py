@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from autoresearch_bench.config import ModelConfig
 from autoresearch_bench.core import Reply
 
 MAX_CHOICES = 128
@@ -45,11 +46,21 @@ def read_request(body: Mapping[str, Any]) -> dict[str, Any]:
     return request
 
 
-def sampling_of(request: Mapping[str, Any], max_tokens: int) -> dict[str, Any]:
-    """The settings that a request passes on to the model. It can only lower the run's `max_tokens`."""
-    sampling = {name: value for name, value in request.items() if name not in ("messages", *_FOR_THE_GATEWAY)}
-    limit = min(request.get(name, max_tokens) for name in _TOKEN_LIMITS)
-    return {**sampling, "max_tokens": limit} if limit < max_tokens else sampling
+def token_limit_of(request: Mapping[str, Any]) -> int | None:
+    """The limit that a request asks for, if any."""
+    return min((request[name] for name in _TOKEN_LIMITS if name in request), default=None)
+
+
+def sampling_of(request: Mapping[str, Any], model: ModelConfig) -> dict[str, Any]:
+    """The settings that a request passes on to the model. It can only lower the run's `max_tokens`.
+
+    A field that the run sets to null is left out, since that is how users say that a model refuses it.
+    """
+    of_the_run = {"temperature": model.temperature, "top_p": model.top_p, **model.extra_body}
+    left_out = {"messages", *_FOR_THE_GATEWAY, *(name for name, value in of_the_run.items() if value is None)}
+    sampling = {name: value for name, value in request.items() if name not in left_out}
+    limit = token_limit_of(request) or model.max_tokens
+    return {**sampling, "max_tokens": limit} if limit < model.max_tokens else sampling
 
 
 def completion(replies: Sequence[Reply], model: str) -> dict[str, Any]:
@@ -90,6 +101,8 @@ def _message(reply: Reply) -> dict[str, Any]:
     message: dict[str, Any] = {"role": "assistant", "content": reply.content}
     if reply.reasoning:
         message["reasoning_content"] = reply.reasoning
+    if reply.reasoning_details:
+        message["reasoning_details"] = list(reply.reasoning_details)
     if reply.tool_calls:
         message["tool_calls"] = list(reply.tool_calls)
     return message

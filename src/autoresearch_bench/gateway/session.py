@@ -5,21 +5,24 @@ A framework that starts again and repeats itself is answered from the journal, a
 """
 
 import asyncio
+import itertools
 import math
 import time
 from collections import Counter
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from autoresearch_bench.core import DEFAULT_MODEL, Evaluation, Kind, Problem, Reply, T, digest, fitness_of
+from autoresearch_bench.core import DEFAULT_MODEL, Kind, Reply, T, digest
 from autoresearch_bench.engine import CallSpec, Meter
-from autoresearch_bench.gateway.chat import sampling_of
-from autoresearch_bench.prompting import with_fixed_code
+from autoresearch_bench.gateway.chat import sampling_of, token_limit_of
+from autoresearch_bench.gateway.scores import ScoreReporter
+from autoresearch_bench.prompting import split_answer, with_fixed_code
 from autoresearch_bench.store import TrialRecord
 
-_FAR = 1e9
+_FREE_REPEATS = 100
+"""Of one refused request. ShinkaEvolve retries 60 times. Beyond that a framework is stuck, and pays."""
 
 _Work = Callable[[str], Awaitable[object]]
 """Makes and journals the trial that has this key."""
@@ -52,6 +55,9 @@ class GatewaySession:
         self._tasks: dict[asyncio.Task[TrialRecord | None], Kind] = {}
         self._abandoned: dict[str, list[asyncio.Task[TrialRecord | None]]] = {}
         """By request hash, the trials whose caller was cancelled before it had its answer."""
+        self._refusals: dict[str, Iterator[Reply]] = {}
+        """By request hash, the free answers that are left for a request that the server refused."""
+        self._scores = ScoreReporter(meter)
         self._admitted = 0
         """The trials that have started, and are not yet in the ledger."""
         self._waiting = 0
@@ -111,8 +117,14 @@ class GatewaySession:
     async def _complete(self, request: Mapping[str, Any]) -> list[Reply]:
         meter, config = self._meter, self._meter.spec.config
         model = name if (name := str(request.get("model"))) in config.models else DEFAULT_MODEL
-        sampling = sampling_of(request, config.all_models[model].max_tokens)
-        spec = CallSpec(kind="question", model=model, messages=request["messages"], sampling=sampling)
+        settings, asked = config.all_models[model], token_limit_of(request)
+        spec = CallSpec(
+            kind="question",
+            model=model,
+            messages=request["messages"],
+            sampling=sampling_of(request, settings),
+            asked_max_tokens=asked if asked and asked > settings.max_tokens else None,
+        )
 
         async def call(key: str) -> None:
             meter.gate.reserve(model)
@@ -120,11 +132,16 @@ class GatewaySession:
             priority = meter.priority(meter.ledger.spend.calls, width=self._widest)
             await meter.call(key, spec, priority, wanted=lambda: self._is_open("question"))
 
-        request_hash = digest(model, spec.messages, sampling)
+        request_hash = digest(model, spec.messages, spec.sampling)
+        if self._is_open("question") and (refusal := next(self._refusals.get(request_hash, iter(())), None)):
+            return [refusal]
         trials = await self._trials("question", request_hash, call, request.get("n", 1))
         replies = [trial.call.reply for trial in trials if trial.call]
-        self.has_had_a_reply |= any(reply.error is None for reply in replies)
-        return replies
+        if any(reply.error is None for reply in replies):
+            self.has_had_a_reply = True
+        elif replies:
+            self._refusals.setdefault(request_hash, itertools.repeat(replies[0], _FREE_REPEATS))
+        return list(map(_with_reasoning_apart, replies))
 
     async def _evaluate(self, code: str) -> dict[str, Any] | None:
         meter, problem, initial = self._meter, self._meter.spec.problem, self._meter.initial
@@ -140,7 +157,7 @@ class GatewaySession:
             trials = await self._trials(
                 "candidate", request_hash, lambda key: meter.evaluate(key, "candidate", program)
             )
-        return _evaluation_body(trials[0].evaluation, initial.evaluation, problem) if trials else None
+        return self._scores.report(trials[0].evaluation) if trials else None
 
     async def _trials(self, kind: Kind, request_hash: str, work: _Work, count: int = 1) -> list[TrialRecord]:
         """Makes `count` trials of one request, abandoned ones first. Returns those within the budget."""
@@ -210,18 +227,11 @@ class GatewaySession:
         return 0
 
 
-def _evaluation_body(evaluation: Evaluation, initial: Evaluation, problem: Problem) -> dict[str, Any]:
-    """What a framework is told of a program."""
-    is_valid = evaluation.score is not None
-    # Given 0 for a broken program, a search prefers it to every negative score.
-    far_below = -max(_FAR, min(1000 * abs(initial.score or 0), 1e300))
-    return {
-        "outcome": evaluation.outcome,
-        "valid": is_valid,
-        "score": evaluation.score,
-        "fitness": fitness_of(evaluation.score, problem.maximize) if is_valid else far_below,
-        "error": evaluation.error,
-        "feedback": evaluation.feedback,
-        "instance_scores": list(evaluation.instance_scores),
-        "metrics": dict(evaluation.metrics),
-    }
+def _with_reasoning_apart(reply: Reply) -> Reply:
+    """Moves reasoning out of the content, as for our samplers, so that no draft is taken for the answer."""
+    content = reply.content or ""
+    answer, _ = split_answer(content)
+    if answer == content:
+        return reply
+    thoughts = "".join(content.rsplit(answer, 1)) if answer else content
+    return replace(reply, content=answer.lstrip("\n"), reasoning=(reply.reasoning or "") + thoughts)

@@ -167,6 +167,7 @@ def _read_choice(choice: Mapping[str, Any], usage: Reply) -> Reply:
         reasoning=_text(message.get("reasoning") or message.get("reasoning_content")),
         finish_reason=finish_reason,
         tool_calls=tuple(dict(call) for call in message.get("tool_calls") or ()),
+        reasoning_details=tuple(dict(detail) for detail in message.get("reasoning_details") or ()),
     )
     declined = None if reply.content else _text(message.get("refusal"))
     if declined or (finish_reason or "").startswith(_FILTERED):

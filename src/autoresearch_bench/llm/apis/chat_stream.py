@@ -20,6 +20,7 @@ class StreamedReply:
         self._texts: defaultdict[str, list[str]] = defaultdict(list)
         self._tool_calls: list[dict[str, Any]] = []
         self._tool_call_by_index: dict[int, dict[str, Any]] = {}
+        self._reasoning_details: list[dict[str, Any]] = []
         self._finish_reason: str | None = None
         self._usage: Any = None
         self._error: Any = None
@@ -56,7 +57,11 @@ class StreamedReply:
             return Failure(f"its stream is damaged: {cause}", "error", billed=billed)
         message = {name: "".join(parts) for name, parts in self._texts.items()}
         choice = {
-            "message": {**message, "tool_calls": self._tool_calls},
+            "message": {
+                **message,
+                "tool_calls": self._tool_calls,
+                "reasoning_details": self._reasoning_details,
+            },
             "finish_reason": self._finish_reason,
         }
         has_choice = message or self._tool_calls or self._finish_reason
@@ -84,6 +89,19 @@ class StreamedReply:
                 self._texts[name].append(text)
         for piece in delta.get("tool_calls") or ():
             self._add_to_tool_call(piece)
+        for piece in delta.get("reasoning_details") or ():
+            self._add_to_reasoning_details(piece)
+
+    def _add_to_reasoning_details(self, piece: dict[str, Any]) -> None:
+        """Joins the pieces of a text or a summary, whose signature comes last. Encrypted data comes whole."""
+        self._size += sum(len(value) for name in ("text", "summary", "data") if (value := piece.get(name)))
+        last = self._reasoning_details[-1] if self._reasoning_details else None
+        if not last or "data" in piece or any(last.get(key) != piece.get(key) for key in ("type", "index")):
+            self._reasoning_details.append(piece)
+            return
+        for name, value in piece.items():
+            if value:
+                last[name] = (last.get(name) or "") + value if name in ("text", "summary") else value
 
     def _add_to_tool_call(self, piece: dict[str, Any]) -> None:
         index, function = piece.pop("index", 0), piece.pop("function", None) or {}

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
-from autoresearch_bench.core import PYTHON, Mode, Outcome, Reply, language_of
+from autoresearch_bench.core import CUT_OFF, PYTHON, Mode, Outcome, Reply, language_of
 from autoresearch_bench.prompting.errors import EditError
 from autoresearch_bench.prompting.extract.diffs import is_diff, read_bare_diff, read_diff
 from autoresearch_bench.prompting.extract.fences import Block, fenced_blocks
@@ -57,7 +57,7 @@ def extract_program(
     reply: Reply, parent: str, mode: Mode, function_name: str | None, *, suffix: str = PYTHON.suffix
 ) -> Extraction:
     """Takes the program from a reply, or applies its edits to the parent. `mode` is what was asked for."""
-    is_truncated = reply.finish_reason in ("length", "max_tokens", "model_length")
+    is_truncated = reply.finish_reason in CUT_OFF
     text, still_thinking = split_answer(_normalise(reply.content or ""))
     if is_truncated and (still_thinking or not text.strip()):
         return _TRUNCATED

@@ -11,7 +11,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from autoresearch_bench.core import DEFAULT_MODEL, INITIAL, NOT_EVALUATED, Kind, Outcome, fitness_of
+from autoresearch_bench.core import CUT_OFF, DEFAULT_MODEL, INITIAL, NOT_EVALUATED, Kind, Outcome, fitness_of
 
 Budget = Mapping[str, float]
 """A limit for each of some units of `Spend`. The first that is reached ends the run."""
@@ -62,10 +62,18 @@ class Step:
     cpu_s: float | None = None
     error: str | None = None
     starved: bool = False
+    finish_reason: str | None = None
+    asked_max_tokens: int | None = None
+    """The limit that a framework's request asked for, if that was above the run's."""
 
     @property
     def is_call(self) -> bool:
         return self.kind != "candidate"
+
+    @property
+    def is_cut_off(self) -> bool:
+        """Whether its reply ended at the token limit."""
+        return self.finish_reason in CUT_OFF or self.outcome == "truncated"
 
     @property
     def is_evaluation(self) -> bool:
@@ -106,6 +114,10 @@ class Ledger:
         self.outcomes: Counter[Outcome] = Counter()
         self.starved = 0
         """How many trials reached a time limit without having had their cores."""
+        self.cut_off = 0
+        """How many replies ended at the token limit, whether or not they still gave a program."""
+        self.cut_below_asked = 0
+        """How many of those had asked for a higher limit than the run's."""
         self.attempts = 0
         """How many trials were meant to give a program, which is all but the questions."""
         self.idle = 0
@@ -125,6 +137,11 @@ class Ledger:
     @property
     def valid_rate(self) -> float | None:
         return self.outcomes["scored"] / self.attempts if self.attempts else None
+
+    @property
+    def refused(self) -> int:
+        """How many calls the server would not answer, with those whose prompt was too long."""
+        return self.outcomes["refused"] + self.outcomes["context_overflow"]
 
     def total(self, unit: str) -> float | None:
         """Returns the spend in that unit, or None if a trial lacks the figure."""
@@ -161,6 +178,8 @@ class Ledger:
             self.best_score, self.best_step = step.score, step.step
         self.outcomes[step.outcome] += 1
         self.starved += step.starved
+        self.cut_off += step.is_cut_off
+        self.cut_below_asked += step.is_cut_off and step.asked_max_tokens is not None
         self.attempts += step.kind != "question"
         self.idle = 0 if step.is_call else self.idle + 1
         for unit, figure in step.figures.items():

@@ -72,6 +72,8 @@ class TrialReader:
             **pick(trial, "kind", "parents", "at"),
             **pick(evaluation, "outcome", "score", "metrics", "error", "starved"),
             model=call.model if call else None,
+            finish_reason=call.reply.finish_reason if call else None,
+            asked_max_tokens=call.asked_max_tokens if call else None,
             total_tokens=call.reply.total_tokens if call else 0,
             usd=call.usd if call else 0.0,
             cpu_s=cpu_s,

@@ -113,6 +113,8 @@ class Call(Record, line_type="reply"):
     inspirations: list[int] = field(default_factory=list)
     key: str | None = None
     """For a framework's request: its hash and occurrence count, by which replay finds it."""
+    asked_max_tokens: int | None = None
+    """The limit that a framework's request asked for, if that was above the run's."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -207,6 +209,8 @@ EARLY_ENDS = {
     "memory_cap": "reached sampler.max_memory_mb",
 }
 """How a framework's command can end before its budget does, each with the words for it."""
+CAP_ENDS = ("cpu_cap", "memory_cap")
+"""Those of them that are our own caps, and say nothing of the framework's merit."""
 
 
 @dataclass(frozen=True)

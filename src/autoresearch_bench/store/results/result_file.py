@@ -151,7 +151,6 @@ def step_entry(trial: TrialRecord, step: Step) -> dict[str, Any]:
         "inspirations": call.inspirations if call else [],
         "parameters": call.parameters if call else {},
         **pick(reply, "prompt_tokens", "cached_tokens", "reasoning_tokens", "completion_tokens"),
-        "finish_reason": reply.finish_reason,
         "generated_code": trial.code,
         "raw_response": reply.content,
         "reasoning_content": reply.reasoning,

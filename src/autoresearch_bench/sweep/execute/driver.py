@@ -81,13 +81,15 @@ class _Driver:
     def __init__(self, plan: Plan, folder: SweepFolder, display: Display) -> None:
         uri = resolve_uri(plan.shared.tracking.uri, folder.path.parent)
         self.frameworks = FrameworkHost()
-        runs = [self.frameworks.new_run(spec, folder.path / spec.name) for spec in plan.runs]
+        specs = (spec for spec in plan.runs if plan.only in (None, spec.name))
+        runs = [self.frameworks.new_run(spec, folder.path / spec.name) for spec in specs]
         self.report = SweepReport(folder.path, uri, runs)
         self._plan = plan
         self._folder = folder
         self._display = display
         self._pending = [run for run in runs if not run.already_finished]
-        self._waves = (rule := plan.manifest.stopping_rule) and Waves(rule, tuple(runs))
+        rule = plan.manifest.stopping_rule
+        self._waves = Waves(rule, tuple(runs)) if rule and not plan.only else None
         self._changed: set[Run] = set()
         """The runs that have made progress since the recorder was last told."""
         self._recorder: Recorder

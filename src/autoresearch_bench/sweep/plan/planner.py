@@ -37,6 +37,8 @@ class Plan:
     """What the first launch fixed. A new sweep's gets its name and runs from `SweepFolder`."""
     current_hashes: dict[str, dict[str, str]] = field(default_factory=dict)
     """On a resume, each run's hashes as computed now. Its spec keeps the stored ones."""
+    only: str | None = None
+    """The name of the one run that is to be resumed. The others are left as they are."""
 
     @property
     def shared(self) -> RunConfig:

@@ -6,7 +6,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from autoresearch_bench.config import RunConfig, flatten, is_overridable, qualify_setting_names, validate
+from autoresearch_bench.config import (
+    RunConfig,
+    flatten,
+    is_overridable,
+    qualify_setting_names,
+    section_of,
+    validate,
+)
 from autoresearch_bench.core import BenchError, counted, revisions
 from autoresearch_bench.engine import RunSpec
 from autoresearch_bench.frameworks import command_of
@@ -43,8 +50,17 @@ def plan_launch(configs: Sequence[RunConfig]) -> Plan:
 
 
 def plan_resume(directory: Path, overrides: Sequence[str]) -> Plan:
-    """Plans a stored sweep again, with the overrides that cannot change its trials."""
+    """Plans a stored sweep again, with the overrides that cannot change its trials.
+
+    Given a run's folder, it plans to resume that run alone, and the budget and the sampler's settings
+    change for no other.
+    """
+    only = None
+    if directory.is_dir() and (directory.resolve().parent / MANIFEST).is_file():
+        directory, only = directory.resolve().parent, directory.resolve().name
     manifest, directory = _resumable_manifest(directory), directory.resolve()
+    if only and only not in {run.name for run in manifest.runs}:
+        raise BenchError(f"Sweep {manifest.name} has no run named {only}. Did you mean {directory}?")
     values = read_overrides(overrides)
     if moved := values.keys() & {"output_dir", "sweep_name"}:
         raise BenchError(f"`{moved.pop()}` has no meaning on resume. Move the sweep's folder instead.")
@@ -53,9 +69,10 @@ def plan_resume(directory: Path, overrides: Sequence[str]) -> Plan:
     values |= {"output_dir": str(directory.parent), "sweep_name": directory.name}
     if moved_store := _moved_store(directory):
         values.setdefault("tracking.uri", moved_store)
+    for_others = {key: value for key, value in values.items() if not section_of(key, ("budget", "sampler"))}
     configs = []
     for run in manifest.runs:
-        settings = apply_overrides(run.config, values)
+        settings = apply_overrides(run.config, values if only in (None, run.name) else for_others)
         configs.append(config := _with_secrets(validate(RunConfig, settings)))
         _refuse(manifest, _changed_settings(config, run))
     refuse_unused_settings(configs, only=values)
@@ -65,7 +82,7 @@ def plan_resume(directory: Path, overrides: Sequence[str]) -> Plan:
             f"Sweep {manifest.name} varies a setting that you override, so its runs would repeat each other. "
             "Resume it without that, or start a new sweep."
         )
-    return _match_stored(plan, manifest)
+    return replace(_match_stored(plan, manifest), only=only)
 
 
 def _resumable_manifest(directory: Path) -> Manifest:
