@@ -65,3 +65,34 @@ def test_a_starved_recheck_and_test_are_done_again_when_the_run_goes_on(go, star
 
     assert (first["test_score"], first["recheck"]["score"], first["starved"]["other"]) == (None, None, 2)
     assert (second["test_score"], second["recheck"]["score"], second["starved"]["other"]) == (7, 7, 0)
+
+
+def test_a_starved_program_is_scored_again_when_its_run_ends(go, engine, starving, monkeypatch):
+    evaluate = engine._evaluate
+
+    async def busy_once(problem, code, seed, priority):
+        evaluation = await evaluate(problem, code, seed, priority)
+        if evaluation.starved:
+            starving.clear()
+        return evaluation
+
+    monkeypatch.setattr(engine, "_evaluate", busy_once)
+    starving.append(("return 7", "repeat", 0))
+
+    found = result(go(*SAME_PROGRAM, "budget.calls=1"))
+
+    assert found["rescores"] == [{"step": 0, "score": 7}]
+    assert (found["steps"][0]["outcome"], found["best_score"]) == ("timeout", 0)
+
+
+def test_a_run_that_stays_starved_is_resumed_without_a_call_until_it_is_not(go, server, starving):
+    starving.append(("return 7", "repeat", 0))
+    assert result(go(*SAME_PROGRAM, "budget.calls=2"))["rescores"] == []
+    starving.clear()
+    server.script = lambda _: pytest.fail("a reply was bought again")
+
+    resumed = go(*SAME_PROGRAM, "budget.calls=2")
+
+    assert not resumed.already_finished
+    assert result(resumed)["rescores"] == [{"step": 0, "score": 7}, {"step": 1, "score": 7}]
+    assert go(*SAME_PROGRAM, "budget.calls=2").already_finished

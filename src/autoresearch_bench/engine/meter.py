@@ -169,7 +169,7 @@ class Meter:
             evaluations = [earlier.evaluation]
         else:
             if code not in self._evaluating:
-                self._evaluating[code] = asyncio.create_task(self._evaluate_seeds("repeat", code, priority))
+                self._evaluating[code] = asyncio.create_task(self.evaluate_seeds("repeat", code, priority))
             evaluations = await self._evaluating[code]
         record = EvaluationRecord(
             **self._placement(key),
@@ -262,10 +262,12 @@ class Meter:
     async def _reevaluate(self, purpose: Purpose, index: int) -> None:
         record = self.journal.evaluation(index)
         assert record and record.code is not None, "a winner has a program"
-        evaluations = await self._evaluate_seeds(purpose, record.code, FIRST)  # Only these keep the run open.
+        evaluations = await self.evaluate_seeds(purpose, record.code)  # Only these keep the run open.
         self.journal.append(Reevaluation(purpose, index, evaluations))
 
-    async def _evaluate_seeds(self, purpose: Purpose, code: str, priority: Priority) -> list[Evaluation]:
+    async def evaluate_seeds(
+        self, purpose: Purpose, code: str, priority: Priority = FIRST
+    ) -> list[Evaluation]:
         """Evaluates a program once under each seed of that purpose."""
         config = self.spec.config
         evaluator = self.services.test_evaluator if purpose == "test" else self.services.evaluator

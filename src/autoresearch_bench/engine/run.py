@@ -12,6 +12,7 @@ import yaml
 from autoresearch_bench.config import BudgetConfig
 from autoresearch_bench.core import INITIAL, BenchError, InfrastructureError, Searcher, Status
 from autoresearch_bench.engine.meter import Meter
+from autoresearch_bench.engine.rescoring import has_starved_work, rescore_starved
 from autoresearch_bench.engine.scheduler import SamplerSearcher
 from autoresearch_bench.engine.spec import RunFault, RunSpec, Services, StaleTrials
 from autoresearch_bench.runtime import replace_file
@@ -91,6 +92,7 @@ class Run:
             self.meter.connect(services, position)
             await self.meter.evaluate_initial()
             ended_by = await self._searcher.search(on_progress)
+            await rescore_starved(self.meter)
             await self.meter.evaluate_winners()
         except asyncio.CancelledError:
             self._close("interrupted")
@@ -159,4 +161,5 @@ def _is_finished(journal: Journal, budget: BudgetConfig) -> bool:
         return False
     # A trial whose line was deleted from the journal is to be done again.
     whole = all(index in journal.completed for index in range(INITIAL, end.trials))
-    return whole and BudgetConfig(**launch.config["budget"]) == budget
+    same_budget = BudgetConfig(**launch.config["budget"]) == budget
+    return whole and same_budget and not has_starved_work(journal, end.trials)

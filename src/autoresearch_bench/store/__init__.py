@@ -9,7 +9,7 @@ from .discovery import Loaded, UnstartedRun, load_runs
 from .files import DAMAGE, FORMAT_VERSION, describe_damage, load_record, to_json
 from .journal.journal import JOURNAL, Journal
 from .journal.ledger import SLACK, UNITS, Budget, Ledger, Spend, Step
-from .journal.reader import TrialReader, cost_of, starved_besides_trials
+from .journal.reader import TrialReader, cost_of, starved_besides_trials, still_starved
 from .journal.records import (
     EARLY_ENDS,
     Call,

@@ -4,9 +4,9 @@ import logging
 from collections.abc import Sequence
 
 from autoresearch_bench.config import qualify_setting_names
-from autoresearch_bench.core import counted
+from autoresearch_bench.core import INITIAL, counted
 from autoresearch_bench.engine import Run
-from autoresearch_bench.store import starved_besides_trials
+from autoresearch_bench.store import starved_besides_trials, still_starved
 from autoresearch_bench.sweep import Utilisation
 
 logger = logging.getLogger(__name__)
@@ -63,13 +63,17 @@ def about_first_starvation(run: Run) -> str | None:
 
 
 def about_starvation(runs: Sequence[Run]) -> str | None:
-    counts = [run.ledger.starved + starved_besides_trials(run.journal) for run in runs]
+    counts = [
+        sum(index != INITIAL for index in still_starved(run.journal, run.ledger.trials))
+        + starved_besides_trials(run.journal)
+        for run in runs
+    ]
     if not any(counts):
         return None
     return (
         f"The machine was starved: {counted(sum(counts), 'evaluation')} in "
         f"{counted(sum(map(bool, counts)), 'run')} ran out of time for lack of cores in every try, so "
-        f"the scores may be too poor. {_RELIEF}, and run the sweep again under a new name."
+        f"the scores may be too poor. {_RELIEF}, and `resume` the sweep, which scores them again."
     )
 
 

@@ -42,6 +42,8 @@ class Journal:
         self.calls: dict[int, _Line] = {}
         self.completed: dict[int, int] = {}
         """For each complete trial, the number of the line that completed it."""
+        self.starved: set[int] = set()
+        """The indices of the programs whose evaluation was starved."""
         self.index_by_key: dict[str, int] = {}
         self.command_starts: list[records.CommandStart] = []
         self.command_cpu: dict[int, float] = {}
@@ -213,7 +215,9 @@ class Journal:
             is_complete = record.kind == "question"
         else:
             self._evaluations[record.index] = line
-            if record.code is not None and not record.evaluation.starved:
+            if record.evaluation.starved:
+                self.starved.add(record.index)
+            elif record.code is not None:
                 self._line_by_code.setdefault(hash(record.code), line)
             is_complete = record.kind == "candidate" or record.index in self.calls
         if is_complete:
@@ -224,6 +228,7 @@ class Journal:
     def _forget_outcome(self, index: int) -> None:
         self._evaluations.pop(index, None)
         self.completed.pop(index, None)
+        self.starved.discard(index)
         for purpose in _PURPOSES:
             self.reevaluations.pop((purpose, index), None)
 

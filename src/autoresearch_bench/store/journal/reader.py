@@ -16,11 +16,16 @@ def cost_of(call: Call | Overspend) -> Spend:
 
 def starved_besides_trials(journal: Journal) -> int:
     """Counts the starved evaluations that no ledger sees: the initial program's, rechecks and tests."""
-    initial = journal.evaluation(INITIAL)
-    # Repeats are counted with their trial.
-    again = (record for record in journal.reevaluations.values() if record.purpose != "repeat")
+    # Repeats and rescores are counted with their trial.
+    again = (record for record in journal.reevaluations.values() if record.purpose in ("recheck", "test"))
     count = sum(evaluation.starved for record in again for evaluation in record.evaluations)
-    return count + bool(initial and initial.evaluation.starved)
+    return count + (INITIAL in still_starved(journal, trials=0))
+
+
+def still_starved(journal: Journal, trials: int) -> list[int]:
+    """Returns the starved programs, up to that many trials, that have had no fair evaluation since."""
+    rescores = {i: journal.reevaluations.get(("rescore", i)) for i in sorted(journal.starved) if i < trials}
+    return [index for index, rescore in rescores.items() if rescore is None or rescore.starved]
 
 
 class TrialReader:

@@ -24,7 +24,7 @@ from autoresearch_bench.core import (
 from autoresearch_bench.store.files import FORMAT_VERSION, to_json
 from autoresearch_bench.version import __version__
 
-Purpose = Literal["repeat", "recheck", "test"]
+Purpose = Literal["repeat", "recheck", "test", "rescore"]
 """Why a program is evaluated again. Such evaluations reach no sampler and no budget."""
 
 

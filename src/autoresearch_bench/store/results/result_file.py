@@ -88,7 +88,12 @@ class ResultBuilder:
             },
             "overspend": pick(overspend, "calls", "tokens", "usd"),
             "starved": {"trials": ledger.starved, "other": starved_besides_trials(self._journal)},
-            "guards": sorted(_common(list(self._guards))),
+            "rescores": [
+                {"step": index, "score": record.median(header.maximize)}
+                for (purpose, index), record in sorted(self._journal.reevaluations.items())
+                if purpose == "rescore" and index < ledger.trials and not record.starved
+            ],
+            "guards": sorted(_common(list(self._guards))) if self._guards else None,
             "framework": self._framework(),
             "timestamp": timestamp(header.sweep_started_at),
             "started_at": header.sweep_started_at,

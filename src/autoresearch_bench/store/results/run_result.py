@@ -34,11 +34,20 @@ class Recheck:
 
 
 @dataclass(frozen=True)
+class Rescore:
+    """The score of a starved trial's program, once it had its cores."""
+
+    step: int
+    score: float | None
+
+
+@dataclass(frozen=True)
 class FrameworkResult:
     """What reports use of a framework's own process."""
 
     checkpoint_resumes: int
     log: str | None
+    guards: list[str] | None = None
 
 
 @dataclass(frozen=True)
@@ -84,6 +93,9 @@ class RunResult:
     tests: list[HeldOutResult] = field(default_factory=list)
     overspend: dict[str, int | float] = field(default_factory=dict)
     starved: dict[str, int] = field(default_factory=dict)
+    rescores: list[Rescore] = field(default_factory=list)
+    guards: list[str] | None = None
+    """Those that every evaluation had. None if none recorded them."""
     initial_program: str | None = None
     suffix: str = ".py"
     ended_by: str | None = None
