@@ -4,13 +4,16 @@ from . import (
     sequential as sequential,
     significance as significance,
 )
+from .sequential import Looks as Looks, WorstCaseTest as WorstCaseTest
 from .significance import (
     LEVEL as LEVEL,
     Array as Array,
     Interval as Interval,
+    Sizes as Sizes,
     Stratum as Stratum,
     rounded as rounded,
 )
+from .spending import Allowance as Allowance
 from .trend import (
     Direction as Direction,
     ScoreTrend as ScoreTrend,

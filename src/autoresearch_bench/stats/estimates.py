@@ -2,12 +2,14 @@
 
 import bisect
 import math
+import sys
 from collections.abc import Sequence
 
 import numpy as np
 import scipy
 
-from autoresearch_bench.stats.significance import LEVEL, Array, Interval, minimum_seeds, rounded
+from autoresearch_bench.stats.significance import LEVEL, Array, Interval, rounded
+from autoresearch_bench.stats.spending import Allowance
 
 RESAMPLES = 4000
 MIN_SEEDS_TO_RESAMPLE = 3
@@ -19,16 +21,6 @@ _SMALLEST_EFFECT = 1e-6
 def mean(values: Array) -> float:
     """Returns the mean of finite values. Dividing first keeps the largest scores from overflowing."""
     return float(np.clip(np.sum(values / len(values)), values.min(), values.max()))
-
-
-def mean_interval(values: Array) -> Interval | None:
-    """Returns Student's t interval of finite values. Equal values get none: their spread is unknown."""
-    if rounded(values.min()) == rounded(values.max()):
-        return None
-    scale, n = float(abs(values).max()), len(values)
-    t = scipy.special.stdtrit(n - 1, 1 - LEVEL / 2)
-    half_width = float(t * np.std(values / scale, ddof=1) / n**0.5) * scale
-    return mean(values) - half_width, mean(values) + half_width
 
 
 def median(values: Array) -> Array:
@@ -59,26 +51,19 @@ def interquartile_mean(problems: Sequence[Array]) -> Array:
     return np.asarray(np.sum(np.take_along_axis(values, order, -1) * kept, axis=-1) / kept.sum(axis=-1))
 
 
-def interquartile_mean_interval(
-    problems: Sequence[Array], minus: Sequence[Array] = (), level: float = LEVEL
-) -> Interval | None:
-    """Returns a stratified bootstrap interval of the interquartile mean, or of its lead over `minus`.
+def interquartile_mean_interval(problems: Sequence[Array]) -> Interval | None:
+    """Returns a stratified bootstrap interval of the interquartile mean.
 
     Takes one (seeds,) array for each problem. Few seeds make a percentile bootstrap too narrow, so the
     percentiles move out as far as Student's t would.
     """
-    every = [*problems, *minus]
-    fewest = min(map(len, every))
+    fewest = min(map(len, problems))
     if fewest < MIN_SEEDS_TO_RESAMPLE:
         return None
     rng = np.random.default_rng(0)
-
-    def resampled(side: Sequence[Array]) -> Array:
-        return interquartile_mean([rng.choice(scores, (RESAMPLES, len(scores))) for scores in side])
-
-    means = resampled(problems) - (resampled(minus) if minus else 0)
-    freedom = sum(len(scores) - 1 for scores in every)
-    tail = scipy.special.ndtr(scipy.special.stdtrit(freedom, level / 2) * (fewest / (fewest - 1)) ** 0.5)
+    means = interquartile_mean([rng.choice(scores, (RESAMPLES, len(scores))) for scores in problems])
+    freedom = sum(len(scores) - 1 for scores in problems)
+    tail = scipy.special.ndtr(scipy.special.stdtrit(freedom, LEVEL / 2) * (fewest / (fewest - 1)) ** 0.5)
     low, high = map(float, np.quantile(means, [tail, 1 - tail]))
     return (low, high) if rounded(low) < rounded(high) else None
 
@@ -111,14 +96,21 @@ def expected_of_chosen(chosen_by: Array, judged_by: Array, k: int) -> float:
     return float(np.sum(judged_by[weights > 0] * weights[weights > 0]))
 
 
-def sample_size(effect: float, comparisons: int) -> int:
-    """Returns the seeds a side that find a lead of `effect` standard deviations, by Noether's formula.
+def sample_size(effects: Sequence[float], share: float) -> int:
+    """Returns the seeds a side that find these leads in one launch, by Noether's formula.
 
-    It assumes normal scores, as `deviation_interval` does.
+    `effects` has each problem's lead in standard deviations, and `share` is the comparison's share of the
+    level. It assumes normal scores, as `deviation_interval` does.
     """
-    improvement = scipy.special.ndtr(max(effect, _SMALLEST_EFFECT) / math.sqrt(2))
-    z = scipy.special.ndtri(1 - LEVEL / comparisons / 2) + scipy.special.ndtri(POWER)
-    return max(math.ceil(z**2 / (6 * (improvement - 0.5) ** 2)), minimum_seeds(1, comparisons))
+    strata, allowance = len(effects), Allowance()
+    lead = np.mean(scipy.special.ndtr(np.maximum(effects, _SMALLEST_EFFECT) / math.sqrt(2))) - 0.5
+
+    def is_enough(n: int) -> bool:
+        z = scipy.special.ndtri(POWER) - scipy.special.ndtri(share * allowance.level([(n, n)] * strata) / 2)
+        return bool(lead >= z * math.sqrt((2 * n + 1) / (12 * n**2 * strata)))
+
+    candidates = range(max(2, allowance.minimum_seeds(strata, share)), sys.maxsize // 2)
+    return candidates[bisect.bisect_left(candidates, True, key=is_enough)]
 
 
 def deviation_interval(deviation: float, degrees_of_freedom: int) -> Interval:

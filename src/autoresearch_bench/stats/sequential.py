@@ -1,13 +1,11 @@
-"""O'Brien and Fleming's group-sequential design for the rank test.
+"""A group-sequential design for the rank test, by Lan and DeMets's error spending.
 
-`looks` holds the number of seeds after each wave. With a share t of all seeds in, the test's z times the
-root of t behaves as a Brownian motion does at time t. A comparison is decided when that leaves the band
-between -bound and +bound, which takes overwhelming evidence early and little more than usual at the end.
+`looks` holds the number of seeds after each wave. The test's z times the root of the seeds behaves as a
+Brownian motion does. Each look's bound is set so that it adds a given chance of a false verdict.
 """
 
 import math
-from collections.abc import Sequence
-from functools import cache
+from collections.abc import Callable, Sequence
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -15,13 +13,13 @@ import scipy
 
 from autoresearch_bench.stats.significance import Array, Stratum, p_value, probability_of_improvement
 
-MAX_WAVES = 4
-MIN_WAVE = 4
-MIN_SEEDS = 2 * MIN_WAVE
+MAX_WAVES = 5
+WAVE_GROWTH = 1.4
 FUTILITY_POWER = 0.1
 _GRID = 400
 
 Looks = tuple[int, ...]
+RankTestFunction = Callable[[Sequence[Stratum]], float]
 
 
 class WorstCaseTest(NamedTuple):
@@ -34,77 +32,69 @@ class WorstCaseTest(NamedTuple):
     """The lowest that they could have made it."""
 
 
-def looks_for(seeds: int) -> Looks:
-    """Splits the seeds into waves of about equal size."""
-    waves = min(MAX_WAVES, seeds // MIN_WAVE)
-    return tuple(math.ceil(seeds * wave / waves) for wave in range(1, waves + 1))
+def looks_between(first: int, last: int) -> Looks:
+    """Spaces looks from `first` seeds to `last`, each about the same multiple of the one before."""
+    if first >= last:
+        return (last,)
+    waves = min(MAX_WAVES, 1 + math.ceil(math.log(last / first, WAVE_GROWTH)))
+    return tuple(sorted({round(seeds) for seeds in np.geomspace(first, last, waves).tolist()}))
 
 
-def efficacy_bounds(looks: Looks, level: float) -> tuple[float, ...]:
+def efficacy_bounds(looks: Looks, levels: Sequence[float]) -> tuple[float, ...]:
     """Returns for each look the p-value at or under which a comparison is decided.
 
-    Without a true difference, any of them is reached with the chance `level`.
+    Without a true difference, each look is the first to decide with the chance that `levels` gives it. A
+    bound depends only on the looks up to its own, so more can follow. It tracks the open paths on a grid.
     """
-    return _two_sided(_bound(looks, level) / np.sqrt(_information_fractions(looks)))
+    positions, chances, bounds = np.zeros(1), np.ones(1), []
+    for seeds, step, level in zip(looks, np.sqrt(np.diff(looks, prepend=0)), levels, strict=True):
+        edge = _edge(positions / step, chances, level) * step
+        bounds.append(-edge / math.sqrt(seeds))
+        edges = np.linspace(-edge, edge, _GRID + 1)
+        chances = np.diff(chances @ scipy.special.ndtr((edges - positions[:, None]) / step))
+        positions = (edges[:-1] + edges[1:]) / 2
+    return tuple((2 * scipy.special.ndtr(bounds)).tolist())
 
 
-def futility_bounds(looks: Looks, level: float) -> tuple[float, ...]:
+def futility_bounds(looks: Looks, last_bound: float) -> tuple[float, ...]:
     """Returns for each look the p-value over which a comparison is given up.
 
-    Over it the predictive power, with a flat prior on the true lead, is under FUTILITY_POWER. The bounds are
-    non-binding: the efficacy bounds do not count on them, so they can only lower the rate of false verdicts.
+    Over it the chance of reaching `last_bound`, with a flat prior on the true lead, is under FUTILITY_POWER.
+    The efficacy bounds do not count on these, so they can only lower the rate of false verdicts.
     """
-    fractions = _information_fractions(looks)
+    fractions = np.divide(looks, looks[-1])
     allowance = scipy.special.ndtri(FUTILITY_POWER) * np.sqrt(1 - fractions)
-    return _two_sided(np.maximum(_bound(looks, level) * np.sqrt(fractions) + allowance, 0))
+    z = -scipy.special.ndtri(last_bound / 2) * np.sqrt(fractions) + allowance
+    return tuple((2 * scipy.special.ndtr(-np.maximum(z, 0))).tolist())
 
 
-def adjusted_p_value(p: float, seeds: int, looks: Looks, comparisons: int) -> float:
-    """Returns the lowest level of a whole study at which `p` decides a comparison after that many seeds."""
-    height = -float(scipy.special.ndtri(p / 2)) * math.sqrt(seeds / looks[-1])
-    return min(1.0, comparisons * _crossing_chance(looks, height))
-
-
-def worst_case_test(strata: Sequence[Stratum]) -> WorstCaseTest:
+def worst_case_test(strata: Sequence[Stratum], test: RankTestFunction = p_value) -> WorstCaseTest:
     """Makes the rank test, where NaN stands for a run that failed.
 
     Leaving such a run out would favour a strategy that fails when it does badly. So the test is made twice,
     with each of them against the challenger and with each for it.
     """
+    if not any(np.isnan(side).any() for stratum in strata for side in stratum):
+        p = test(strata)
+        return WorstCaseTest("better" if probability_of_improvement(strata) > 0.5 else "worse", p, p)
 
     def with_failures_as(fitness: float) -> list[Stratum]:
         return [(np.where(np.isnan(a), fitness, a), np.where(np.isnan(b), -fitness, b)) for a, b in strata]
 
     against, in_favour = with_failures_as(-np.inf), with_failures_as(np.inf)
-    p_against, p_in_favour = p_value(against), p_value(in_favour)
+    p_against, p_in_favour = test(against), test(in_favour)
     lowest = min(p_against, p_in_favour)
     if probability_of_improvement(against) > 0.5:
         return WorstCaseTest("better", p_against, lowest)
     return WorstCaseTest("worse", p_in_favour if probability_of_improvement(in_favour) < 0.5 else 1.0, lowest)
 
 
-def _information_fractions(looks: Looks) -> Array:
-    return np.asarray(np.divide(looks, looks[-1]))
+def _edge(positions: Array, chances: Array, level: float) -> float:
+    """Returns the half width of the band that paths leave with the chance `level`, in a step of size 1."""
+    from scipy.optimize import brentq  # Slow to import, and only a launch needs it.
 
+    # The band is symmetric, so as many paths leave above as below.
+    def excess(edge: float) -> float:
+        return float(2 * chances @ scipy.special.ndtr(-edge - positions) - level)
 
-def _two_sided(z: Array) -> tuple[float, ...]:
-    return tuple((2 * scipy.special.ndtr(-z)).tolist())
-
-
-@cache
-def _bound(looks: Looks, level: float) -> float:
-    from scipy.optimize import brentq  # Slow to import, and few reports need it.
-
-    return float(brentq(lambda bound: _crossing_chance(looks, bound) - level, 0, 10))
-
-
-def _crossing_chance(looks: Looks, bound: float) -> float:
-    """Returns the chance of leaving the band at any look, by following the paths inside it on a grid."""
-    edges = np.linspace(-bound, bound, _GRID + 1)
-    positions, chances, crossed = np.zeros(1), np.ones(1), 0.0
-    for step in np.sqrt(np.diff(_information_fractions(looks), prepend=0)):
-        # The band is symmetric, so as many paths leave above as below.
-        below = chances @ scipy.special.ndtr((edges - positions[:, None]) / step)
-        crossed += 2 * below[0]
-        positions, chances = (edges[:-1] + edges[1:]) / 2, np.diff(below)
-    return float(crossed)
+    return float(brentq(excess, 0, positions.max() + 40))

@@ -24,6 +24,7 @@ from .journal.records import (
     Purpose,
     Reevaluation,
     Rollback,
+    Span,
     Start,
     TrialRecord,
     median_of,

@@ -1,7 +1,7 @@
 """The stopping rule of a sweep with `study.stop_early`, as `sweep.json` records it."""
 
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import Field
 
@@ -16,10 +16,19 @@ class PlannedComparison:
     challengers: tuple[str, ...]
     baselines: tuple[str, ...]
 
+    @property
+    def rows(self) -> tuple[str, ...]:
+        return *self.challengers, *self.baselines
+
+    @property
+    def parts(self) -> set[tuple[str, str]]:
+        """The challenger's row and the baseline's, on each problem."""
+        return set(zip(self.challengers, self.baselines, strict=True))
+
 
 @dataclass(frozen=True)
 class StoppingRule:
-    """A group-sequential design, fixed at the first launch. It and the journals decide each comparison."""
+    """A group-sequential design, fixed before its runs start. It and the journals decide each comparison."""
 
     baseline: str
     """The baseline, in the form of `compare --baseline`."""
@@ -32,11 +41,23 @@ class StoppingRule:
     futility_bounds: Annotated[tuple[float, ...], Field(alias="hopeless_above")]
     """For each look, the p-value over which it is given up."""
     comparisons: tuple[PlannedComparison, ...]
+    """Those that it stops for."""
+    levels: tuple[float, ...] = ()
+    """For each look, what it spends of the 5%, for all the sweep's pairs of rows together."""
+    level_left: float = 0
+    """What is kept back for the sweep to grow."""
+    test: Literal["permutation", "studentised"] = "permutation"
+    """`studentised` is the permutation test together with Brunner and Munzel's."""
 
     def __post_init__(self) -> None:
         one_for_each_look = len(self.looks) == len(self.efficacy_bounds) == len(self.futility_bounds)
+        one_for_each_look &= len(self.levels) in (0, len(self.looks))
         if not one_for_each_look or self.looks[-1:] != (len(self.seeds),):
             raise ValueError("the stopping rule's seeds, looks and levels do not agree")
+
+    def level(self, look: int) -> float:
+        """Returns the level of a look, counted from 0. Without `levels`, its comparisons share it all."""
+        return self.levels[look] if self.levels else self.efficacy_bounds[look] * len(self.comparisons)
 
     @property
     def stages(self) -> list[tuple[int, float, float]]:
@@ -45,7 +66,7 @@ class StoppingRule:
 
     @property
     def rows(self) -> list[str]:
-        return sorted({row for each in self.comparisons for row in (*each.challengers, *each.baselines)})
+        return sorted({row for each in self.comparisons for row in each.rows})
 
 
 def row_of(run_name: str) -> str:

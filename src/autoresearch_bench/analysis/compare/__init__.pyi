@@ -11,6 +11,7 @@ from .report import (
     Stop as Stop,
     StudySummary as StudySummary,
     SuiteTable as SuiteTable,
+    Tally as Tally,
     Versus as Versus,
     finite as finite,
 )

@@ -6,11 +6,13 @@ from collections.abc import Sequence
 import numpy as np
 
 from autoresearch_bench.analysis.compare.grouping import Group, ProblemGroups, by_model
-from autoresearch_bench.analysis.compare.ranking import Contender, Pair, Ranking
+from autoresearch_bench.analysis.compare.ranking import Contender, Ranking, problem_ranking
 from autoresearch_bench.analysis.compare.report import Row, SuiteRow, SuiteTable, Table
 from autoresearch_bench.core import grouped
-from autoresearch_bench.stats import Array, Interval, estimates, rounded
+from autoresearch_bench.stats import Array, estimates, rounded
 
+PROBLEMS_WEIGHT = 0.1
+"""The weight of a suite's problems together, in the report's correction. The suite itself has 1."""
 NORMALISATION = (
     "On each problem, 0 is the worst of the initial program and the compared runs, and 1 is the best "
     "compared run. A run without a score counts as 0."
@@ -34,12 +36,16 @@ class Suite:
         coverage = Counter(tuple(row) for row in self._groups.values() if len(row) > 1)
         self.titles = max(coverage, key=lambda titles: (coverage[titles], len(titles)), default=())
 
+    @property
+    def members(self) -> list[ProblemGroups]:
+        return [problem for problem in self._problems if problem.title in self.titles]
+
     def ranking(self) -> Ranking:
         complete = (row for row in self._groups.values() if set(self.titles) <= row.keys())
         rows = [[row[title] for title in self.titles] for row in complete]
         rows.sort(key=lambda row: (not row[0].is_baseline, row[0].label))
         contenders = [Contender(row, float(estimates.interquartile_mean(self._scores(row)))) for row in rows]
-        return Ranking(contenders, self._lead_interval)
+        return Ranking(contenders, self._scores)
 
     def summarise(self, table: Table[Row]) -> SuiteTable:
         """Adds the suite's figures to its judged ranking."""
@@ -61,15 +67,17 @@ class Suite:
     def _scores(self, groups: Sequence[Group]) -> list[Array]:
         return [_normalise(g.fitness, self._scales[t]) for t, g in zip(self.titles, groups, strict=True)]
 
-    def _lead_interval(self, pair: Pair, level: float) -> Interval | None:
-        ours, theirs = (self._scores(row.groups) for row in pair)
-        return estimates.interquartile_mean_interval(ours, minus=theirs, level=level)
-
 
 def find_suites(problems: list[ProblemGroups]) -> list[Suite]:
     """Returns a suite for each model that has rows on several problems."""
     scales = {title: _scale(alike) for title, alike in grouped(problems, lambda each: each.title).items()}
     return [suite for of_model in by_model(problems) if (suite := Suite(of_model, scales)).titles]
+
+
+def rankings_of(problems: list[ProblemGroups], suites: list[Suite]) -> list[Ranking]:
+    """Returns the ranking of each problem, and then of each suite. A suite takes most of the level."""
+    weights = {problem: PROBLEMS_WEIGHT / len(suite.titles) for suite in suites for problem in suite.members}
+    return [*(problem_ranking(each, weights.get(each, 1)) for each in problems), *map(Suite.ranking, suites)]
 
 
 def _without_repeats(problems: list[ProblemGroups]) -> list[ProblemGroups]:

@@ -2,17 +2,17 @@
 
 from typing import get_args
 
-from autoresearch_bench.analysis.compare.across_problems import Suite, find_suites
+from autoresearch_bench.analysis.compare.across_problems import Suite, find_suites, rankings_of
+from autoresearch_bench.analysis.compare.family import Family
 from autoresearch_bench.analysis.compare.grouping import group_runs
-from autoresearch_bench.analysis.compare.ranking import problem_ranking
 from autoresearch_bench.analysis.compare.report import ExcludedRun, Report, ScoreKind, SweepSummary
 from autoresearch_bench.analysis.compare.selection import KeyValues, Selection, parse_baseline
 from autoresearch_bench.analysis.compare.summary import summarise_problem
 from autoresearch_bench.analysis.compare.truncation import parse_cutoff
-from autoresearch_bench.analysis.compare.verdicts import Design, judge
+from autoresearch_bench.analysis.compare.verdicts import judge
 from autoresearch_bench.analysis.stored_settings import stored_settings
 from autoresearch_bench.analysis.study.interim import skipped_by_early_stop, studies_in
-from autoresearch_bench.analysis.study.verdicts import SequentialDesign, check_study, drop_unfinished_waves
+from autoresearch_bench.analysis.study.verdicts import check_study, drop_unfinished_waves, look_at
 from autoresearch_bench.config import suggest
 from autoresearch_bench.core import BenchError, grouped, timestamp
 from autoresearch_bench.stats import LEVEL
@@ -49,15 +49,14 @@ def build_report(
         for run in unstarted
         if not skipped_by_early_stop(run, studies)
     ]
-    study_summary, study = check_study(loaded, studies, problems, reference, wanted)
-    design = SequentialDesign(study) if study else Design()
-    if study:
-        excluded += drop_unfinished_waves(study, problems)
-        problems = [problem for problem in problems if problem.groups]
+    study_summary, in_force = check_study(loaded, studies, problems, reference, wanted)
+    excluded += drop_unfinished_waves(in_force, problems)
+    problems = [problem for problem in problems if problem.groups]
 
     suites = find_suites(problems)
-    rankings = [*map(problem_ranking, problems), *map(Suite.ranking, suites)]
-    tables = judge(rankings, design, reference)
+    rankings = rankings_of(problems, suites)
+    family = Family(rankings, lambda pair: look_at(pair, in_force, loaded.rules))
+    tables = judge(rankings, family, reference)
     compared = [run.result for problem in problems for run in problem.runs]
     return Report(
         score=score or ("test" if any(problem.score_kind == "test" for problem in problems) else "best"),

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from autoresearch_bench.analysis.compare.grouping import Group, ProblemGroups
 from autoresearch_bench.analysis.compare.truncation import TruncatedRun
-from autoresearch_bench.stats import Interval, Stratum, estimates, significance
+from autoresearch_bench.stats import Array, Stratum, estimates, significance
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +38,9 @@ class Pair(NamedTuple):
     row: Contender
     other: Contender
 
+    def reversed(self) -> "Pair":
+        return Pair(self.other, self.row)
+
     @property
     def groups(self) -> list[tuple[Group, Group]]:
         """The two rows' groups, problem by problem."""
@@ -60,11 +63,13 @@ class Pair(NamedTuple):
 
 @dataclass(frozen=True)
 class Ranking:
-    """The rows of one table, and the method for the interval of a lead between them."""
+    """The rows of one table."""
 
     rows: Sequence[Contender]
-    lead_interval: Callable[[Pair, float], Interval | None]
-    """Takes the level, which is the most chance that the interval may have of missing the truth."""
+    scores: Callable[[Sequence[Group]], list[Array]]
+    """Returns a row's scores on each problem, on the scale that leads are measured in."""
+    weight: float = 1
+    """That of each of its verdicts, in the report's correction."""
 
     def ranked(self) -> list[Contender]:
         """Sorts the rows, best first. Ties go to the row whose runs win more often, then to a baseline."""
@@ -88,7 +93,7 @@ class Ranking:
         return pairs
 
 
-def problem_ranking(problem: ProblemGroups) -> Ranking:
+def problem_ranking(problem: ProblemGroups, weight: float = 1) -> Ranking:
     """Ranks one problem's groups by their medians."""
     rows = [Contender([group], float(estimates.median(group.fitness))) for group in problem.groups]
-    return Ranking(rows, lambda pair, level: significance.shift_interval(pair.strata[0], level))
+    return Ranking(rows, lambda groups: [group.fitness for group in groups], weight)

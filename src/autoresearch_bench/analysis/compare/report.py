@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, Literal, TypeVar
 
-from autoresearch_bench.stats import Interval
+from autoresearch_bench.stats import LEVEL, Interval
 from autoresearch_bench.store import ErrorGroup, Start
 
 ScoreKind = Literal["best", "recheck", "test"]
@@ -58,16 +58,35 @@ class Stop:
 
 
 @dataclass(frozen=True)
+class Tally:
+    """How one row did against another on each problem of a suite, by P(improve)."""
+
+    wins: int
+    losses: int
+    ties: int
+    general: bool
+    """Whether the verdict also holds for other problems like these, by a sign-flip test over problems."""
+    problems_needed: int | None
+    """For that test, if there are too few for even the clearest result to pass."""
+
+
+@dataclass(frozen=True)
 class RankTest:
     """The test of one row against another."""
 
     p_value: float
     p_adjusted: float
-    """Corrected for the report's other comparisons, and for stopping early."""
+    """Corrected for the report's other comparisons, and for the looks."""
     verdict: Verdict
     seeds_needed: int | None = None
     """For each side, if there are too few for even the clearest result to pass."""
     stop: Stop | None = None
+    look: int = 1
+    """How many looks at the two rows have spent some of the level, with this one."""
+    level: float = LEVEL
+    """What `p_value` is held to, and the level of the intervals."""
+    tally: Tally | None = None
+    """None on a single problem."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -103,6 +122,7 @@ class Lead:
     established: bool | None = None
     """None between rows that started from different programs, which are never tested."""
     seeds_needed: int | None = None
+    tally: Tally | None = None
     threats: Sequence[Threat] = ()
 
     @property
@@ -250,7 +270,6 @@ class ProblemRow(Row):
     seeds: int
     unscored: int
     mean: float | None
-    mean_interval: Interval | None
     median: float | None
     median_interval: Interval | None
     best: float | None

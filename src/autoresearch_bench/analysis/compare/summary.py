@@ -69,7 +69,6 @@ def _row(row: Row, group: Group, problem: ProblemGroups) -> ProblemRow:
         seeds=len(runs),
         unscored=len(runs) - len(scored),
         mean=finite(sign * mean),
-        mean_interval=_as_scores(estimates.mean_interval(scored) if len(scored) else None, sign),
         median=finite(sign * float(estimates.median(fitness))),
         median_interval=_as_scores(estimates.median_interval(fitness), sign),
         best=finite(sign * fitness.max()),

@@ -1,69 +1,35 @@
-"""Judges all the tables of a report together, so that the report as a whole keeps its error rate."""
+"""Turns the tests of a report's family into each table's verdicts, intervals and answer."""
 
-import math
+import itertools
 from collections.abc import Sequence
 
+import numpy as np
+
 from autoresearch_bench.analysis.compare import resources
+from autoresearch_bench.analysis.compare.across_problems import PROBLEMS_WEIGHT
+from autoresearch_bench.analysis.compare.family import Family, PairTest
 from autoresearch_bench.analysis.compare.ranking import Pair, Ranking
 from autoresearch_bench.analysis.compare.report import (
     Answer,
     Lead,
-    RankTest,
     Row,
     Table,
+    Tally,
     Verdict,
     Versus,
     finite,
 )
 from autoresearch_bench.analysis.compare.selection import Selection
 from autoresearch_bench.analysis.compare.settings import differences
-from autoresearch_bench.stats import LEVEL, Interval, rounded, significance
+from autoresearch_bench.stats import Interval, rounded, significance
 
 
-class Design:
-    """A study's tests and intervals. These are for a number of seeds that was fixed beforehand."""
-
-    def test_baselines(self, pairs: Sequence[Pair]) -> list[RankTest]:
-        """Tests each challenger against its baseline, corrected for all of `pairs`."""
-        return self.test_all_pairs(pairs)
-
-    def test_all_pairs(self, pairs: Sequence[Pair]) -> list[RankTest]:
-        """Tests any two rows once, with Holm's correction for all of `pairs`."""
-        strata = [pair.strata for pair in pairs]
-        p_values = list(map(significance.p_value, strata))
-        corrected = significance.correct(p_values, strata)
-        return [
-            RankTest(p, adjusted, verdict_of(pair, adjusted), seeds_needed)
-            for pair, p, (adjusted, seeds_needed) in zip(pairs, p_values, corrected, strict=True)
-        ]
-
-    def lead_interval(self, ranking: Ranking, pair: Pair, level: float) -> Interval | None:
-        """Returns the confidence interval of the first row's lead."""
-        return ranking.lead_interval(pair, level)
-
-
-def verdict_of(pair: Pair, p_adjusted: float) -> Verdict:
-    if p_adjusted > LEVEL:
-        return "not distinguishable"
-    return "better" if pair.probability > 0.5 else "worse"
-
-
-def judge(rankings: Sequence[Ranking], design: Design, baseline: Selection) -> list[Table[Row]]:
-    """Gives each ranking its verdicts and its answer.
-
-    The leader is picked after looking, so any pair of rows could have been the one that is reported. Its
-    leads are therefore corrected for every pair in the report. A pair that has a verdict keeps it.
-    """
-    baseline_pairs = [pair for ranking in rankings for pair in ranking.baseline_pairs()]
-    all_pairs = [pair for ranking in rankings for pair in ranking.all_pairs()]
-    baseline_tests = dict(zip(baseline_pairs, design.test_baselines(baseline_pairs), strict=True))
-    pair_tests = dict(zip(all_pairs, design.test_all_pairs(all_pairs), strict=True))
+def judge(rankings: Sequence[Ranking], family: Family, baseline: Selection) -> list[Table[Row]]:
+    """Gives each ranking its verdicts and its answer."""
     tables = []
     for ranking in rankings:
         pairs, ranked = ranking.baseline_pairs(), ranking.ranked()
-        # The intervals share the level equally, so that all of a table's hold together.
-        intervals = {pair: design.lead_interval(ranking, pair, LEVEL / len(pairs)) for pair in pairs}
-        versus = {pair: _versus(pair, baseline_tests[pair], intervals[pair], baseline) for pair in pairs}
+        versus = {pair: _versus(family.tests[pair], ranking, baseline) for pair in pairs}
         rows = [
             Row(
                 label=row.label,
@@ -77,22 +43,30 @@ def judge(rankings: Sequence[Ranking], design: Design, baseline: Selection) -> l
             for row in ranking.rows
         ]
         leader, *rest = ranked
-        leads = [_lead(Pair(leader, other), ranking, design, versus, pair_tests) for other in rest]
+        leads = [_lead(Pair(leader, other), ranking, family) for other in rest]
         is_best = bool(leads) and all(lead.established for lead in leads)
         tables.append(Table(rows, Answer(leader.label, is_best, leads)))
     return tables
 
 
-def _versus(pair: Pair, test: RankTest, interval: Interval | None, baseline: Selection) -> Versus:
+def _versus(test: PairTest, ranking: Ranking, baseline: Selection) -> Versus:
+    pair, look = test.pair, test.look
     runs, baseline_runs = pair.row.runs, pair.other.runs
-    margin, interval = _margin(pair, interval)
+    improvement = significance.improvement_interval(pair.strata, test.level)
     return Versus(
-        **vars(test),
+        p_value=look.test.p_value,
+        p_adjusted=test.p_adjusted,
+        verdict=test.verdict,
+        seeds_needed=test.seeds_needed,
+        stop=look.stop,
+        look=look.number,
+        level=test.level,
+        tally=tally(test),
         baseline=pair.other.label,
-        margin=margin,
-        margin_interval=interval,
+        margin=_margin(pair),
+        margin_interval=margin_interval(test, ranking),
         probability=pair.probability,
-        probability_interval=significance.improvement_interval(pair.strata),
+        probability_interval=_agreeing(improvement, test.verdict, even=0.5),
         also_differs=_confounders(pair, baseline),
         unequal_resources=resources.unequal_resources(pair.groups),
         finished_early=resources.early_ends(runs).total(),
@@ -103,31 +77,56 @@ def _versus(pair: Pair, test: RankTest, interval: Interval | None, baseline: Sel
     )
 
 
-def _margin(pair: Pair, interval: Interval | None) -> tuple[float | None, Interval | None]:
-    """Returns the first row's lead, and the interval widened to hold it."""
-    margin = finite(rounded(pair.row.score) - rounded(pair.other.score))
-    if margin is None or interval is None or not all(map(math.isfinite, interval)):
-        return margin, None
-    # The interval comes from ranks or resampling, so on rare data it misses the margin.
-    return margin, (min(interval[0], margin), max(interval[1], margin))
-
-
-def _lead(
-    pair: Pair, ranking: Ranking, design: Design, versus: dict[Pair, Versus], tests: dict[Pair, RankTest]
-) -> Lead:
+def _lead(pair: Pair, ranking: Ranking, family: Family) -> Lead:
     """Describes the leader, which is `pair.row`, against another row."""
-    over, reverse = pair.other.label, Pair(pair.other, pair.row)
-    if own := versus.get(pair):
-        return Lead(over, own.margin, own.margin_interval, own.verdict == "better", own.seeds_needed)
-    if theirs := versus.get(reverse):
-        ends = theirs.margin_interval
-        margin, interval = _margin(pair, ends and (0.0 - ends[1], 0.0 - ends[0]))  # Never minus zero.
-        return Lead(over, margin, interval, theirs.verdict == "worse", theirs.seeds_needed)
-    if test := tests.get(pair) or tests.get(reverse):
-        level = LEVEL / len(ranking.all_pairs())
-        margin, interval = _margin(pair, design.lead_interval(ranking, pair, level))
-        return Lead(over, margin, interval, verdict_of(pair, test.p_adjusted) == "better", test.seeds_needed)
-    return Lead(over, finite(pair.row.score - pair.other.score))
+    if (test := family.get(pair)) is None:
+        return Lead(pair.other.label, _margin(pair))
+    interval, established = margin_interval(test, ranking), test.verdict == "better"
+    return Lead(pair.other.label, _margin(pair), interval, established, test.seeds_needed, tally(test))
+
+
+def _margin(pair: Pair) -> float | None:
+    return finite(rounded(pair.row.score) - rounded(pair.other.score))
+
+
+def margin_interval(test: PairTest, ranking: Ranking) -> Interval | None:
+    """Returns the sizes of lead that the test does not reject, widened to hold the margin."""
+    margin, tested = _margin(test.pair), test.look.tested
+    if margin is None or tested is None:
+        return None
+    strata = list(zip(*(ranking.scores(row.groups) for row in tested), strict=True))
+    if (interval := significance.shift_interval(strata, test.level)) is None:
+        return None
+    # The interval comes from ranks, so on rare data it misses the margin.
+    return _agreeing((min(interval[0], margin), max(interval[1], margin)), test.verdict, even=0.0)
+
+
+def _agreeing(interval: Interval, verdict: Verdict, even: float) -> Interval:
+    """Moves an end to the value of an even match, where ties would have it contradict the verdict."""
+    low, high = interval
+    if verdict == "not distinguishable":
+        return min(low, even), max(high, even)
+    bound = max if verdict == "better" else min
+    return bound(low, even), bound(high, even)
+
+
+def tally(test: PairTest) -> Tally | None:
+    """Counts the problems won and lost, and tests whether the verdict reaches beyond them."""
+    strata = test.pair.strata
+    if len(strata) == 1:
+        return None
+    leads = np.array([significance.probability_of_improvement([stratum]) - 0.5 for stratum in strata])
+    # The suite's own problems have no part in this claim, so it takes their weight too.
+    level = test.look.level * min(1, test.share * (1 + PROBLEMS_WEIGHT))
+    agrees = test.verdict == ("better" if leads.sum() > 0 else "worse")
+    needed = next(count for count in itertools.count(1) if 2 / 2**count <= level)
+    return Tally(
+        wins=int(np.sum(leads > 0)),
+        losses=int(np.sum(leads < 0)),
+        ties=int(np.sum(leads == 0)),
+        general=agrees and significance.sign_flip_p_value(leads) <= level,
+        problems_needed=needed if len(leads) < needed else None,
+    )
 
 
 def _confounders(pair: Pair, baseline: Selection) -> list[str]:

@@ -8,9 +8,13 @@ import numpy as np
 from autoresearch_bench.analysis.compare.report import StopState, Verdict
 from autoresearch_bench.analysis.stored_settings import stored_settings
 from autoresearch_bench.core import fitness_of, grouped
-from autoresearch_bench.stats import Array, Stratum, sequential
+from autoresearch_bench.stats import Array, Stratum, sequential, significance
 from autoresearch_bench.store import Loaded, PlannedComparison, RunResult, StoppingRule, UnstartedRun, row_of
 
+_TESTS: dict[str, sequential.RankTestFunction] = {
+    "permutation": significance.permutation_p_value,
+    "studentised": significance.p_value,
+}
 _UNTESTED = sequential.WorstCaseTest("worse", 1.0, 1.0)
 
 
@@ -44,12 +48,15 @@ class Study:
         pairs = zip(comparison.challengers, comparison.baselines, strict=True)
         return [(self.fitness[one][:seeds], self.fitness[other][:seeds]) for one, other in pairs]
 
+    def test(self, comparison: PlannedComparison, seeds: int) -> sequential.WorstCaseTest:
+        return sequential.worst_case_test(self.strata(comparison, seeds), _TESTS[self.rule.test])
+
     def failed_runs(self, comparison: PlannedComparison, seeds: int) -> int:
         return int(np.isnan(self.strata(comparison, seeds)).sum())
 
     def common_seeds(self, comparison: PlannedComparison) -> int:
         """Returns the number of seeds at the last wave that all the comparison's rows have completed."""
-        return min(len(self.fitness[row]) for row in (*comparison.challengers, *comparison.baselines))
+        return min(len(self.fitness[row]) for row in comparison.rows)
 
     def is_due(self, run_name: str, seed: int) -> bool:
         """Tells whether a comparison has used this run, or has it in its next wave."""
@@ -65,7 +72,7 @@ class Study:
 
     def _analyses_of(self, run_name: str) -> list[InterimAnalysis]:
         row = row_of(run_name)
-        return [each for pair, each in self.analyses.items() if row in (*pair.challengers, *pair.baselines)]
+        return [each for pair, each in self.analyses.items() if row in pair.rows]
 
     def _analyse(self, comparison: PlannedComparison) -> InterimAnalysis:
         """Makes each look in turn, until one stops the comparison or its wave is not complete."""
@@ -73,7 +80,7 @@ class Study:
         for seeds, efficacy, futility in rule.stages:
             if seeds > self.common_seeds(comparison):
                 break
-            test = sequential.worst_case_test(self.strata(comparison, seeds))
+            test = self.test(comparison, seeds)
             if test.p_value <= efficacy:
                 return InterimAnalysis("decided", seeds, test)
             if seeds == rule.looks[-1]:

@@ -65,7 +65,7 @@ def _plan_problem(table: ProblemTable, margin: float, comparisons: int) -> Probl
     rows, strategies = table.rows, max(2, len(table.rows))
 
     def size(deviation: float) -> StudySize:
-        seeds = estimates.sample_size(margin / deviation, comparisons)
+        seeds = estimates.sample_size([margin / deviation], 1 / comparisons)
         means = np.array([[row.calls, row.tokens, row.usd] for row in rows], dtype=float).mean(axis=0)
         return StudySize(deviation, seeds, seeds * strategies, *map(finite, seeds * strategies * means))
 

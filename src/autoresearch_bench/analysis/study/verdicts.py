@@ -1,66 +1,37 @@
 """Judges a report by the stopping rule that its sweep recorded, or says why that rule does not hold."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import replace
 
 from autoresearch_bench.analysis.compare.grouping import ProblemGroups
-from autoresearch_bench.analysis.compare.ranking import Contender, Pair, Ranking
-from autoresearch_bench.analysis.compare.report import ExcludedRun, RankTest, RuleSummary, Stop, StudySummary
+from autoresearch_bench.analysis.compare.looks import Look, latest_look
+from autoresearch_bench.analysis.compare.ranking import Contender, Pair
+from autoresearch_bench.analysis.compare.report import ExcludedRun, RuleSummary, Stop, StudySummary
 from autoresearch_bench.analysis.compare.selection import Selection
-from autoresearch_bench.analysis.compare.truncation import budget_of, default_score_kind
-from autoresearch_bench.analysis.compare.verdicts import Design, verdict_of
+from autoresearch_bench.analysis.compare.truncation import TruncatedRun, budget_of, default_score_kind
 from autoresearch_bench.analysis.stored_settings import stored_settings
 from autoresearch_bench.analysis.study.design import planned_comparison
-from autoresearch_bench.analysis.study.interim import InterimAnalysis, Study, skipped_by_early_stop
-from autoresearch_bench.stats import Interval, sequential
-from autoresearch_bench.store import Loaded, row_of
+from autoresearch_bench.analysis.study.interim import Study, skipped_by_early_stop
+from autoresearch_bench.store import Loaded, StoppingRule, row_of
 
 
-@dataclass(frozen=True)
-class SequentialDesign(Design):
-    """A group-sequential design, whose tests and intervals hold at whichever wave the rows stopped.
+def look_at(pair: Pair, in_force: Mapping[str, Study], rules: Mapping[str, StoppingRule]) -> Look:
+    """Returns the pair's latest look: a wave, if all its runs are of one sweep whose rule is in force.
 
-    Each is made at one look, on as many seeds of both rows, and at that look's level. The levels bound the
-    chance of an error at any of the looks, so it does not matter what chose the look.
+    A wave's test takes as many seeds of both rows. It is the one at which the rule stopped the pair, or
+    else the last that both have ended. Each wave has its own level, so it does not matter what chose it.
     """
-
-    study: Study
-
-    def test_baselines(self, pairs: Sequence[Pair]) -> list[RankTest]:
-        """Reports the rule's own analysis of each pair."""
-        rule, tests = self.study.rule, []
-        for comparison in map(planned_comparison, pairs):
-            # While some rows have no complete wave, a report may pair rows that the rule does not.
-            analysis = self.study.analyses.get(comparison, InterimAnalysis())
-            p, seeds = analysis.test.p_value, analysis.seeds
-            adjusted = sequential.adjusted_p_value(p, seeds, rule.looks, len(rule.comparisons))
-            stop = Stop(analysis.state, seeds, self.study.failed_runs(comparison, seeds))
-            tests.append(RankTest(p, adjusted, analysis.verdict, stop=stop))
-        return tests
-
-    def test_all_pairs(self, pairs: Sequence[Pair]) -> list[RankTest]:
-        """Tests each pair at the last look that both rows have reached."""
-        tests = []
-        for pair in pairs:
-            comparison = planned_comparison(pair)
-            seeds = self.study.common_seeds(comparison)
-            test = sequential.worst_case_test(self.study.strata(comparison, seeds))
-            # The answer takes the side from all the seeds that the rows have, so the two must agree.
-            agrees = (test.side == "better") == (pair.probability > 0.5)
-            adjusted = sequential.adjusted_p_value(test.p_value, seeds, self.study.rule.looks, len(pairs))
-            adjusted = adjusted if agrees else 1.0
-            tests.append(RankTest(test.p_value, adjusted, verdict_of(pair, adjusted)))
-        return tests
-
-    def lead_interval(self, ranking: Ranking, pair: Pair, level: float) -> Interval | None:
-        """Returns a repeated confidence interval: that of one look, at the level that the look has."""
-        comparison, looks = planned_comparison(pair), self.study.rule.looks
-        analysis = self.study.analyses.get(comparison)
-        seeds = analysis.seeds if analysis else self.study.common_seeds(comparison)
-        if self.study.failed_runs(comparison, seeds):
-            return None
-        at_look = Pair(_first_seeds(pair.row, seeds), _first_seeds(pair.other, seeds))
-        return ranking.lead_interval(at_look, sequential.efficacy_bounds(looks, level)[looks.index(seeds)])
+    sweep_id, *others = {run.result.sweep_id for row in pair for run in row.runs}
+    if others or (study := in_force.get(sweep_id)) is None:
+        return latest_look(pair, rules)
+    rule, comparison = study.rule, planned_comparison(pair)
+    analysis = study.analyses.get(comparison)
+    seeds = analysis.seeds if analysis else study.common_seeds(comparison)
+    wave, failed = rule.looks.index(seeds), study.failed_runs(comparison, seeds)
+    tested = None if failed else Pair(*(_with_seeds(row, rule.seeds[:seeds]) for row in pair))
+    test = analysis.test if analysis else study.test(comparison, seeds)
+    stop = Stop(analysis.state, seeds, failed) if analysis else None
+    return Look(wave + 1, rule.level(wave), test, tested, rule=rule, stop=stop)
 
 
 def check_study(
@@ -69,51 +40,59 @@ def check_study(
     problems: list[ProblemGroups],
     baseline: Selection,
     where: Selection,
-) -> tuple[StudySummary | None, Study | None]:
-    """Finds the report's sweep that stops early, and checks that its rule was made for this report.
+) -> tuple[StudySummary | None, dict[str, Study]]:
+    """Finds the report's sweeps that stop early, and checks that each one's rule was made for this report.
 
-    Returns its summary, if there is such a sweep, and the study, if its rule holds.
+    Returns the summary of one, a void one first, and by sweep the studies whose rule is in force.
     """
     results = (run.result for problem in problems for run in problem.runs)
-    example = next((run for run in results if stored_settings(run).study.stop_early), None)
-    if example is None:
-        return None, None
-    sweep_id = example.sweep_id
-    if (study := studies.get(sweep_id)) is None:
-        return StudySummary(example.sweep, ["leaving out its sweep.json"], 0, None), None
-    rule = study.rule
-    voided_by = ["another --baseline"] if str(baseline) != rule.baseline else []
-    if not all(where.matches(run) for run in loaded.runs if run.sweep_id == sweep_id):
-        voided_by.append("--where")
-    voided_by += dict.fromkeys(_deviations(problems, sweep_id))
-    skipped = sum(skipped_by_early_stop(run, {sweep_id: study}) for run in loaded.unstarted)
-    if voided_by:
-        return StudySummary(example.sweep, voided_by, skipped, None), None
-    runs, comparisons = len(rule.rows) * len(rule.seeds), len(rule.comparisons)
-    n_open = sum(analysis.state == "open" for analysis in study.analyses.values())
-    summary = RuleSummary(runs, comparisons, n_open, rule.looks, rule.efficacy_bounds, rule.futility_bounds)
-    return StudySummary(example.sweep, [], skipped, summary), study
+    names = {run.sweep_id: run.sweep for run in results if stored_settings(run).study.stop_early}
+    summaries, in_force = [], {}
+    for sweep_id, name in names.items():
+        if (study := studies.get(sweep_id)) is None:
+            summaries.append(StudySummary(name, ["leaving out its sweep.json"], 0, None))
+            continue
+        voided_by = ["another --baseline"] if str(baseline) != study.rule.baseline else []
+        if not all(where.matches(run) for run in loaded.runs if run.sweep_id == sweep_id):
+            voided_by.append("--where")
+        voided_by += dict.fromkeys(_deviations(problems, sweep_id, study.rule))
+        skipped = sum(skipped_by_early_stop(run, {sweep_id: study}) for run in loaded.unstarted)
+        summaries.append(StudySummary(name, voided_by, skipped, None if voided_by else _summary(study)))
+        if not voided_by:
+            in_force[sweep_id] = study
+    return min(summaries, key=lambda summary: not summary.voided_by, default=None), in_force
 
 
-def drop_unfinished_waves(study: Study, problems: list[ProblemGroups]) -> list[ExcludedRun]:
+def drop_unfinished_waves(studies: Mapping[str, Study], problems: list[ProblemGroups]) -> list[ExcludedRun]:
     """Removes the runs of waves that have not ended, in place. Those that end first are no fair sample."""
+
+    def counts(run: TruncatedRun) -> bool:
+        study, row = studies.get(run.result.sweep_id), row_of(run.result.name)
+        return study is None or run.result.seed in study.rule.seeds[: len(study.fitness[row])]
+
     dropped = []
     for problem in problems:
         for group in problem.groups:
-            seeds = study.rule.seeds[: len(study.fitness[row_of(group.runs[0].result.name)])]
-            dropped += [run.name for run in group.runs if run.result.seed not in seeds]
-            group.runs = [run for run in group.runs if run.result.seed in seeds]
+            dropped += [run.name for run in group.runs if not counts(run)]
+            group.runs = list(filter(counts, group.runs))
         problem.missing += [group.label for group in problem.groups if not group.runs]
         problem.groups = [group for group in problem.groups if group.runs]
     return [ExcludedRun(name, "unfinished wave", "It counts once its wave has ended.") for name in dropped]
 
 
-def _deviations(problems: list[ProblemGroups], sweep_id: str) -> Iterator[str]:
+def _summary(study: Study) -> RuleSummary:
+    rule, n_open = study.rule, sum(analysis.state == "open" for analysis in study.analyses.values())
+    runs, comparisons = len(rule.rows) * len(rule.seeds), len(rule.comparisons)
+    return RuleSummary(runs, comparisons, n_open, rule.looks, rule.efficacy_bounds, rule.futility_bounds)
+
+
+def _deviations(problems: list[ProblemGroups], sweep_id: str, rule: StoppingRule) -> Iterator[str]:
     """Names each way in which a compared run is not as the sweep's rule judged it."""
     for problem in problems:
         for run in problem.runs:
             if run.result.sweep_id != sweep_id:
-                yield "adding runs of another sweep"
+                if not rule.level_left:
+                    yield "adding runs of another sweep"
                 continue
             if problem.at.limits != budget_of(run.result).limits:
                 yield "another --at"
@@ -121,5 +100,6 @@ def _deviations(problems: list[ProblemGroups], sweep_id: str) -> Iterator[str]:
                 yield "another --score"
 
 
-def _first_seeds(row: Contender, seeds: int) -> Contender:
-    return replace(row, groups=[replace(group, runs=group.runs[:seeds]) for group in row.groups])
+def _with_seeds(row: Contender, seeds: Collection[int]) -> Contender:
+    groups = [replace(it, runs=[run for run in it.runs if run.result.seed in seeds]) for it in row.groups]
+    return replace(row, groups=groups)

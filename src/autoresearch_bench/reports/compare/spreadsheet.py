@@ -11,12 +11,13 @@ from autoresearch_bench.reports.wording.stopping import void_text
 
 COLUMNS = (
     *("kind", "problem", "model", "label", "sampler", "mode", "maximize", "at_calls", "at_tokens", "at_usd"),
-    *("seeds", "unscored", "mean", "mean_low", "mean_high", "median", "median_low", "median_high", "best"),
+    *("seeds", "unscored", "mean", "median", "median_low", "median_high", "best"),
     *("gain", "valid_rate", "calls", "tokens", "usd", "iqm", "iqm_low", "iqm_high", "matching_samples"),
     *("baseline", "probability", "probability_low", "probability_high", "p_value", "p_adjusted"),
     *("verdict", "seeds_needed", "note", "at_evaluations", "at_cpu_s", "evaluations", "cpu_s"),
     *("rank", "margin", "margin_low", "margin_high", "score", "search_median", "test_median", "gap"),
-    *("budget_share", "finished_early", "stop", "stop_seeds"),
+    *("budget_share", "finished_early", "stop", "stop_seeds", "look", "level"),
+    *("wins", "losses", "ties", "general"),
 )
 """A field of a row or of its `Versus` fills the column of the same name."""
 
@@ -57,7 +58,7 @@ def _table_lines(table: AnyTable, shared: Cells) -> Iterator[Cells]:
             yield cells
         for versus in row.versus:
             stop = {"stop": versus.stop.state, "stop_seeds": versus.stop.seeds} if versus.stop else {}
-            yield {**cells, **_fields(versus), **stop}
+            yield {**cells, **_fields(versus), **stop, **(vars(versus.tally) if versus.tally else {})}
 
 
 def _fields(record: Row | Versus) -> Cells:

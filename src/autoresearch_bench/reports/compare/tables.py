@@ -15,7 +15,7 @@ EMPTY = "-"
 MEANINGS = {
     "lead over baseline": "how much better the row is, in the figure that ranks the rows",
     "P(improve)": "the chance that one of its runs beats one of the baseline's",
-    "p": "the permutation test's p-value, after the correction",
+    "p": "the rank test's p-value, corrected for the other comparisons and the looks",
     "over initial": "how much better the mean is than the initial program",
     "search": "the median of the search's own scores",
     "test": "the median score on the held-out test",
@@ -86,7 +86,7 @@ def _problem_lines(table: ProblemTable) -> Iterator[Line]:
                 "gap": Cell(signed(row.gap, show)),
                 **verdict,
                 "seeds": Cell(str(row.seeds)),
-                "mean": _estimate(row.mean, row.mean_interval, show),
+                "mean": Cell(show(row.mean)),
                 "best": Cell(show(row.best)),
                 "over initial": Cell(signed(row.gain, show)),
                 "valid": Cell(percent(row.valid_rate)),

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from autoresearch_bench.analysis.compare import AnyTable, Lead, ProblemTable, Report, SuiteTable
+from autoresearch_bench.analysis.compare import AnyTable, Lead, ProblemTable, Report, SuiteTable, Tally
 from autoresearch_bench.core import counted
 from autoresearch_bench.reports.wording.numbers import SCORE_NAMES, Format, score_format
 from autoresearch_bench.reports.wording.stopping import stopping_cautions
@@ -31,7 +31,9 @@ def _caveats(table: AnyTable) -> Iterator[str]:
 
 def _sentences(table: AnyTable, report: Report) -> Iterator[str]:
     leader, leads = table.ranked[0], table.answer.leads
-    place = f"Across {len(table.problems)} problems" if isinstance(table, SuiteTable) else f"On {table.title}"
+    place = (
+        f"On these {len(table.problems)} problems" if isinstance(table, SuiteTable) else f"On {table.title}"
+    )
     if len({problem.model for problem in report.problems}) > 1:
         place += f" with {table.model}"
     if isinstance(table, ProblemTable) and table.ranked[0].median is None:
@@ -54,6 +56,8 @@ def _sentences(table: AnyTable, report: Report) -> Iterator[str]:
         whose = f"The lead of {leader.label}" if tied and lead is detailed[0] else "Its lead"
         over = f"the baseline, {lead.over}," if lead.over in baselines else lead.over
         yield _lead_sentence(f"{whose} over {over}", lead, score_format(table))
+        if lead.tally:
+            yield _tally_sentence(lead.tally)
     yield from _other_leads([lead for lead in leads if lead not in detailed])
     if table.answer.is_best:
         yield f"So {leader.label} is the best of these {len(table.rows)}."
@@ -61,6 +65,8 @@ def _sentences(table: AnyTable, report: Report) -> Iterator[str]:
         yield "So no strategy is established as the best."
     else:
         yield "So nothing is established about which is best."
+    if detailed and (tally := detailed[0].tally):
+        yield _generality_sentence(detailed[0], tally)
 
 
 def _leading_score(table: AnyTable) -> tuple[str, str]:
@@ -101,9 +107,22 @@ def _lead_sentence(subject: str, lead: Lead, show: Format) -> str:
     low, high = interval
     least = f"a {'deficit' if low < 0 else 'lead'} of {show(abs(low))}" if low else "no lead"
     allowed = f"the data allow anything from {least} to a lead of {show(high)}"
-    # The interval allows for this table's comparisons, and the verdict for the whole report's.
-    why = " after the correction for the whole report" if low > 0 else ""
-    return f"{stated}, and is not established{why}: {allowed}.{advice}"
+    return f"{stated}, and is not established: {allowed}.{advice}"
+
+
+def _tally_sentence(tally: Tally) -> str:
+    ties = f", with {counted(tally.ties, 'tie')}" if tally.ties else ""
+    return f"It wins {tally.wins} of the problems and loses {tally.losses}{ties}."
+
+
+def _generality_sentence(lead: Lead, tally: Tally) -> str:
+    """Says whether the lead reaches beyond the problems that were run."""
+    if lead.established and tally.general:
+        return f"The lead over {lead.over} also supports a general claim, for other problems like these."
+    refusal = "This supports no general claim about other problems"
+    if tally.problems_needed:
+        return f"{refusal}: that takes at least {tally.problems_needed} problems."
+    return f"{refusal}: the lead over {lead.over} varies too much." if lead.established else f"{refusal}."
 
 
 def _other_leads(leads: list[Lead]) -> Iterator[str]:

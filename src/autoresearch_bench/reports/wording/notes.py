@@ -164,7 +164,7 @@ def method_text(report: Report) -> str:
     text = f"Scores are {score}; tokens and dollars are means per run; intervals are 95%."
     if report.comparisons:
         text += (
-            " The lead is over the baseline, and its interval allows for the other rows. P(improve) is "
+            " The lead is over the baseline, and its interval is at its verdict's level. P(improve) is "
             f"the chance that a run beats one of the baseline's. {rank_test_text(report)}"
         )
     if report.comparisons and report.study and report.rule:
@@ -177,16 +177,19 @@ def method_text(report: Report) -> str:
 
 def rank_test_text(report: Report) -> str:
     """Names the test behind the verdicts, and its correction."""
-    test = f"Verdicts come from a permutation test on ranks at {report.level:.0%}"
-    if report.rule is None:
-        return f"{test}, with Holm's correction for {counted(report.comparisons, 'comparison')}."
-    *early, last = report.rule.looks
-    return (
-        f"{test}, under a stopping rule fixed at launch: O'Brien and Fleming's bounds at "
-        f"{', '.join(map(str, early))} and {last} seeds, with Bonferroni's correction for "
-        f"{counted(report.rule.comparisons, 'comparison')}. The p-value and the lead's interval allow for "
-        "the stopping, and the other intervals do not."
+    test = (
+        f"Verdicts come from a rank test at {report.level:.0%} for the whole report, with Holm's correction "
+        "for every pair of rows"
     )
+    if report.rule:
+        looks = ", ".join(map(str, report.rule.looks))
+        return (
+            f"{test} and a stopping rule with looks at {looks} seeds. The p-value and the intervals of the "
+            "lead and of P(improve) allow for the stopping, and the other intervals do not."
+        )
+    tables: list[ProblemTable | SuiteTable] = [*report.problems, *report.across_problems]
+    look = max((versus.look for table in tables for row in table.rows for versus in row.versus), default=1)
+    return f"{test}. The level is spent over the launches that add to a study, and this is look {look}."
 
 
 def _spend_notes(row: ProblemRow, table: ProblemTable) -> Iterator[str]:

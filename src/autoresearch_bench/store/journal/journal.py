@@ -36,6 +36,10 @@ class Journal:
         self.path = directory / JOURNAL
         self.header: records.Header | None = None
         self.launches: list[records.Launch] = []
+        self.spans: list[records.Span] = []
+        """One for the first launch, and for each that changed the budget."""
+        self._is_resumed = False
+        """Whether the latest launch kept the budget, and so has no span."""
         self.end: records.End | None = None
         """How the latest launch ended; None while it runs, and after a kill."""
         self.reevaluations: dict[tuple[records.Purpose, int], records.Reevaluation] = {}
@@ -182,6 +186,7 @@ class Journal:
         line = _Line(self._size, length, self._format_version)
         self._size += length
         self._line_count += 1
+        self._apply_to_spans(record)
         match record:
             case records.Call() | records.EvaluationRecord():
                 self._apply_to_trial(record, line)
@@ -205,6 +210,14 @@ class Journal:
                 self.command_cpu[record.index] = self.command_cpu.get(record.index, 0) + record.cpu_s
             case records.CommandEnd():
                 self.command_end = record
+
+    def _apply_to_spans(self, record: records.Record) -> None:
+        if isinstance(record, records.Launch):
+            self._is_resumed = self.launch is not None and _limits(self.launch) == _limits(record)
+            if not self._is_resumed:
+                self.spans.append(records.Span(record.at, record.at))
+        elif self.spans and not self._is_resumed and (at := getattr(record, "at", None)):
+            self.spans[-1] = records.Span(self.spans[-1].start, at)
 
     def _apply_to_trial(self, record: records.Call | records.EvaluationRecord, line: _Line) -> None:
         # An earlier outcome at this index belongs to a reply or a program whose line was deleted.
@@ -242,3 +255,7 @@ class Journal:
 def _load(fields: dict[str, Any], format_version: int) -> records.Record:
     fields = migrate("journal", fields, format_version)
     return load_record(records.RECORD_TYPES[fields["type"]], fields)
+
+
+def _limits(launch: records.Launch) -> dict[str, float]:
+    return {unit: limit for unit, limit in launch.config.get("budget", {}).items() if limit is not None}

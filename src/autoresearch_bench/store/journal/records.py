@@ -53,6 +53,14 @@ class Start:
 
 
 @dataclass(frozen=True)
+class Span:
+    """The time from the launch that gave a run one of its budgets to that launch's last record."""
+
+    start: float
+    end: float
+
+
+@dataclass(frozen=True)
 class Header(Record, line_type="run"):
     """Identifies the run and its problem. It is the first line, and is written once."""
 

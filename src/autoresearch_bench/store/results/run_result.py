@@ -11,7 +11,7 @@ from autoresearch_bench.core import INITIAL, Outcome, Status, revisions
 from autoresearch_bench.store.files import load_record
 from autoresearch_bench.store.journal.journal import Journal
 from autoresearch_bench.store.journal.ledger import Budget, Ledger, Step
-from autoresearch_bench.store.journal.records import Start
+from autoresearch_bench.store.journal.records import Span, Start
 from autoresearch_bench.store.results.result_file import ResultBuilder
 
 
@@ -52,7 +52,7 @@ class FrameworkResult:
 
 @dataclass(frozen=True)
 class RunResult:
-    """A run's result. Its fields are those of `result.json`, but for `path`, `programs` and `foreign`."""
+    """A run's result. Its fields are those of `result.json`, but for `path` and the last three."""
 
     run_id: str
     name: str
@@ -110,6 +110,8 @@ class RunResult:
     """What each model's server reported of its weights. Several, if that changed between launches."""
     programs: dict[int, str] = field(default_factory=dict)
     """The code of each program that was once the best, and of its ancestors, by index."""
+    spans: list[Span] = field(default_factory=list)
+    """When it was first launched, and launched with another budget. Only a journal has them."""
     foreign: bool = False
     """Whether another tool wrote it. Then it has no hashes, parents or sweep of its own."""
 
@@ -159,6 +161,7 @@ class RunFollower:
         for _ in self._builder.read():
             pass
         run = to_result(self._builder.summary(), self._builder.steps, self.journal.directory)
+        run = replace(run, spans=list(self.journal.spans))
         return run.with_programs(self._code) if with_programs else run
 
     def _code(self, index: int) -> str | None:
