@@ -8,6 +8,7 @@ from .evaluators import (
     Evaluator,
     EvaluatorFormat,
     FunctionCall,
+    Isolation,
     Limits,
     OpenEvolveFormat,
     OutputFormat,

@@ -13,6 +13,9 @@ from typing import Any, Literal
 from autoresearch_bench.core.hashing import digest
 from autoresearch_bench.core.languages import PROGRAM_STEM, PYTHON
 
+Isolation = Literal["apart", "shared"]
+"""Whether an evaluator or harness that calls the program reaches it in another process, or in its own."""
+
 
 @dataclass(frozen=True)
 class FunctionCall:
@@ -103,6 +106,7 @@ class Evaluator:
     """A shell command that builds the program."""
     candidate_files: tuple[str, ...] = ()
     """Those of `files` that are copied beside the program."""
+    isolation: Isolation = "apart"
 
     @property
     def file(self) -> str:

@@ -75,6 +75,8 @@ class Evaluation:
     """Whether a busy machine puts the result in doubt: in every try, a timed program lacked its cores."""
     printed: str | None = None
     """The end of what the program printed. It is for the user, and reaches no sampler or prompt."""
+    raised_calls: int = 0
+    """The calls in which the program raised or was interrupted, and its evaluator went on."""
 
 
 @dataclass(frozen=True)

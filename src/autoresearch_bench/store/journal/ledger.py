@@ -62,6 +62,7 @@ class Step:
     cpu_s: float | None = None
     error: str | None = None
     starved: bool = False
+    raised_calls: int = 0
     finish_reason: str | None = None
     asked_max_tokens: int | None = None
     """The limit that a framework's request asked for, if that was above the run's."""

@@ -75,7 +75,7 @@ class TrialReader:
         return Step(
             step=trial.index,
             **pick(trial, "kind", "parents", "at"),
-            **pick(evaluation, "outcome", "score", "metrics", "error", "starved"),
+            **pick(evaluation, "outcome", "score", "metrics", "error", "starved", "raised_calls"),
             model=call.model if call else None,
             finish_reason=call.reply.finish_reason if call else None,
             asked_max_tokens=call.asked_max_tokens if call else None,

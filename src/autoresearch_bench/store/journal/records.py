@@ -13,6 +13,7 @@ from typing import Any, ClassVar, Literal
 from autoresearch_bench.core import (
     DEFAULT_MODEL,
     Evaluation,
+    Isolation,
     Kind,
     Message,
     Mode,
@@ -87,6 +88,7 @@ class Header(Record, line_type="run"):
     """All the parameters of the held-out test, if the problem has one."""
     suffix: str = ".py"
     """The file suffix of its programs, which gives their language."""
+    isolation: Isolation = "apart"
 
 
 @dataclass(frozen=True)

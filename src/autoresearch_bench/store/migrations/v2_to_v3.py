@@ -13,7 +13,9 @@ _URL = re.compile(r"\b\w+://\S+\?\S+")
 
 def journal_line(line: dict[str, Any]) -> dict[str, Any]:
     match line["type"]:
-        case "run" | "launch":
+        case "run":
+            return _without_url_keys(_with_isolation(_with_release(line)))
+        case "launch":
             return _without_url_keys(_with_release(line))
         case "end":
             return _without_url_keys(line)
@@ -21,7 +23,8 @@ def journal_line(line: dict[str, Any]) -> dict[str, Any]:
 
 
 def result(fields: dict[str, Any]) -> dict[str, Any]:
-    return {**_without_url_keys(fields), "package_versions": [_RELEASES[fields["format_version"]]]}
+    versions = [_RELEASES[fields["format_version"]]]
+    return {**_without_url_keys(_with_isolation(fields)), "package_versions": versions}
 
 
 def manifest(fields: dict[str, Any]) -> dict[str, Any]:
@@ -36,6 +39,7 @@ def index(fields: dict[str, Any]) -> dict[str, Any]:
 def _packed_problem(packed: dict[str, Any]) -> dict[str, Any]:
     stored = packed["definition"]["evaluator"]
     evaluator = {**stored, "format": _evaluator_format(stored)}  # Keys that have gone are not read.
+    evaluator["isolation"] = "apart" if stored["takes"] == "output" else "shared"
     definition = {**packed["definition"], "evaluator": evaluator}
     return {**packed, "definition": definition, "unhashed_files": stored["side_files"]}
 
@@ -55,6 +59,12 @@ def _evaluator_format(stored: dict[str, Any]) -> dict[str, Any]:
 
 def _with_release(fields: dict[str, Any]) -> dict[str, Any]:
     return {**fields, "package_version": _RELEASES[fields["format_version"]]}
+
+
+def _with_isolation(fields: dict[str, Any]) -> dict[str, Any]:
+    """Adds the run's isolation, which these releases recorded only as a caution."""
+    is_shared = any("could change its own score" in caution for caution in fields.get("cautions", ()))
+    return {**fields, "isolation": "shared" if is_shared else "apart"}
 
 
 def _without_url_keys(fields: dict[str, Any]) -> dict[str, Any]:

@@ -76,6 +76,7 @@ class ResultBuilder:
             "model": config["model"]["name"],
             "seed": config["seed"],
             "initial_score": initial.evaluation.score if initial else None,
+            "initial_raised_calls": initial.evaluation.raised_calls if initial else 0,
             "best_score": ledger.best_score,
             "best_step": None if ledger.best_score is None else ledger.best_step,
             "recheck": recheck and {"score": recheck.median(header.maximize), "scores": recheck.scores},

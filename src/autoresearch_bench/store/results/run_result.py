@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
-from autoresearch_bench.core import INITIAL, Outcome, Status, revisions
+from autoresearch_bench.core import INITIAL, Isolation, Outcome, Status, revisions
 from autoresearch_bench.store.files import load_record
 from autoresearch_bench.store.journal.journal import Journal
 from autoresearch_bench.store.journal.ledger import Budget, Ledger, Step
@@ -98,6 +98,9 @@ class RunResult:
     """Those that every evaluation had. None if none recorded them."""
     initial_program: str | None = None
     suffix: str = ".py"
+    isolation: Isolation | None = None
+    """None for another tool's result."""
+    initial_raised_calls: int = 0
     ended_by: str | None = None
     start: Start | None = None
     framework: FrameworkResult | None = None
@@ -117,6 +120,10 @@ class RunResult:
 
     def test_of(self, step: int | None) -> HeldOutResult | None:
         return next((test for test in self.tests if test.step == step), None)
+
+    def raised_calls(self, step: int | None) -> int:
+        """Returns the calls in which that trial's program raised and its evaluator went on."""
+        return self.initial_raised_calls if step is None or step == INITIAL else self.steps[step].raised_calls
 
     def new_ledger(self, budget: Budget | None = None) -> Ledger:
         """Returns an empty ledger for this run."""

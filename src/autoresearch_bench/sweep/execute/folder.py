@@ -78,6 +78,7 @@ class SweepFolder:
             cautions=list(problem.cautions),
             initial_program=problem.initial_program,
             suffix=problem.evaluator.suffix,
+            isolation=problem.evaluator.isolation,
             template=spec.template,
             hashes=spec.hashes,
             git_commit=self._commit,
