@@ -8,6 +8,7 @@ import tracemalloc
 import zipfile
 from contextlib import contextmanager
 from pathlib import Path
+from unittest.mock import patch
 
 import aiohttp
 import pytest
@@ -42,7 +43,8 @@ def full_disk():
     before = resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (100, before[1]))
     try:
-        yield
+        with patch("sys.dont_write_bytecode", True):  # Python would keep the files that were cut short.
+            yield
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, before)
 
@@ -111,7 +113,7 @@ def test_doubled_links_are_refused(tmp_path):
         (tmp_path / str(level)).mkdir()
         for name in "ab" if level else "":
             (tmp_path / str(level - 1) / name).symlink_to(tmp_path / str(level))
-    with pytest.raises(BenchError, match="limit of 1,000 times"):
+    with pytest.raises(BenchError, match="limit of 250 times"):
         list(FileTree(tmp_path / "0", "").files(tmp_path / "0/a"))
 
 

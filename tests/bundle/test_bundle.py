@@ -11,10 +11,10 @@ import pytest
 
 from autoresearch_bench import compare_runs
 from autoresearch_bench.bundle.index import PackedProblem
-from autoresearch_bench.bundle.redaction import Redactor
 from autoresearch_bench.cli.main import main
 from autoresearch_bench.config.settings import ProblemConfig, flatten
 from autoresearch_bench.problems.catalog import BUILT_IN, load_problem
+from autoresearch_bench.store.redaction import Redactor
 from tests.support.one_run import Engine
 from tests.support.scripted_server import ScriptedServer
 from tests.support.stored_runs import store_run

@@ -6,8 +6,8 @@ import zipfile
 
 import pytest
 
-from autoresearch_bench.bundle.redaction import Redactor
 from autoresearch_bench.cli.main import main
+from autoresearch_bench.store.redaction import Redactor
 from tests.engine.conftest import engine, server  # noqa: F401
 from tests.problems.folders import write
 from tests.support.scripted_server import Answer

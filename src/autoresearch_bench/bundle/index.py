@@ -13,6 +13,7 @@ from autoresearch_bench.store import (
     DAMAGE,
     FORMAT_VERSION,
     INDEX,
+    METHODS,
     PROBLEMS,
     SWEEPS,
     RunResult,
@@ -47,6 +48,8 @@ class Index(BaseModel):
     format_version: int = FORMAT_VERSION
     package_version: str = __version__
     problems: list[PackedProblem]
+    methods: dict[str, list[str]] = {}
+    """For each folder of the user's code, the `run_id`s of the runs that it made."""
     files: dict[str, str]
     """The SHA-256 of each, by its path in the bundle."""
 
@@ -61,7 +64,9 @@ class Bundle:
             self.index = Index.model_validate_json(json.dumps(migrate_file("index", fields, root / INDEX)))
         except DAMAGE as error:
             raise BenchError(f"{INDEX} is damaged ({describe_damage(error)}). Get another copy.") from None
-        paths = {it.relative_to(root): it for top in (SWEEPS, PROBLEMS) for it in (root / top).rglob("*")}
+        paths = {
+            it.relative_to(root): it for top in (SWEEPS, PROBLEMS, METHODS) for it in (root / top).rglob("*")
+        }
         self._files = {
             name.as_posix(): path
             for name, path in paths.items()

@@ -1,4 +1,4 @@
-"""Writes a bundle: the journals, the configs and the problems' files."""
+"""Writes a bundle: the journals, the configs, the problems' files and the user's methods."""
 
 import hashlib
 import itertools
@@ -14,14 +14,27 @@ from typing import BinaryIO
 import yaml
 
 from autoresearch_bench.bundle.index import Index, PackedProblem
-from autoresearch_bench.bundle.redaction import Redactor
 from autoresearch_bench.bundle.study import ProblemLoader, load_study
-from autoresearch_bench.core import BenchError, Problem, digest, grouped
+from autoresearch_bench.config import SamplerConfig
+from autoresearch_bench.core import BenchError, Problem, digest, grouped, sha256_of
 from autoresearch_bench.problems import granted_hash
-from autoresearch_bench.store import INDEX, JOURNAL, MANIFEST, PROBLEMS, SWEEPS, RunResult, to_json
+from autoresearch_bench.store import (
+    INDEX,
+    JOURNAL,
+    MANIFEST,
+    METHODS,
+    PROBLEMS,
+    SWEEPS,
+    Redactor,
+    RunResult,
+    method_path,
+    read_method,
+    to_json,
+)
 
 logger = logging.getLogger(__name__)
 
+_MAX_LISTED = 10
 _TOP = "study"
 """The one folder in the archive, so that unpacking it scatters nothing."""
 
@@ -48,18 +61,54 @@ class Packer:
         self._remaining: dict[str, str] = {}
         """Each private name that could not be taken out, and the first file that has it."""
 
-    def write(self, file: BinaryIO) -> None:
+    def write(self, file: BinaryIO, *, allow_private: bool = False) -> None:
+        """Raises `BenchError` if a private path or host cannot be taken out, unless that is allowed."""
         with zipfile.ZipFile(file, "w") as archive:
             for name, pieces in self._sweep_files():
                 self._add(archive, name, pieces)
             by_problem = grouped(self.runs, self._scoring_key)
             problems = [self._add_problem(archive, runs) for runs in by_problem.values()]
-            index = Index(problems=problems, files=self._hashes).model_dump(mode="json")
+            methods = self._add_methods(archive)
+            index = Index(problems=problems, methods=methods, files=self._hashes).model_dump(mode="json")
             self._add(archive, INDEX, [self._redactor.without_keys(json.dumps(index, indent=1)).encode()])
-        for private, name in self._remaining.items():
-            logger.warning(
-                f"Caution: `{private}` remains in {name}, in a prompt, a program or a file of yours."
-            )
+        if remaining := [f"`{private}` remains in {name}" for private, name in self._remaining.items()]:
+            listed = "; ".join(remaining[:_MAX_LISTED]) + ("; and more" if remaining[_MAX_LISTED:] else "")
+            if not allow_private:
+                raise BenchError(
+                    f"{listed}. Programs, problems and binary files cannot be changed, so no bundle was "
+                    "written. To publish these names, add --allow-private."
+                )
+            logger.warning(f"Caution: {listed}.")
+
+    def _add_methods(self, archive: zipfile.ZipFile) -> dict[str, list[str]]:
+        """Packs the code that the sweeps kept. Returns the runs of each folder."""
+        methods: dict[str, list[str]] = {}
+        by_code = grouped(
+            self.runs, lambda run: method_path(run.path.resolve().parent, run.config["sampler"])
+        )
+        for path, runs in by_code.items():
+            sampler, name = SamplerConfig(**runs[0].config["sampler"]), runs[0].sampler_type
+            if granted := sampler.arguments.get("readable"):
+                logger.warning(f"Left out: what `sampler.readable` grants to {name}, {', '.join(granted)}.")
+            if not path.is_file():
+                if sampler.arguments.get("files") or not sampler.target.startswith("autoresearch_bench."):
+                    logger.warning(f"Left out: the code of {name}, of which {runs[0].sweep} has no copy.")
+                continue
+            folder = f"{METHODS}/{_safe(name)}-{sha256_of(path)[:8]}"
+            if folder not in methods:
+                entries: dict[str, None] = {}
+                for member, data in read_method(path):
+                    self._add(archive, f"{folder}/{member}", [self._without_private(data)])
+                    entries[member.split("/")[0]] = None
+                logger.warning(f"Packed as the code of {name}: {', '.join(entries)}.")
+            methods.setdefault(folder, []).extend(run.run_id for run in runs)
+        return methods
+
+    def _without_private(self, data: bytes) -> bytes:
+        if b"\0" in data:
+            return data
+        text: str = self._redactor.texts(data.decode(errors="surrogateescape"))
+        return text.encode(errors="surrogateescape")
 
     def _scoring_key(self, run: RunResult) -> tuple[int, str]:
         """Identifies a run's problem. Runs that share a loaded problem may differ in data or test."""
@@ -100,8 +149,7 @@ class Packer:
         run, redactor = runs[0], self._redactor
         problem = self._problems[run.run_id]
         evaluator, files = problem.evaluator, self._files_to_pack(problem)
-        safe_id = re.sub(r"[^\w-]+", "_", run.problem)
-        folder = f"{PROBLEMS}/{safe_id}-{digest(evaluator.hash, sorted(files))[:8]}"
+        folder = f"{PROBLEMS}/{_safe(run.problem)}-{digest(evaluator.hash, sorted(files))[:8]}"
         if not any(name.startswith(f"{folder}/") for name in self._hashes):
             entries = sorted({name.split("/")[0] for name in files})
             logger.warning(f"Packed as they are, from {run.problem}: {', '.join(entries)}.")
@@ -154,6 +202,10 @@ def _granted_hash(problem: Problem, run: RunResult) -> str | None:
         "`verify` takes a copy with --data."
     )
     return data_hash
+
+
+def _safe(name: str) -> str:
+    return re.sub(r"[^\w-]+", "_", name)
 
 
 def _unused_name(name: str, taken: Collection[str]) -> str:

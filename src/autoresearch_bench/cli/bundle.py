@@ -13,6 +13,7 @@ def add_arguments(parser: Parser) -> None:
     parser.value("paths", "DIR", "folders that hold runs", Path, nargs="+")
     parser.value("--output", "FILE.zip", "the bundle to write", Path, required=True)
     parser.repeated("--problem", "DIR", "a copy of a problem's folder that has since moved or changed", Path)
+    parser.switch("--allow-private", "pack programs and problems although they name a private path or host")
 
 
 def main(args: argparse.Namespace) -> int:
@@ -20,6 +21,6 @@ def main(args: argparse.Namespace) -> int:
         raise BenchError(f"--output should end in .zip (it is {args.output}).")
     packer = Packer(args.paths, args.problem)
     with report_file(args.output) as file:
-        packer.write(file)
+        packer.write(file, allow_private=args.allow_private)
     print(f"Packed {counted(len(packer.runs), 'run')}. `compare`, `show` and `verify` read it as it is.")
     return 0

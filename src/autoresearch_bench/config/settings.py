@@ -10,7 +10,7 @@ from pydantic import AfterValidator, ConfigDict, Field, SecretStr
 
 from autoresearch_bench.config.validation import Choice, Float, Int, OneOrMany, Settings
 from autoresearch_bench.core import DEFAULT_MODEL, Mode
-from autoresearch_bench.runtime import redact_url
+from autoresearch_bench.runtime import is_distinctive, names_a_secret, secrets_in, without_secrets
 
 Count = Annotated[Int, Field(ge=1)]
 Positive = Annotated[Float, Field(gt=0)]
@@ -267,11 +267,14 @@ class RunConfig(Settings):
 
     def stored(self) -> dict[str, Any]:
         """Returns the settings as plain data that is safe to store, with no key or password."""
-        data = self.model_dump(mode="json", by_alias=True)
-        for model in (data["model"], *data["models"].values()):
-            model["base_url"] = [redact_url(url) for url in model["base_url"]]
-        data["tracking"]["uri"] = self.tracking.uri and redact_url(self.tracking.uri)
-        return data
+        return dict(without_secrets(self.model_dump(mode="json", by_alias=True)))
+
+    def secrets(self, granted_variables: Iterable[str] = ()) -> list[str]:
+        """Returns the secrets to take out of what the run prints and is told, longest first."""
+        found = secrets_in(self.model_dump(mode="json", by_alias=True))
+        found.update(model.key or "" for model in self.all_models.values())
+        found.update(os.environ.get(name, "") for name in granted_variables if names_a_secret(name))
+        return sorted(filter(is_distinctive, found), key=len, reverse=True)
 
 
 def default_settings() -> dict[str, Any]:

@@ -10,7 +10,7 @@ from pydantic_core import ErrorDetails
 
 from autoresearch_bench.config.yaml_file import KeyPath
 from autoresearch_bench.core import BenchError
-from autoresearch_bench.runtime import redact_url
+from autoresearch_bench.runtime import names_a_secret, redact_url
 
 T = TypeVar("T")
 Model = TypeVar("Model", bound=BaseModel)
@@ -89,7 +89,11 @@ def _describe(detail: ErrorDetails, schema: type[BaseModel]) -> str:
         reason = "should hold `key: value` settings"
     elif isinstance(detail["input"], dict) and detail["type"] == "value_error":
         return reason
-    shown = "" if "api_key" in key else f" (it is {redact_url(repr(detail['input']))[:80]})"
+    shown = (
+        ""
+        if any(map(names_a_secret, key.split(".")))
+        else f" (it is {redact_url(repr(detail['input']))[:80]})"
+    )
     return f"`{key}` {reason}{shown}."
 
 

@@ -223,6 +223,8 @@ class AskTellLoop:
         now = self.call_spec(index, request)
         # Through JSON, as the journal's have been: a tuple comes back as a list.
         messages = json.loads(json.dumps(now.messages))
+        if messages != call.messages:
+            messages = self._meter.journal.without_secrets(messages)
         return (call.kind, call.model, call.mode, call.messages) == (now.kind, now.model, now.mode, messages)
 
     def _follows_a_lost_line(self, index: int) -> bool:

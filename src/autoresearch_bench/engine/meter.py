@@ -36,6 +36,7 @@ from autoresearch_bench.core import (
 from autoresearch_bench.engine.budget import BudgetGate
 from autoresearch_bench.engine.spec import RunSpec, Services
 from autoresearch_bench.prompting import Extraction
+from autoresearch_bench.runtime import without_secrets
 from autoresearch_bench.store import (
     Call,
     EvaluationRecord,
@@ -138,7 +139,7 @@ class Meter:
             kind=spec.kind,
             model=spec.model,
             messages=spec.messages,
-            parameters=response.parameters,
+            parameters=self._storable(spec.model, response.parameters),
             mode=spec.mode,
             parents=spec.parents,
             inspirations=spec.inspirations,
@@ -149,6 +150,11 @@ class Meter:
         self.journal.append(call)
         self.gate.charge(call)
         return call
+
+    def _storable(self, model: str, parameters: Mapping[str, Any]) -> dict[str, Any]:
+        """Returns a request's parameters without the secrets that `extra_body` put into them."""
+        extra = parameters.keys() & self.spec.config.all_models[model].extra_body
+        return {**parameters, **without_secrets({name: parameters[name] for name in extra})}
 
     async def evaluate(
         self,

@@ -44,7 +44,7 @@ class Run:
         self, spec: RunSpec, directory: Path, new_searcher: Callable[[Meter], Searcher] = SamplerSearcher
     ) -> None:
         self.spec = spec
-        self.journal = Journal(directory)
+        self.journal = Journal(directory, spec.config.secrets(spec.problem.limits.env))
         self.already_finished = _is_finished(self.journal, spec.config.budget)
         self.meter = Meter(spec, self.journal)
         self.status: Status | None = None

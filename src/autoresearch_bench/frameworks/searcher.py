@@ -88,7 +88,8 @@ class FrameworkSearcher:
         async with supervised(self._log, is_agent=command.agent, starts=starts) as process:
             check_guards(process.guards, self._meter.spec.config, command)
             execution = Execution(self._meter, command, process, self._workspace, replay=replay)
-            ended_by = await execution.run(on_answer)
+            with self._workspace.holding_secrets(self._log, self._journal.secrets):
+                ended_by = await execution.run(on_answer)
         # A framework may need no model. If it has had programs scored, only a crash counts against it.
         has_worked = execution.is_live and ledger.spend.evaluations and ended_by != "crashed"
         if ended_by in EARLY_ENDS and not execution.session.has_had_a_reply and not has_worked:

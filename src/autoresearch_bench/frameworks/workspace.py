@@ -3,13 +3,17 @@
 import json
 import os
 import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
+from autoresearch_bench.config import read_json
 from autoresearch_bench.core import BenchError, Evaluation, language_of
 from autoresearch_bench.engine import RunSpec
 from autoresearch_bench.frameworks.command import PACKAGE, Command
 from autoresearch_bench.frameworks.environments import Environment, adapter_files
-from autoresearch_bench.runtime import writing
+from autoresearch_bench.runtime import overwrite_secrets, without_secrets, writing
 from autoresearch_bench.sandbox import folders, install_wrappers, paths
 
 _FILE_TIME = 1_000_000_000
@@ -63,6 +67,29 @@ class Workspace:
         if self._aside.exists():
             with writing(self.path):
                 self._aside.rename(self.path)
+
+    @contextmanager
+    def holding_secrets(self, log: Path, secrets: Sequence[str]) -> Iterator[None]:
+        """Lets settings.json and the log hold secrets only while the command runs."""
+        config = self._command.config
+        hidden = without_secrets(config, "sampler.config")
+        if hidden != config:
+            self._write_config(config)
+        try:
+            yield
+        finally:
+            overwrite_secrets(log, secrets)
+            if hidden != config:
+                self._write_config(hidden)
+
+    def _write_config(self, config: dict[str, Any]) -> None:
+        file = self.path / "settings.json"
+        # The command may have removed or rewritten the file, or put a link in its place.
+        with suppress(OSError, BenchError, TypeError):
+            if file.is_file() and not file.is_symlink():
+                settings = {**read_json(file), "config": config}
+                file.write_text(json.dumps(settings, indent=1))
+                os.utime(file, (_FILE_TIME, _FILE_TIME))
 
     def readable(self) -> list[str]:
         """The paths that the framework may read: a candidate's, its own packages and `sampler.readable`."""

@@ -12,13 +12,13 @@ from pathlib import Path
 from autoresearch_bench.core import BenchError
 from autoresearch_bench.problems.source import read_program, referenced_names
 from autoresearch_bench.problems.tree import GENERATED, IGNORE_FILE, FileTree, matches
+from autoresearch_bench.runtime import holds_api_key
 
 MAX_FILES = 10_000
 MAX_FOLDER_MB = 256
 
 _SETTINGS_FILES = "*.yaml* *.yml* *.toml *.ini *.cfg *.sh *config*.json *secret*.json *credential*.json"
 _BUILD_FILES = "Makefile* *.mk CMakeLists.txt *.sh *.toml *.c *.cc *.cpp *.cxx *.cu *.h *.hpp *.rs"
-_API_KEY = re.compile(r"""^llm:|api[_-]?key["']?\s*[:=]""", re.IGNORECASE | re.MULTILINE)
 _OUTPUT_CHECKS = Path(__file__).parent / "builtin" / "output_checks.py"
 
 
@@ -79,12 +79,6 @@ def _reaches_evaluator(entry: Path, withheld: str, references: Collection[str]) 
         return True
     globs = (name for name in references if "*" in name and re.fullmatch(r"[\w.*-]*\w[\w.*-]*", name))
     return any(fnmatchcase(entry.name, glob) for glob in globs)
-
-
-def holds_api_key(data: bytes) -> bool:
-    # Without its zero bytes, UTF-16 can be searched like UTF-8.
-    text = data.replace(b"\0", b"").decode(errors="ignore")
-    return _API_KEY.search(text.lstrip("\ufeff")) is not None
 
 
 def _references(path: Path, data: bytes) -> set[str]:

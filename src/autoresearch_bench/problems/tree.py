@@ -13,7 +13,7 @@ from autoresearch_bench.core import BenchError
 
 IGNORE_FILE = ".autoresearchignore"
 MAX_DEPTH = 32
-MAX_VISITS = 1000
+MAX_VISITS = 250
 """How often links may lead to one folder. Each level of doubled links doubles the walk."""
 
 GENERATED = (

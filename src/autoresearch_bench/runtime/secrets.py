@@ -1,8 +1,12 @@
 """Recognises API keys and passwords, and removes them from whatever is stored or shown."""
 
+import mmap
 import re
-from collections.abc import Iterable, Iterator
-from pathlib import PurePath
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
+from functools import lru_cache
+from pathlib import Path, PurePath
+from typing import Any
 from urllib.parse import unquote
 
 HIDDEN = "***"
@@ -24,6 +28,15 @@ KNOWN_SHAPE = re.compile(
 _SECRET_NAME = re.compile(
     r"(?i:api[_-]?key$|secret|passw|credential|authorization|cookie|(^|[_-])token$)|_KEY$"
 )
+_TOKENIZER_NAME = re.compile(r"(?i)(^|[_-])(eos|bos|eot|pad|unk|sep|cls|mask|stop|start|end)[_-]token$")
+_POSSIBLE_NAME = re.compile(r"(?i)key$|secret|passw|credential|auth|cookie|bearer|headers|token$")
+_NEVER_SECRET = ("prompt.", "problem.")
+"""Settings that define the task. A `secret` among a problem's parameters is part of the puzzle."""
+_DISTINCTIVE = re.compile(r"(?=.*\d)(?=.*[A-Za-z])\S{8,}|(?=.*[A-Za-z])\S{16,}")
+_API_KEY_SETTING = re.compile(r"""^llm:|api[_-]?key["']?\s*[:=]""", re.IGNORECASE | re.MULTILINE)
+_QUOTED_SETTING = re.compile(r"""(?<![\w-])([\w-]+)["']?\]? *[:=] *["']([^\s"'${}]+)["']""")
+_PLAIN_SETTING = re.compile(r"""^[ \t]*([\w.-]+) *[:=] *([^\s"'${}]+)[ \t\r]*(?:#.*)?$""", re.MULTILINE)
+_SETTINGS_FILE = re.compile(r"(?i)\.(ya?ml|ini|cfg|conf)$")
 _ASSIGNMENT = re.compile(r"""(?<![\w-])([\w-]+)=["']?([^\s"'$]+)""")
 _FLAG = re.compile(r"""--([\w-]+) +["']?([^\s"'$-][^\s"']*)""")
 _SHELL_FILE = re.compile(r"^\.|\.(env|sh)$", re.IGNORECASE)
@@ -34,6 +47,7 @@ _SECRET_PARAMETER = re.compile(
     r"|(^|[\W_])(auth|bearer|code|jwt|sig)$",
     re.IGNORECASE,
 )
+_URL = re.compile(r"\b\w+://\S+")
 _RANDOM_WORD = re.compile(r"(?=[A-Za-z]*\d)[A-Za-z\d]{20}")
 _PARAMETER = re.compile(r"(?<=[?&;])(?:(?P<name>[^?&;=]*)=)?(?P<value>[^&;]+)")
 _WEB_LOGIN = re.compile(r"://(?:[^/:@?]*:)?([^/]+)@")  # A lone user name is a token.
@@ -42,7 +56,116 @@ _DATABASE_LOGIN = re.compile(r"://[^/:@]*:(.+)@")  # Such a password may hold a 
 
 def names_a_secret(name: str) -> bool:
     """Whether a setting or an environment variable of this name holds a secret."""
-    return _SECRET_NAME.search(name) is not None
+    return bool(_SECRET_NAME.search(name)) and not _TOKENIZER_NAME.search(name)
+
+
+def may_name_a_secret(name: str) -> bool:
+    """A wider rule than `names_a_secret`, for other tools' settings, which can be dropped at no loss."""
+    return _POSSIBLE_NAME.search(name) is not None
+
+
+def is_distinctive(secret: str) -> bool:
+    """Whether a secret can be taken out of any text. One such as `placeholder` is also an ordinary word."""
+    return _DISTINCTIVE.fullmatch(secret) is not None and HIDDEN not in secret
+
+
+def without_secrets(settings: Any, key: str = "") -> Any:
+    """Returns the settings, or those under a dotted key, with `***` for each secret."""
+    return map_values(settings, lambda at, value: _split_setting(at, value)[0], key)
+
+
+def secrets_in(settings: Any) -> set[str]:
+    """Returns the values that `without_secrets` hides."""
+    found: set[str] = set()
+    map_values(settings, lambda key, value: found.update(_split_setting(key, value)[1]))
+    return found
+
+
+def lacks_its_secret(key: str, stored: Any) -> bool:
+    """Whether a stored setting has `***` in place of a secret, and not as text of the user's own."""
+
+    def is_placeholder(at: str, value: Any) -> bool:
+        if not isinstance(value, str) or HIDDEN not in value or at.startswith(_NEVER_SECRET):
+            return False
+        is_whole = value == HIDDEN or at == "sampler.command"
+        return is_whole or _split_setting(at, value.replace(HIDDEN, "x1" * 12))[0] == value
+
+    found: list[bool] = []
+    map_values(stored, lambda at, value: found.append(is_placeholder(at, value)), key)
+    return any(found)
+
+
+def map_values(data: Any, change: Callable[[str, Any], Any], key: str = "") -> Any:
+    """Applies `change` to each plain value in JSON-like data, with its dotted key."""
+    if isinstance(data, Mapping):
+        prefix = f"{key}." if key else ""
+        return {name: map_values(item, change, f"{prefix}{name}") for name, item in data.items()}
+    if isinstance(data, (list, tuple)):
+        if key == "sampler.command":  # A flag and its value are two words.
+            changed = change(key, line := " \0".join(map(str, data)))
+            return list(data) if changed == line else str(changed).split(" \0")
+        return [map_values(item, change, key) for item in data]
+    return change(key, data)
+
+
+@lru_cache(4096, typed=True)
+def _split_setting(key: str, value: Any) -> tuple[Any, tuple[str, ...]]:
+    """Returns a setting's value as it may be stored, and the secrets that were taken out of it."""
+    if type(value) not in (str, int) or key.startswith(_NEVER_SECRET):
+        return value, ()
+    text, (*sections, name) = str(value), key.split(".")
+    if key == "sampler.command":
+        found = [*keys_in_shell(text.replace("\0", "")), *_keys_in_text(text)]
+        return redact(redact_urls(text), found), tuple(found)
+    is_long = len(text) >= SHORTEST_KEY
+    by_name = names_a_secret(name) and (is_long or (text and "passw" in name.lower()))
+    by_section = is_distinctive(text) and any(map(names_a_secret, sections))
+    if by_name or by_section:
+        return HIDDEN, (text, *text.split()[1:][-1:])  # With what follows `Bearer`.
+    if name in ("base_url", "uri") and "://" in text:
+        return redact_url(text), tuple(url_secrets(text))
+    if "\n" in text or not (found := list(_keys_in_text(text))):
+        return value, ()
+    hidden = redact_urls(text)
+    return HIDDEN if KNOWN_SHAPE.search(hidden) else hidden, tuple(found)
+
+
+def _keys_in_text(text: str) -> Iterator[str]:
+    yield from KNOWN_SHAPE.findall(text)
+    for url in _URL.findall(text):
+        yield from url_secrets(url)
+
+
+def file_without_secrets(name: str, data: bytes, known: Iterable[str]) -> bytes:
+    """Takes the `known` secrets out of a file of the user's, with the keys that it holds or assigns."""
+    text = data.replace(b"\0", b"").decode(errors="replace")
+    settings = _QUOTED_SETTING.findall(text)
+    if _SETTINGS_FILE.search(name):
+        settings += _PLAIN_SETTING.findall(text)
+    assigned = (value for setting, value in settings if names_a_secret(setting) and not value.isupper())
+    found = {*filter(is_distinctive, [*known, *assigned, *_keys_in_text(text)])}
+    if _SHELL_FILE.search(PurePath(name).name):
+        found.update(keys_in_shell(text))
+    for secret in sorted((secret for secret in found if secret in text), key=len, reverse=True):
+        for encoding in ("utf-8", "utf-16-le", "utf-32-le"):
+            data = data.replace(secret.encode(encoding), HIDDEN.encode(encoding))
+    return data
+
+
+def overwrite_secrets(path: Path, secrets: Iterable[str]) -> None:
+    """Overwrites each secret in a log with stars, in place, so that it needs no memory and no free disk."""
+    with suppress(OSError, ValueError), path.open("r+b") as file, mmap.mmap(file.fileno(), 0) as content:
+        for secret in map(str.encode, secrets):
+            start = 0
+            while (start := content.find(secret, start)) >= 0:
+                content[start : (end := start + len(secret))] = b"*" * len(secret)
+                start = end
+
+
+def holds_api_key(data: bytes) -> bool:
+    """Whether a settings file has a place for a model's key, as another tool's config does."""
+    text = data.replace(b"\0", b"").decode(errors="ignore")
+    return _API_KEY_SETTING.search(text.lstrip("\ufeff")) is not None
 
 
 def keys_in_shell(text: str) -> Iterator[str]:
@@ -65,7 +188,7 @@ def seems_to_hold_key(name: str, data: bytes) -> bool:
 
 def redact_urls(text: str) -> str:
     """Applies `redact_url` to each URL in a message."""
-    return re.sub(r"\w+://\S+", lambda url: redact_url(url[0]), text)
+    return _URL.sub(lambda url: redact_url(url[0]), text)
 
 
 def redact_url(url: str) -> str:

@@ -13,6 +13,6 @@ from .builtin.reevo import ReEvoSampler as ReEvoSampler
 from .builtin.sequential import SequentialSampler as SequentialSampler
 from .code_hash import source_hash as source_hash
 from .contract_check import check_sampler as check_sampler
-from .identity import sampler_hash as sampler_hash
+from .identity import sampler_files as sampler_files, sampler_hash as sampler_hash
 from .loading import build_sampler as build_sampler, plugin_settings as plugin_settings
 from .validation import check_request as check_request, error_location as error_location

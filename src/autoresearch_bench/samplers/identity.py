@@ -30,6 +30,9 @@ class _Module(NamedTuple):
     local_imports: list[str]
     spec: object
     """What Python had imported under its name when it was read. A reload replaces this."""
+    path: str
+    """Its file, relative to the folder that it is imported from."""
+    source: bytes
 
 
 _modules: dict[str, _Module] = {}
@@ -37,20 +40,36 @@ _modules: dict[str, _Module] = {}
 
 def sampler_hash(config: SamplerConfig) -> str:
     """Hashes the sampler's code, and that of any sampler in its arguments, such as `halving`'s `inner`."""
-    own, inner = _class_hash(sampler_class(config.target)), list(_inner_hashes(config.arguments))
+    own, *inner = map(_class_hash, _classes(config))
     return digest(own, *inner) if inner else own
 
 
-def _inner_hashes(value: object) -> Iterator[str]:
+def sampler_files(config: SamplerConfig) -> dict[str, bytes]:
+    """Returns the user's files that `sampler_hash` covers, as they were imported, by relative path."""
+    modules = (pair for cls in _classes(config) for pair in _code_of(cls)[1].items())
+    return {module.path: module.source for name, module in modules if name.partition(".")[0] != OUR_PACKAGE}
+
+
+def _classes(config: SamplerConfig) -> list[type]:
+    return [sampler_class(config.target), *_inner_classes(config.arguments)]
+
+
+def _inner_classes(value: object) -> Iterator[type]:
     if isinstance(value, Mapping):
         with suppress(BenchError):  # Arguments are plain data, so a `_target_` may name anything.
-            yield _class_hash(sampler_class(str(value.get("_target_"))))
+            yield sampler_class(str(value.get("_target_")))
         value = [value[key] for key in sorted(value, key=str)]
     for item in value if isinstance(value, (list, tuple)) else ():
-        yield from _inner_hashes(item)
+        yield from _inner_classes(item)
 
 
 def _class_hash(cls: type) -> str:
+    parts, modules = _code_of(cls)
+    return digest(*parts, *(module.hash for module in modules.values()))
+
+
+def _code_of(cls: type) -> tuple[list[object], dict[str, _Module]]:
+    """Returns the fingerprints of the class's code that has no file, and its modules by name."""
     bases = [base for base in cls.__mro__ if issubclass(base, Sampler) and base is not Sampler]
     names = [base.__module__ for base in bases if _locate(base.__module__)[0]]
     parts = [_fingerprint(base, base.__module__, names, []) for base in bases if base.__module__ not in names]
@@ -59,7 +78,7 @@ def _class_hash(cls: type) -> str:
         if name not in read:
             read[name] = _read(name)
             names += read[name].local_imports
-    return digest(*parts, *(module.hash for module in read.values()))
+    return parts, read
 
 
 def _read(name: str) -> _Module:
@@ -71,7 +90,9 @@ def _read(name: str) -> _Module:
         source = Path(file).read_bytes()
         package = getattr(imported, "__package__", name if folders else name.rpartition(".")[0])
         imports = sorted(set(_imports(parse(source) or ast.Pass(), package)))
-        _modules[name] = _Module(source_hash(source), [one for one in imports if _is_local(one, name)], spec)
+        path = "/".join(Path(file).parts[-(name.count(".") + 1 + bool(folders)) :])
+        local = [one for one in imports if _is_local(one, name)]
+        _modules[name] = _Module(source_hash(source), local, spec, path, source)
     return _modules[name]
 
 

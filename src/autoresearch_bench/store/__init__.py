@@ -4,7 +4,7 @@ Start with `journal`, the record of one run. `results` derives everything else f
 the runs under a folder. `migrations` reads earlier formats, and `importers` the results of other tools.
 """
 
-from .archive import INDEX, PROBLEMS, SWEEPS, unpacked
+from .archive import INDEX, METHODS, PROBLEMS, SWEEPS, unpacked
 from .discovery import Loaded, UnstartedRun, load_runs
 from .files import DAMAGE, FORMAT_VERSION, describe_damage, load_record, to_json
 from .journal.journal import JOURNAL, Journal
@@ -32,6 +32,8 @@ from .journal.records import (
 )
 from .lock import LOCK, take_lock
 from .manifest import MANIFEST, Manifest, PlannedRun, StoredStart, read_manifest, write_manifest
+from .method import METHOD_FILES, method_path, read_method, write_method
+from .redaction import Redactor
 from .results.error_groups import ErrorGroup, ErrorKind, Example, commonest_errors, has_failed, kind_of
 from .results.result_file import BEST_PROGRAM, RESULT, write_views
 from .results.rows import run_row, step_rows

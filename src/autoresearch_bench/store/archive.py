@@ -12,6 +12,7 @@ from autoresearch_bench.core import BenchError, brief
 INDEX = "bundle.json"
 SWEEPS = "sweeps"
 PROBLEMS = "problems"
+METHODS = "methods"
 
 MAX_MEMBERS = 500_000
 MAX_RATIO = 200

@@ -20,9 +20,9 @@ from autoresearch_bench.config import (
 )
 from autoresearch_bench.core import BenchError, OpenEvolveFormat, SkyDiscoverFormat
 from autoresearch_bench.problems.definition import ProblemDefinition
-from autoresearch_bench.problems.files import holds_api_key
 from autoresearch_bench.problems.formats.folder import ProblemFolder, takes_program_path
 from autoresearch_bench.problems.source import identifiers, imported_sources, referenced_names
+from autoresearch_bench.runtime import holds_api_key
 
 Section = TypeVar("Section", bound=Settings)
 

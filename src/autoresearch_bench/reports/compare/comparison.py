@@ -11,6 +11,7 @@ from autoresearch_bench.reports.compare.latex import render_latex
 from autoresearch_bench.reports.compare.spreadsheet import render_csv
 from autoresearch_bench.reports.compare.text import render_text
 from autoresearch_bench.reports.document import report_document
+from autoresearch_bench.store import Redactor
 
 FIGURE_FORMATS = ("pdf", "svg", "png")
 
@@ -33,15 +34,15 @@ class Comparison:
         return json.dumps(self.document, indent=1, allow_nan=False) + "\n"
 
     def to_csv(self) -> str:
-        return render_csv(self.report)
+        return _to_share(render_csv(self.report))
 
     def to_html(self) -> str:
         from autoresearch_bench.reports.compare.page import render_page  # It imports matplotlib.
 
-        return render_page(self.report)
+        return _to_share(render_page(self.report))
 
     def to_latex(self) -> str:
-        return render_latex(self.report)
+        return _to_share(render_latex(self.report))
 
     def to_figure(self, file_format: str = "pdf") -> bytes:
         """Draws the figure for a paper, and returns the bytes of a `pdf`, `svg` or `png` file."""
@@ -52,3 +53,8 @@ class Comparison:
         if not self.report.problems:
             raise BenchError("No run could be compared, so there is no figure to draw.")
         return paper_figure(self.report, file_format)
+
+
+def _to_share(text: str) -> str:
+    """Takes out private paths, which a quoted error or prompt may hold."""
+    return str(Redactor().texts(text))

@@ -17,7 +17,7 @@ from autoresearch_bench.analysis import run_state
 from autoresearch_bench.core import INITIAL, one_line, plain, timestamp
 from autoresearch_bench.reports.overview import early_end
 from autoresearch_bench.reports.viewer.trial import sections
-from autoresearch_bench.store import RunResult, Transcript, commonest_errors, kind_of
+from autoresearch_bench.store import Redactor, RunResult, Transcript, commonest_errors, kind_of
 
 TRIALS_PER_CHUNK = 16
 MAX_ERROR_IN_LIST = 120
@@ -32,26 +32,27 @@ def explorer_page(runs: Sequence[RunResult], first_trial: int | None = None) -> 
     )
     script = "\n".join(scripts)
     several_sweeps = len({run.sweep_id for run in runs}) > 1
+    redactor = Redactor.for_runs(run.config for run in runs)
     environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
     return environment.from_string(template).generate(
         names=[plain(f"{run.sweep}/{run.name}" if several_sweeps else run.name) for run in runs],
         first_trial=first_trial,
         chunk_size=TRIALS_PER_CHUNK,
-        blocks=(block for position, run in enumerate(runs) for block in _blocks(position, run)),
+        blocks=(block for position, run in enumerate(runs) for block in _blocks(position, run, redactor)),
         style=style,
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
 
 
-def _blocks(position: int, run: RunResult) -> Iterator[tuple[str, str]]:
+def _blocks(position: int, run: RunResult, redactor: Redactor) -> Iterator[tuple[str, str]]:
     """Yields the id and content of each block of a run's data: its outline, then its texts."""
     transcript = Transcript(run)
-    yield f"run-{position}", _compress(_outline(run, transcript))
+    yield f"run-{position}", _compress(redactor.texts(_outline(run, transcript)))
     indices = range(INITIAL, len(run.steps))
     for chunk, start in enumerate(range(0, len(indices), TRIALS_PER_CHUNK)):
         texts = [sections(transcript, index) for index in indices[start : start + TRIALS_PER_CHUNK]]
-        yield f"texts-{position}-{chunk}", _compress(texts)
+        yield f"texts-{position}-{chunk}", _compress(redactor.texts(texts))
 
 
 def _outline(run: RunResult, transcript: Transcript) -> dict[str, object]:

@@ -19,6 +19,7 @@ from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field
 
 from autoresearch_bench.config import Choice, Float, Int, OneOrMany, Settings, validate
 from autoresearch_bench.core import INITIAL, BenchError, Outcome, digest, grouped
+from autoresearch_bench.runtime import may_name_a_secret
 from autoresearch_bench.store.files import pick
 from autoresearch_bench.store.journal.ledger import Ledger, Step
 from autoresearch_bench.store.results.result_file import RESULT
@@ -26,7 +27,6 @@ from autoresearch_bench.store.results.run_result import RunResult
 
 LONGEST_PAUSE_S = 12 * 3600
 
-_SECRET = re.compile(r"key$|secret|passw|credential|auth|cookie|bearer|headers|token$", re.IGNORECASE)
 _OUTCOME_BY_ERROR: dict[str, Outcome] = {
     r"(?i)^no code": "no_code",
     r"(?i)timed out|timeout": "timeout",
@@ -251,7 +251,9 @@ def _samplers(result: _Result) -> list[dict[str, Any]]:
 
 def _without_secrets(value: Any) -> Any:
     if isinstance(value, dict):
-        return {key: _without_secrets(item) for key, item in value.items() if not _SECRET.search(key.strip())}
+        return {
+            key: _without_secrets(item) for key, item in value.items() if not may_name_a_secret(key.strip())
+        }
     if isinstance(value, list):
         return [_without_secrets(item) for item in value]
     return re.sub(r"://(?:[^/\s]*@)?([^?\s]*)\S*", r"://\1", value) if isinstance(value, str) else value

@@ -1,14 +1,22 @@
 """A run's append-only JSON Lines file. Only the offsets of its trials stay in memory."""
 
 import os
+from collections.abc import Sequence
 from contextlib import suppress
 from itertools import chain
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple, cast, get_args
 
 from autoresearch_bench.core import BenchError, digest
-from autoresearch_bench.runtime import writing
-from autoresearch_bench.store.files import DAMAGE, FORMAT_VERSION, describe_damage, from_json, load_record
+from autoresearch_bench.runtime import map_values, redact, writing
+from autoresearch_bench.store.files import (
+    DAMAGE,
+    FORMAT_VERSION,
+    describe_damage,
+    from_json,
+    load_record,
+    to_json,
+)
 from autoresearch_bench.store.journal import records
 from autoresearch_bench.store.migrations.chain import UNMARKED_VERSION, migrate, version_of
 
@@ -31,8 +39,10 @@ class Journal:
     No file stays open between calls, since a sweep can have more runs than a process has handles.
     """
 
-    def __init__(self, directory: Path) -> None:
+    def __init__(self, directory: Path, secrets: Sequence[str] = ()) -> None:
+        """`secrets` are taken out of every record that is appended."""
         self.directory = directory
+        self.secrets = secrets
         self.path = directory / JOURNAL
         self.header: records.Header | None = None
         self.launches: list[records.Launch] = []
@@ -89,7 +99,11 @@ class Journal:
 
     def append(self, record: records.Record) -> None:
         """Writes a line, which then survives a kill. Raises `InfrastructureError` if the disk fails."""
-        line = records.to_line(record).encode()
+        text = records.to_line(record)
+        if any(to_json(secret)[1:-1] in text for secret in self.secrets):
+            record = _load(self.without_secrets(from_json(text.encode())), FORMAT_VERSION)
+            text = records.to_line(record)
+        line = text.encode()
         with writing(self.path):
             if not self._ends_cleanly:
                 self.directory.mkdir(parents=True, exist_ok=True)
@@ -100,6 +114,12 @@ class Journal:
                 file.write(line)
         self._ends_cleanly, self._format_version = True, FORMAT_VERSION
         self._apply(record, len(line))
+
+    def without_secrets(self, data: Any) -> Any:
+        """Returns JSON data as this journal would store it."""
+        if not self.secrets:
+            return data
+        return map_values(data, lambda _, it: redact(it, self.secrets) if isinstance(it, str) else it)
 
     def sync(self) -> None:
         """Makes the journal survive a power cut. Safe to call from another thread."""

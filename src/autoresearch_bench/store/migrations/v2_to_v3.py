@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from autoresearch_bench.runtime import redact_url
+from autoresearch_bench.runtime import redact_url, without_secrets
 
 _RELEASES = {1: "0.1.0", 2: "0.2.0"}
 """By the format that they wrote. Both called themselves 0.1.0."""
@@ -17,6 +17,8 @@ def journal_line(line: dict[str, Any]) -> dict[str, Any]:
             return _without_url_keys(_with_isolation(_with_release(line)))
         case "launch":
             return _without_url_keys(_with_release(line))
+        case "reply" if line.get("parameters"):
+            return {**line, "parameters": without_secrets(line["parameters"])}
         case "end":
             return _without_url_keys(line)
     return line
@@ -68,9 +70,11 @@ def _with_isolation(fields: dict[str, Any]) -> dict[str, Any]:
 
 
 def _without_url_keys(fields: dict[str, Any]) -> dict[str, Any]:
-    """Hides keys in the query of a server's URL, which these releases stored in clear."""
+    """Hides keys in a URL's query and secrets in the settings, which these releases stored in clear."""
 
     def hidden(name: str, value: Any) -> Any:
+        if name in ("config", "swept") and isinstance(value, dict):
+            return without_secrets(value)
         if isinstance(value, dict) and "parameters" not in name:  # Those decide scores.
             return _without_url_keys(value)
         if name.endswith("base_url") and isinstance(value, list):

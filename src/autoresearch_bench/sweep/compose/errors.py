@@ -11,7 +11,7 @@ from omegaconf import OmegaConf
 from autoresearch_bench.config import default_settings, flatten, suggest
 from autoresearch_bench.core import BenchError
 from autoresearch_bench.plugins import SAMPLERS
-from autoresearch_bench.runtime import redact_url
+from autoresearch_bench.runtime import names_a_secret, redact_url
 from autoresearch_bench.samplers import plugin_settings
 from autoresearch_bench.sweep.compose.composer import CONF, Composer
 from autoresearch_bench.sweep.compose.hydra_settings import refuse_plugin
@@ -22,7 +22,7 @@ def unparsable(text: str, error: Exception) -> BenchError:
     if not equals:
         fix = f"--config {text}" if text.endswith((".yaml", ".yml")) else f"{text}=VALUE"
         return BenchError(f"`{text}` is not a setting. Did you mean {fix}?")
-    shown = "..." if "api_key" in key else redact_url(value)
+    shown = "..." if names_a_secret(key.rpartition(".")[2]) else redact_url(value)
     cause = f" ({str(error).splitlines()[0]})" if shown == value else ""
     return BenchError(
         f"Hydra cannot read `{key}={shown}`{cause}. If the value is text, quote it: \"{key}='{shown}'\""

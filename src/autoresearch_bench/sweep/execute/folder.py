@@ -9,17 +9,23 @@ from dataclasses import replace
 from pathlib import Path
 
 from autoresearch_bench.cluster import is_in_job_folder
+from autoresearch_bench.config import SamplerConfig
 from autoresearch_bench.core import BenchError, digest
 from autoresearch_bench.engine import RunSpec
+from autoresearch_bench.frameworks import command_of
 from autoresearch_bench.runtime import TimeoutExpired, run_process
+from autoresearch_bench.samplers import sampler_files
 from autoresearch_bench.store import (
     LOCK,
     MANIFEST,
+    METHOD_FILES,
     Header,
     PlannedRun,
+    method_path,
     read_manifest,
     take_lock,
     write_manifest,
+    write_method,
 )
 from autoresearch_bench.sweep.plan.planner import Plan
 
@@ -57,7 +63,15 @@ class SweepFolder:
             PlannedRun(spec.name, spec.config.stored(), spec.hashes, current.get(spec.name, spec.hashes))
             for spec in self._plan.runs
         ]
+        self._keep_methods(runs)
         write_manifest(self.path, replace(self.manifest, runs=runs))
+
+    def _keep_methods(self, runs: list[PlannedRun]) -> None:
+        """Copies the user's code, which may be edited or gone by the time that the sweep is bundled."""
+        paths = (method_path(self.path, run.config["sampler"]) for run in runs)
+        for path, spec in dict(zip(paths, self._plan.runs, strict=True)).items():
+            if not path.exists() and (files := _method_files(spec.config.sampler)):
+                write_method(path, files, spec.config.secrets(spec.problem.limits.env))
 
     def run_id(self, spec: RunSpec) -> str:
         return digest(self.manifest.sweep_id, spec.name)
@@ -89,11 +103,18 @@ class SweepFolder:
 
     def discard_if_unused(self) -> None:
         """Removes a new sweep's folder if no run has begun in it."""
-        if self.is_new and {entry.name for entry in self.path.iterdir()} <= {LOCK, MANIFEST}:
+        ours = {self.path / LOCK, self.path / MANIFEST, *self.path.glob(METHOD_FILES)}
+        if self.is_new and {*self.path.iterdir()} <= ours:
             shutil.rmtree(self.path, ignore_errors=True)
 
     def release(self) -> None:
         os.close(self._lock)
+
+
+def _method_files(sampler: SamplerConfig) -> dict[str, bytes]:
+    if (command := command_of(sampler)) is None:
+        return sampler_files(sampler)
+    return {name: data for name, (data, _) in command.read_files().items()}
 
 
 def _make_folder(output_dir: Path, name: str | None) -> Path:

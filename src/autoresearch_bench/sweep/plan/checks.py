@@ -9,12 +9,14 @@ from autoresearch_bench.config import (
     ModelConfig,
     RunConfig,
     Settings,
+    flatten,
     qualify_setting_names,
     section_of,
     suggest,
 )
 from autoresearch_bench.core import BenchError
 from autoresearch_bench.frameworks import command_of
+from autoresearch_bench.runtime import without_secrets
 
 _NEEDS_PRICES = "budget.usd needs prices: set model.usd_per_million_input and model.usd_per_million_output."
 _SET_BY_THE_RUN = {
@@ -98,3 +100,16 @@ def check_sweep_wide(variants: list[dict[str, Any]]) -> None:
     for key in {key for settings in variants for key in settings if section_of(key, SWEEP_WIDE)}:
         if any(settings.get(key) != variants[0].get(key) for settings in variants):
             raise BenchError(f"`{key}` holds for a whole sweep, and cannot be swept. Give it one value.")
+
+
+def check_secrets_agree(config: RunConfig, twin: RunConfig) -> None:
+    """Refuses two variants whose stored settings are the same although they were given other values."""
+    if config is twin:
+        return
+    ours, theirs = (flatten(each.model_dump(by_alias=True, exclude={"seed"})) for each in (config, twin))
+    for key, value in ours.items():
+        if value != theirs.get(key) and without_secrets(value, key) != value:
+            raise BenchError(
+                f"`{key}` is taken for a secret and is not stored, so runs that differ only in it could not "
+                "be told apart. Give it one value, or rename it if it is no secret."
+            )

@@ -18,7 +18,12 @@ from autoresearch_bench.problems import granted_hash, load_problem, problem_hash
 from autoresearch_bench.prompting import Prompter, default_template
 from autoresearch_bench.samplers import build_sampler, sampler_hash
 from autoresearch_bench.store import Manifest, StoredStart
-from autoresearch_bench.sweep.plan.checks import check_models, check_sweep_wide, refuse_unused_settings
+from autoresearch_bench.sweep.plan.checks import (
+    check_models,
+    check_secrets_agree,
+    check_sweep_wide,
+    refuse_unused_settings,
+)
 from autoresearch_bench.sweep.plan.first_launch import make_rule, read_start
 from autoresearch_bench.sweep.plan.naming import name_runs
 from autoresearch_bench.tracking import resolve_uri
@@ -81,7 +86,7 @@ def make_plan(configs: Sequence[RunConfig], stored: Manifest | None = None) -> P
             spec = planner.prepare(config)
             settings = flatten({**spec.config.stored(), "seed": None})
             identities[key] = digest(settings)
-            distinct.setdefault(identities[key], (spec, settings))
+            check_secrets_agree(spec.config, distinct.setdefault(identities[key], (spec, settings))[0].config)
         runs.setdefault((identities[key], config.seed), distinct[identities[key]][0])
     if not runs:
         raise BenchError("The sweep has no runs.")

@@ -6,18 +6,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from autoresearch_bench.config import (
-    RunConfig,
-    flatten,
-    is_overridable,
-    qualify_setting_names,
-    section_of,
-    validate,
-)
+from autoresearch_bench.config import RunConfig, flatten, is_overridable, section_of, validate
 from autoresearch_bench.core import BenchError, counted, revisions
 from autoresearch_bench.engine import RunSpec
 from autoresearch_bench.frameworks import command_of
-from autoresearch_bench.runtime import HIDDEN, redact_url
+from autoresearch_bench.runtime import lacks_its_secret, redact_url
 from autoresearch_bench.store import MANIFEST, Manifest, PlannedRun, read_manifest
 from autoresearch_bench.store.migrations import matches_stored_hash
 from autoresearch_bench.sweep.compose.overrides import apply_overrides, read_overrides
@@ -70,10 +63,16 @@ def plan_resume(directory: Path, overrides: Sequence[str]) -> Plan:
     if moved_store := _moved_store(directory):
         values.setdefault("tracking.uri", moved_store)
     for_others = {key: value for key, value in values.items() if not section_of(key, ("budget", "sampler"))}
+    hidden = {run.name: _hidden_keys(run.config) for run in manifest.runs}
+    # A secret that is given again is meant for the runs that had one there, and for no others.
+    secrets = {key for keys in hidden.values() for key in keys if key in values}
     configs = []
     for run in manifest.runs:
-        settings = apply_overrides(run.config, values if only in (None, run.name) else for_others)
-        configs.append(config := _with_secrets(validate(RunConfig, settings)))
+        meant = values if only in (None, run.name) else for_others
+        given = {key: value for key, value in meant.items() if key not in secrets}
+        given |= {key: values[key] for key in hidden[run.name] if key in secrets}
+        settings = _with_secrets(apply_overrides(run.config, given), manifest)
+        configs.append(config := validate(RunConfig, settings))
         _refuse(manifest, _changed_settings(config, run))
     refuse_unused_settings(configs, only=values)
     plan = make_plan(configs, manifest)
@@ -159,18 +158,24 @@ def _refuse(manifest: Manifest, changes: list[str]) -> None:
         )
 
 
-def _with_secrets(config: RunConfig) -> RunConfig:
-    """Checks that the secrets in URLs, which are not stored, were given again or are in the environment."""
-    for name, model in config.all_models.items():
-        if any(HIDDEN in url for url in model.base_url):
-            message = "The secret in model.base_url was not stored. Give model.base_url again."
-            raise BenchError(qualify_setting_names(name, message))
-    uri, from_environment = config.tracking.uri, os.environ.get("MLFLOW_TRACKING_URI", "")
-    if not uri or HIDDEN not in uri:
-        return config
-    if redact_url(from_environment) != uri:
-        raise BenchError("The secret in tracking.uri was not stored. Give tracking.uri again.")
-    return config.changed(tracking=config.tracking.changed(uri=from_environment))
+def _hidden_keys(settings: dict[str, Any]) -> list[str]:
+    """Returns the keys of stored settings whose secret was left out."""
+    return [key for key, value in flatten(settings).items() if lacks_its_secret(key, value)]
+
+
+def _with_secrets(settings: dict[str, Any], manifest: Manifest) -> dict[str, Any]:
+    """Checks that the secrets, which are not stored, were given again or are in the environment."""
+    missing, uri = _hidden_keys(settings), os.environ.get("MLFLOW_TRACKING_URI", "")
+    if "tracking.uri" in missing and redact_url(uri) == settings["tracking"]["uri"]:
+        missing.remove("tracking.uri")
+        settings = apply_overrides(settings, {"tracking.uri": uri})
+    if missing:
+        keys, example = " and ".join(missing), " ".join(f"{key}=..." for key in missing)
+        raise BenchError(
+            f"The secret in {keys} was not stored. Give {keys} again, whole: add {example} to this command, "
+            f"or repeat the command that launched the sweep, with sweep_name={manifest.name}."
+        )
+    return settings
 
 
 def _brief(value: Any) -> str:

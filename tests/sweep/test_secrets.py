@@ -1,0 +1,107 @@
+"""Secrets are given in every way that there is, and every byte that the sweep stores is searched for them."""
+
+import base64
+import gzip
+import re
+import zipfile
+
+import pytest
+
+from autoresearch_bench.cli.main import main
+from autoresearch_bench.core import BenchError
+from autoresearch_bench.runtime.secrets import lacks_its_secret, without_secrets
+from autoresearch_bench.sweep.compose.grid import expand
+from autoresearch_bench.sweep.plan.planner import make_plan
+from tests.support.commands import write_command
+from tests.support.processes import bench
+from tests.support.scripted_server import ScriptedServer
+from tests.support.toy import results_of, returning, write_toy
+
+MARK = "n0tstored"
+EVALUATOR = """\
+import os
+
+def evaluate(output):
+    return {"score": output, "valid": True, "feedback": "Logged in with " + os.environ["JUDGE_TOKEN"]}
+"""
+TALKATIVE = """
+    given = [os.environ["HF_TOKEN"], sys.argv[2], json.load(open("settings.json"))["config"]["password"]]
+    assert all("n0t" in secret for secret in given)
+    print(*given)
+    while True:
+        step(constant(1) + f"# {given}")
+"""
+
+
+def contents(path):
+    """Yields the file's bytes, and whatever is compressed in it."""
+    yield path.read_bytes()
+    if path.suffix == ".zip":
+        with zipfile.ZipFile(path) as archive:
+            yield from map(archive.read, archive.namelist())
+    if path.suffix == ".html":
+        yield from (
+            gzip.decompress(base64.b64decode(it)) for it in re.findall(r"H4sI[\w+/=]+", path.read_text())
+        )
+
+
+@pytest.mark.sweeps
+def test_no_stored_byte_holds_a_secret_and_resume_asks_for_each(tmp_path, outputs, monkeypatch, capsys):
+    monkeypatch.setenv("JUDGE_TOKEN", f"granted-{MARK}")
+    settings = [*write_toy(tmp_path / "toy", evaluator=EVALUATOR), *write_command(tmp_path, TALKATIVE)[2:]]
+    settings += ["problem.env=JUDGE_TOKEN", "tracking.traces=all", "sampler.grace_s=0.2", "sweep_name=s"]
+    with ScriptedServer(lambda request: returning(7)) as server:
+        [url] = (it.partition("=")[2].strip("'") for it in server.overrides if "base_url" in it)
+        secrets = [
+            f"model.base_url='{url}?api-key=query-{MARK}'",
+            f"+model.extra_body.api_key=body-{MARK}",
+            f"+sampler.env.HF_TOKEN=env-{MARK}",
+            f"+sampler.config.password=config-{MARK}",
+            f"sampler.command='python search.py --api-key flag-{MARK}'",
+        ]
+        settings += [*(it for it in server.overrides if "base_url" not in it), f"model.api_key=key-{MARK}"]
+        bench("run", "-m", "sampler=iterative,command", *settings, *secrets, "budget.calls=2", cwd=tmp_path)
+
+        assert main(["resume", str(outputs / "s"), "budget.calls=3", *secrets[2:]]) == 2
+        assert "add model.base_url=... model.extra_body.api_key=... to this" in capsys.readouterr().err
+        assert main(["resume", str(outputs / "s"), "budget.calls=3", *secrets[:2]]) == 2
+        assert "sampler.env.HF_TOKEN=..." in capsys.readouterr().err
+        bench("resume", outputs / "s", "budget.calls=3", *secrets, cwd=tmp_path)
+        assert [request["api_key"] for request in server.requests[-2:]] == [f"body-{MARK}"] * 2
+
+    assert [result["spend"]["calls"] for result in results_of(outputs / "s").values()] == [3, 3]
+    assert main(["show", str(outputs / "s"), "--html", str(outputs / "trials.html")]) == 0
+    assert main(["compare", str(outputs / "s"), "--html", str(outputs / "report.html")]) == 0
+    assert main(["bundle", str(outputs / "s"), "--output", str(outputs / "study.zip")]) == 0
+    files = [path for path in outputs.rglob("*") if path.is_file()]
+    assert {path.name for path in files} >= {"mlflow.db", "command.log", "settings.json", "journal.jsonl"}
+    assert [path for path in files if any(MARK.encode() in data for data in contents(path))] == []
+    assert any(b"Logged in with ***" in data for data in contents(outputs / "trials.html"))
+
+
+@pytest.mark.parametrize(
+    ("key", "given", "stored"),
+    [
+        ("model.extra_body.headers.Authorization", "Bearer abcdefgh", "***"),
+        ("sampler.env.DB_PASSWORD", 1234, "***"),
+        ("sampler.env.DATABASE", "postgres://ann:pw@db/runs", "postgres://ann:***@db/runs"),
+        ("sampler.env.LOGIN", "hf_" + "a" * 30, "***"),
+        ("sampler.requirements", ["x @ git+https://t0ken@host/x@v1"], ["x @ git+https://***@host/x@v1"]),
+        ("sampler.command", ["run", "--api-key", "abcdefgh"], ["run", "--api-key", "***"]),
+        ("sampler.command", ["run", 3], None),
+        ("sampler.eos_token", "<|endoftext|>", None),
+        ("sampler.instruction", "Be ***bold***", None),
+        ("sampler.config.api_key", "EMPTY", None),
+        ("model.api_key_env", "OPENAI_API_KEY", None),
+        ("problem.parameters.secret", "12345678", None),
+    ],
+)
+def test_a_setting_is_stored_without_its_secret_or_else_as_it_is(key, given, stored):
+    assert without_secrets(given, key) == (stored or given)
+    assert lacks_its_secret(key, stored or given) == bool(stored)
+
+
+def test_runs_that_differ_only_in_a_secret_are_refused_and_not_merged(tmp_path):
+    settings = [*write_toy(tmp_path / "toy"), "model=vllm", "model.name=m"]
+    with pytest.raises(BenchError, match="is taken for a secret"):
+        make_plan(expand([*settings, "+model.extra_body.secret=first-one,second-one"], multirun=True))
