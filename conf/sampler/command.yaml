@@ -4,6 +4,7 @@ command: null # as in "python search.py"
 files: [] # files and folders that are copied into the command's own folder
 readable: [] # other paths that it may read
 requirements: [] # packages for an environment of its own; without any, `python` is ours
+source: null # a checkout or a wheel of a fork, in place of the first requirement
 env: {}
 config: {} # reaches it in settings.json
 checkpoints: false # started again in the same folder, it goes on from where it was

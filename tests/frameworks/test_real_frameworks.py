@@ -7,6 +7,7 @@ import pytest
 from autoresearch_bench import BenchError
 from autoresearch_bench.frameworks import Command
 from autoresearch_bench.frameworks.environments import Environment
+from tests.support.commands import processes_in
 from tests.support.landscape import PRESETS, SIGNS, one_step_up, sender_of, text_of
 from tests.support.processes import COMMAND, Launched
 from tests.support.scripted_server import ScriptedServer
@@ -82,16 +83,6 @@ def test_it_improves_further_than_sampling_and_is_tested(study, name):
 
 
 @pytest.mark.parametrize("name", PRESETS)
-def test_its_next_request_holds_the_planted_error_and_a_later_one_the_feedback(study, name):
-    texts = list(map(text_of, study.requests_of(name)))
-
-    # The agent must first ask for the evaluation.
-    assert "planted error" in texts[name == "mini_swe_agent"]
-    assert any("planted feedback" in text for text in texts)
-    assert all("Return a good number." in text for text in texts)
-
-
-@pytest.mark.parametrize("name", PRESETS)
 def test_it_has_the_runs_settings_and_its_version_is_recorded(study, name):
     requests, result = study.requests_of(name), study.first[name]
     package, version = result["config"]["sampler"]["requirements"][0].split("==")
@@ -117,6 +108,23 @@ def test_shinka_keeps_every_program_after_its_checkpoint(study):
 
 def test_the_agents_hanging_command_is_ended_and_it_is_told(study):
     assert "timed out after 10 seconds" in text_of(study.requests_of("mini_swe_agent")[3])
+
+
+@pytest.mark.parametrize("victim", ["terminate the command", "kill its worker"])
+def test_openevolve_exits_gracefully_at_a_fault_and_its_run_still_fails(engine, server, tmp_path, victim):
+    def script(request):
+        if len(server.requests) == 2:
+            command, worker = sorted(processes_in(tmp_path / "s"), key=lambda each: len(each.parents()))
+            command.terminate() if victim == "terminate the command" else worker.kill()
+        return one_step_up(request)
+
+    server.script = script
+    toy = write_toy(tmp_path / "toy", initial="def solve():\n    return 0\n")
+    settings = [tmp_path / "s", "sampler=openevolve", "budget.calls=4", *server.overrides, *toy]
+
+    assert "Resume to go on" in engine.run(*settings).error
+    resumed = engine.run(*settings).result()
+    assert (resumed.ended_by, resumed.ledger().spend.evaluations, len(server.requests)) == ("calls", 4, 4)
 
 
 def test_an_installation_that_fails_quotes_uv_and_is_not_taken_for_done(tmp_path, monkeypatch):

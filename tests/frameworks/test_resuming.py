@@ -55,6 +55,7 @@ def test_with_neither_it_fails_clearly_and_loses_nothing(go, server, tmp_path):
 
     assert refused["status"] == "failed" and "did not repeat the requests" in refused["error"]
     assert (tmp_path / "sweep/run/workspace/count").read_text() == "2"
+    assert f"resume {tmp_path}/sweep/run budget.calls=2" in refused["error"]
     again = go(NEVER_THE_SAME, "budget.calls=2")
     assert (again["status"], trials_of(again), len(server.requests)) == ("finished", trials_of(first), 2)
 

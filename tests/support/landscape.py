@@ -13,6 +13,8 @@ SIGNS = {
     "shinka": "<DESCRIPTION>",
     "random": "Current program (",
 }
+DRAFT = "5000"
+SIGNATURE = [{"type": "reasoning.encrypted", "data": "signed", "index": 0}]
 
 
 def text_of(request):
@@ -27,7 +29,8 @@ def one_step_up(request):
     """The parent's number plus 1, in the form that is asked for. So only a search gets beyond 1."""
     text = text_of(request)
     if request.get("tools"):
-        return as_an_agent(request)
+        # Once it hangs, and once it prints the time, so that no replay can succeed.
+        return as_an_agent(request, mishaps={2: "; sleep 1000", 3: "; date +%N"})
     parent = int(re.findall(r"def solve\(\):\n    return (\d+)", text)[-1])
     if "<<<<<<< SEARCH" in text:
         edit = f"<<<<<<< SEARCH\n    return {parent}\n=======\n    return {parent + 1}\n>>>>>>> REPLACE"
@@ -38,11 +41,21 @@ def one_step_up(request):
     return Answer(f"<NAME>up</NAME>\n<DESCRIPTION>One more.</DESCRIPTION>\n```python\n{code}\n```")
 
 
-def as_an_agent(request):
+def thinking_aloud(request):
+    """The same, after reasoning that holds a draft of the answer. A tool call comes with signed reasoning."""
+    if request.get("tools"):
+        answer = as_an_agent(request, mishaps={})
+        answer.body["choices"][0]["message"]["reasoning_details"] = SIGNATURE
+        return answer
+    content = one_step_up(request).content
+    draft = re.sub(r"(?s)(.*return )\d+", rf"\g<1>{DRAFT}", content)
+    return Answer(f"<think>\n{draft}\n</think>\n\n{content}")
+
+
+def as_an_agent(request, mishaps):
     step = sum(message["role"] == "assistant" for message in request["messages"])
     command = f"printf 'def solve():\\n    return {step}\\n' > new.py && ./evaluate new.py"
-    # Once it hangs, and once it prints the time, so that no replay can succeed.
-    command += {2: "; sleep 1000", 3: "; date +%N"}.get(step, "")
+    command += mishaps.get(step, "")
     function = {"name": "bash", "arguments": json.dumps({"command": command})}
     message = {
         "content": "Next.",

@@ -18,6 +18,7 @@ from autoresearch_bench.config import (
     validate,
 )
 from autoresearch_bench.core import BenchError, Problem, digest
+from autoresearch_bench.frameworks.forks import as_built, check_fork, fork_path, pointed_at, read_fork
 
 TARGET = "autoresearch_bench.frameworks.Command"
 PACKAGE = Path(__file__).parent
@@ -59,6 +60,7 @@ class Command(Settings):
     files: OneOrMany[str] = ()
     readable: OneOrMany[str] = ()
     requirements: OneOrMany[Annotated[str, AfterValidator(_requirement)]] = ()
+    source: str | None = None
     env: dict[str, str] = Field(default_factory=dict)
     config: dict[str, Any] = Field(default_factory=dict)
     checkpoints: bool = False
@@ -96,6 +98,19 @@ class Command(Settings):
         except OSError as error:
             raise BenchError(f"`sampler.files`: cannot read {error.filename}: {error.strerror}.") from error
 
+    @property
+    def forks(self) -> list[Path]:
+        """The checkouts and wheels on this machine that it requires."""
+        return list(filter(None, map(fork_path, self.requirements)))
+
+    def source_files(self) -> dict[str, bytes]:
+        """Reads the files of its forks, each under its fork's name."""
+        return {name: data for path in self.forks for name, data in read_fork(path).items()}
+
+    def with_forks_built(self) -> "Command":
+        """Returns a command that requires its forks as they are now, whatever is edited later."""
+        return self.model_copy(update={"requirements": tuple(map(as_built, self.requirements))})
+
     def hash(self) -> str:
         """Hashes the user's files. `FrameworkHost.install` adds the installed code."""
         files = self.read_files().items()
@@ -123,11 +138,31 @@ def command_of(sampler: SamplerConfig) -> Command | None:
     return command
 
 
-def with_absolute_paths(sampler: SamplerConfig) -> SamplerConfig:
-    """Makes a framework's paths absolute, so that its sweep resumes from any folder."""
+def resolve_framework(sampler: SamplerConfig) -> SamplerConfig:
+    """Makes a framework's paths absolute, so that its sweep resumes from any folder, and names a fork.
+
+    `source` takes the place of the first requirement's version. Doing all this again changes nothing.
+    """
     if (command := command_of(sampler)) is None:
         return sampler
     paths = {"files": command.files, "readable": command.readable}
-    return sampler.model_copy(
-        update={key: [str(Path(path).expanduser().resolve()) for path in paths[key]] for key in paths}
-    )
+    resolved: dict[str, Any] = {key: [str(_absolute(path)) for path in paths[key]] for key in paths}
+    requirements = list(command.requirements)
+    if command.source:
+        if not requirements:
+            raise BenchError("`sampler.source` replaces a package. Name it first in `sampler.requirements`.")
+        requirements[0] = pointed_at(requirements[0], _absolute(command.source))
+        resolved["source"] = str(_absolute(command.source))
+    for position, requirement in enumerate(requirements):
+        if path := fork_path(requirement):
+            check_fork(_absolute(path))
+            requirements[position] = pointed_at(requirement, _absolute(path))
+            resolved["requirements"] = requirements
+    is_fork = command.source or (command.adapter and requirements and Requirement(requirements[0]).url)
+    if is_fork and "fork" not in (sampler.name or ""):
+        resolved["name"] = f"{sampler.name}_fork"
+    return sampler.model_copy(update=resolved)
+
+
+def _absolute(path: str | Path) -> Path:
+    return Path(path).expanduser().resolve()

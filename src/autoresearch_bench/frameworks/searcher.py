@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import shlex
 import time
 from collections.abc import Callable
 
@@ -10,6 +11,7 @@ from autoresearch_bench.engine import Meter
 from autoresearch_bench.frameworks.admission import MemoryQueue, check_guards
 from autoresearch_bench.frameworks.command import Command
 from autoresearch_bench.frameworks.environments import Environment
+from autoresearch_bench.frameworks.faults import check_disk, check_early_end
 from autoresearch_bench.frameworks.workspace import Workspace
 from autoresearch_bench.gateway import GatewaySession
 from autoresearch_bench.sandbox import SupervisedCommand, end_of, supervised
@@ -63,14 +65,23 @@ class FrameworkSearcher:
                 ended_by = await self._execute(on_answer, replay=False)
         if ended_by := ended_by or self._meter.gate.ended_by():
             return ended_by
-        lack = (
-            "its workspace folder is gone" if self._command.checkpoints else "`sampler.checkpoints` is false"
-        )
-        raise BenchError(
-            f"`{self._name}` did not repeat the requests in its journal, and it cannot go "
-            f"on from a checkpoint, since {lack}. Nothing was bought or lost, and the run is whole again if "
-            "you resume with the budget that it had reached. For more, start a new sweep."
-        )
+        raise BenchError(self._advice_after_divergence())
+
+    def _advice_after_divergence(self) -> str:
+        resume = f"autoresearch-bench resume {shlex.quote(str(self._journal.directory))}"
+        has_folder = self._workspace.path.exists()
+        lack = "`sampler.checkpoints` is false" if has_folder else "its workspace folder is gone"
+        lines = [
+            f"`{self._name}` did not repeat the requests in its journal, and it cannot go on from a "
+            f"checkpoint, since {lack}. Nothing was bought or lost."
+        ]
+        if calls := self._meter.ledger.spend.calls:
+            lines.append(f"To finish the run at what it has reached: {resume} budget.calls={calls}")
+        if has_folder:
+            lines.append(
+                f"To start it again in its folder, with the budget left: {resume} sampler.checkpoints=true"
+            )
+        return "\n".join(lines)
 
     def _ended_already(self) -> str | None:
         """What ended the run in an earlier launch, if it still holds.
@@ -85,11 +96,15 @@ class FrameworkSearcher:
     async def _execute(self, on_answer: Callable[[], None], *, replay: bool) -> str | None:
         """Runs the command once. Returns what ended the run, or None if the replay failed."""
         command, ledger, starts = self._command, self._meter.ledger, len(self._journal.command_starts)
+        log_start = self._log.stat().st_size if self._log.exists() else 0
         async with supervised(self._log, is_agent=command.agent, starts=starts) as process:
             check_guards(process.guards, self._meter.spec.config, command)
             execution = Execution(self._meter, command, process, self._workspace, replay=replay)
             with self._workspace.holding_secrets(self._log, self._journal.secrets):
                 ended_by = await execution.run(on_answer)
+        # Also if the calls are used up, since the last programs may not have been scored.
+        if ended_by in EARLY_ENDS or process.exit_status is not None:
+            check_early_end(process.exit_status, self._log, log_start)
         # A framework may need no model. If it has had programs scored, only a crash counts against it.
         has_worked = execution.is_live and ledger.spend.evaluations and ended_by != "crashed"
         if ended_by in EARLY_ENDS and not execution.session.has_had_a_reply and not has_worked:
@@ -170,6 +185,7 @@ class Execution:
             self._go_live_once_replayed()
             if self.session.fault:
                 raise self.session.fault
+            check_disk(self._meter.journal.directory)
             if reason := self._end_reason():
                 return (self.is_live and self._meter.gate.ended_by()) or reason
             await asyncio.sleep(_POLL_S)

@@ -3,6 +3,7 @@
 from .cache import cache_folder, cache_lock
 from .environments import InstallError, PythonEnvironment
 from .files import replace_file, replacing, writing
+from .package_index import index_settings
 from .processes import PIPE, ChildProcess, Stream, TimeoutExpired, python_calling, run_process
 from .secrets import (
     HIDDEN,
@@ -18,6 +19,7 @@ from .secrets import (
     overwrite_secrets,
     redact,
     redact_url,
+    redact_urls,
     secrets_in,
     seems_to_hold_key,
     url_secrets,

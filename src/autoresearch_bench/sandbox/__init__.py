@@ -9,5 +9,6 @@ from .framework_process import SupervisedCommand, end_of, supervised
 from .inside.framework_confinement import GUARDS
 from .inside.linux import folders, paths
 from .inside.linux.paths import library_variable
+from .retries import SIGNALLED_CODES
 from .sandbox import Sandbox
 from .toolchain import install_wrappers

@@ -17,7 +17,7 @@ _FAIR_SHARE = 0.8
 _SENT_SIGNALS = ["SIGKILL", "SIGTERM", "SIGINT", "SIGHUP", "SIGQUIT", "SIGUSR1", "SIGUSR2", "SIGXCPU"]
 _SENT_NUMBERS = [signal.Signals[name] for name in _SENT_SIGNALS]
 # A shell reports the signal that ended its child as 128 more than its number.
-_SIGNALLED_CODES = {code for number in _SENT_NUMBERS for code in (-number, 128 + number)}
+SIGNALLED_CODES = {code for number in _SENT_NUMBERS for code in (-number, 128 + number)}
 # Evaluators, pools and compilers start processes of their own, and set limits of their own. All that we
 # learn of those is the error. These are the words of Python's library, of shells and of GCC.
 _CHILD_SIGNALLED = re.compile(
@@ -58,7 +58,7 @@ class JobResult:
     def signalled(self) -> bool:
         if self.finished.limit_hit:
             return False
-        return self.finished.exit_code in _SIGNALLED_CODES or bool(_CHILD_SIGNALLED.search(self._error))
+        return self.finished.exit_code in SIGNALLED_CODES or bool(_CHILD_SIGNALLED.search(self._error))
 
     @property
     def _error(self) -> str:

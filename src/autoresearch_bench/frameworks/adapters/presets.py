@@ -4,6 +4,7 @@ import itertools
 import json
 import os
 import random
+import signal
 import uuid
 from pathlib import Path
 from types import SimpleNamespace
@@ -21,6 +22,16 @@ def read_run():
     run.seed = int(os.environ["AUTORESEARCH_SEED"]) % 2**32
     run.url, run.key = os.environ["OPENAI_BASE_URL"], os.environ["OPENAI_API_KEY"]
     return run
+
+
+def die_of_signals():
+    """Keeps a framework from catching a request to stop. It would exit with 0, as if its search were over."""
+    stops, set_handler = (signal.SIGTERM, signal.SIGINT), signal.signal
+    for number in stops:
+        set_handler(number, signal.SIG_DFL)
+    signal.signal = lambda number, handler: (
+        signal.SIG_DFL if number in stops else set_handler(number, handler)
+    )
 
 
 def merged(base, changes):

@@ -28,14 +28,23 @@ def texts_of(result):
     return {name: text for name, text in texts.items() if text}
 
 
-def numbers_of(result):
-    return {name: value for name, value in result["metrics"].items() if isinstance(value, (int, float))}
+def metrics_of(result):
+    """The evaluator's figures, and the score as our prompts give it: as text, which nothing rounds."""
+    exact = {"exact_score": f"{result['score']:.10g}"} if result["valid"] else {}
+    return {
+        **exact,
+        **{name: value for name, value in result["metrics"].items() if isinstance(value, (int, float))},
+    }
 
 
 def evaluate(program_path):
     """In OpenEvolve's form, which other frameworks have taken up."""
     result = score(Path(program_path).read_text(encoding="utf-8", errors="replace"))
-    metrics = {**numbers_of(result), "combined_score": result["fitness"], "validity": float(result["valid"])}
+    metrics = {
+        **metrics_of(result),
+        "combined_score": result["positive_fitness"],
+        "validity": float(result["valid"]),
+    }
     try:
         from openevolve.evaluation_result import EvaluationResult
     except ImportError:

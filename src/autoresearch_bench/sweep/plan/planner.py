@@ -13,7 +13,7 @@ from typing import Any
 from autoresearch_bench.config import BudgetConfig, ProblemConfig, RunConfig, flatten, normal_name, read_text
 from autoresearch_bench.core import BenchError, Problem, digest
 from autoresearch_bench.engine import RunSpec
-from autoresearch_bench.frameworks import command_of, with_absolute_paths
+from autoresearch_bench.frameworks import command_of, resolve_framework
 from autoresearch_bench.problems import granted_hash, load_problem, problem_hashes
 from autoresearch_bench.prompting import Prompter, default_template
 from autoresearch_bench.samplers import build_sampler, sampler_hash
@@ -114,7 +114,7 @@ class _Planner:
 
     def prepare(self, config: RunConfig) -> RunSpec:
         check_models(config)
-        config = config.changed(sampler=with_absolute_paths(config.sampler))
+        config = config.changed(sampler=resolve_framework(config.sampler))
         if (command := command_of(config.sampler)) is None:
             build_sampler(config.sampler)
         problem, prompt = self._problem(config), config.prompt

@@ -3,12 +3,13 @@
 import functools
 import threading
 
-from evaluator import numbers_of, post, score
+from evaluator import metrics_of, post, score
 from gepa.optimize_anything import GEPAConfig, optimize_anything
-from presets import MODEL, merged, read_run
+from presets import MODEL, die_of_signals, merged, read_run
 
 
 def main():
+    die_of_signals()
     run = read_run()
     # GEPA asks again for a parent at each step, and for each instance apart. One evaluation has them all.
     score_once, one_at_a_time = functools.cache(score), threading.Lock()
@@ -20,7 +21,7 @@ def main():
         if example is not None and result["valid"]:
             fitness = result["instance_scores"][example] * (1 if run.maximize else -1)
         texts = {name: result[name] for name in ("error", "feedback") if result[name]}
-        return fitness, {**numbers_of(result), "fitness": fitness, **texts}
+        return fitness, {**metrics_of(result), "fitness": fitness, **texts}
 
     def reflect(prompt):
         messages = [{"role": "user", "content": prompt}] if isinstance(prompt, str) else prompt

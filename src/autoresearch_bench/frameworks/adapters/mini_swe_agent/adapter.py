@@ -13,7 +13,7 @@ from minisweagent.config import get_config_from_spec
 from minisweagent.environments.local import LocalEnvironment
 from minisweagent.models import get_model
 from minisweagent.models.litellm_model import LitellmModel  # noqa: F401 (so that it has bytecode)
-from presets import MODEL, NEVER_S, merged, read_run
+from presets import MODEL, NEVER_S, die_of_signals, merged, read_run
 
 TRAJECTORY = Path(".tmp/trajectory.json").absolute()
 SHELL_PID = Path(".tmp/shell.pid").absolute()
@@ -75,6 +75,7 @@ def is_waiting_for_an_evaluation():
 
 
 def main():
+    die_of_signals()
     run = read_run()
     # The agent's `python` is the one that its programs are scored with, not that of the framework.
     path = os.environ["PATH"].partition(os.pathsep)[2]

@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 from openevolve import cli
-from presets import MODEL, merged, pin, read_run
+from presets import MODEL, die_of_signals, merged, pin, read_run
 
 OUTPUT = Path("openevolve_output")
 
@@ -17,6 +17,7 @@ def latest_checkpoint():
 
 
 def main():
+    die_of_signals()
     run, checkpoint = read_run(), latest_checkpoint()
     of_the_run = {
         "random_seed": run.seed,

@@ -5,11 +5,12 @@ import os
 import sys
 from pathlib import Path
 
-from presets import MODEL, merged, read_run
+from presets import MODEL, die_of_signals, merged, read_run
 from shinka.cli import run as cli
 
 
 def main():
+    die_of_signals()
     run = read_run()
     suffix, code = Path(run.initial_program).suffix, run.code
     # It changes only what stands between markers, so a program without any is marked as a whole.

@@ -3,9 +3,10 @@
 import argparse
 import json
 import re
+import sys
 from pathlib import Path
 
-from evaluator import numbers_of, score, texts_of
+from evaluator import metrics_of, score, texts_of
 from presets import read_run
 
 parser = argparse.ArgumentParser()
@@ -18,9 +19,12 @@ if "EVOLVE-BLOCK-START" not in initial:  # Then the markers are the adapter's.
     code = re.sub(r"(?m)^.*EVOLVE-BLOCK-(START|END).*\n?", "", code)
 result = score(initial if code.strip() == initial.strip() else code)
 
+if result["error"]:
+    print(result["error"], file=sys.stderr)  # Else its repair prompt says that there was no error output.
+
 metrics = {
     "combined_score": result["fitness"],
-    "public": numbers_of(result),
+    "public": metrics_of(result),
     "text_feedback": "\n".join(f"{name}: {text}" for name, text in texts_of(result).items()),
 }
 arguments.results_dir.mkdir(parents=True, exist_ok=True)
