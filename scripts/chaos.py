@@ -18,7 +18,8 @@ import psutil
 
 sys.path.insert(0, str(Path(__file__).parents[1]))  # The scripted server is the tests'.
 
-from autoresearch_bench.core.hashing import derive_seed
+from autoresearch_bench.core import derive_seed
+from autoresearch_bench.engine.meter import request_seed
 from tests.support.machine import crowded, suspended
 from tests.support.processes import COMMAND, Launched, is_alive
 from tests.support.scripted_server import Answer, ScriptedServer, is_probe, refusal
@@ -172,7 +173,7 @@ def write_configs(root: Path, seeds: int, calls: int) -> list[str]:
 
 
 def request_of(sampler: str, seed: int, index: int) -> Request:
-    return SAMPLERS[sampler], derive_seed(seed, "request", index)
+    return SAMPLERS[sampler], request_seed(seed, "toy", {}, index)
 
 
 def journalled(sweep: Path) -> dict[Request, dict[str, Any]]:

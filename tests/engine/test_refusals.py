@@ -2,7 +2,7 @@
 
 import pytest
 
-from autoresearch_bench.core.hashing import derive_seed
+from autoresearch_bench.engine.meter import request_seed
 from tests.support.scripted_server import Answer, is_probe, refusal
 from tests.support.toy import climbing, journal_of, result_of, returning
 
@@ -14,7 +14,7 @@ def result(run):
 
 
 def seed_of(index):
-    return derive_seed(0, "request", index)
+    return request_seed(0, "toy", {}, index)
 
 
 def poisoning(index, answer):
@@ -50,11 +50,11 @@ def test_a_request_that_is_rejected_alone_is_a_trial_and_its_probe_is_overspend(
 
 def test_an_extension_does_not_send_a_refused_request_again(go, server):
     server.script = poisoning(0, FILTERED)
-    go("budget.calls=1")
+    go("budget.calls=2")
 
-    found = result(go("budget.calls=2"))
+    found = result(go("budget.calls=3"))
 
-    assert (found["steps"][0]["outcome"], len(server.requests)) == ("refused", 3)
+    assert (found["steps"][0]["outcome"], len(server.requests)) == ("refused", 4)
     assert found["overspend"]["calls"] == 1
 
 
@@ -138,3 +138,17 @@ def test_a_refused_field_names_the_setting_that_leaves_it_out(go, server, refuse
 def test_a_server_that_takes_no_system_message_stops_the_run(go, server):
     server.script = lambda request: FILTERED if request["messages"][0]["role"] == "system" else returning(1)
     assert go("budget.calls=1", "prompt.system=Hello").status == "failed"
+
+
+def test_a_run_that_never_had_a_reply_fails_and_a_resume_asks_again(go, server):
+    server.script = lambda request: climbing(request) if is_probe(request) else FILTERED
+    run = go("budget.calls=2")
+    assert (run.status, "never replied" in run.error, "content management" in run.error) == (
+        "failed",
+        True,
+        True,
+    )
+
+    server.script = lambda _: returning(7)
+    found = result(go("budget.calls=2"))
+    assert (found["status"], found["best_score"], found["spend"]["calls"]) == ("finished", 7, 2)

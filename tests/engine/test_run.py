@@ -133,10 +133,10 @@ def test_a_sampler_that_does_not_repeat_itself_cannot_resume(go, own):
     ("sampler", "cause"),
     [(Stalling, "waits although no trial is open"), (Raising, "test_run.py, line")],
 )
-def test_a_broken_sampler_fails_its_run_with_the_cause(go, own, sampler, cause):
+def test_a_broken_sampler_ends_its_run_with_the_cause(go, own, sampler, cause):
     run = go(*own(sampler))
 
-    assert run.status == result(run)["status"] == "failed"
+    assert (result(run)["status"], result(run)["ended_by"]) == ("finished", "sampler_error")
     assert cause in run.error
 
 
@@ -151,13 +151,14 @@ class RaisingOnce(Sampler):
             raise KeyError("island")
 
 
-def test_a_samplers_fault_fails_the_run_whatever_the_timing_and_again_on_resume(go, own, server):
+def test_a_samplers_fault_leaves_the_run_its_best_whatever_the_timing_and_again_on_resume(go, own, server):
     # One program for all, so that the outcomes come in the same instant.
     server.script = lambda _: returning(1)
 
     for _ in range(2):
         run = go(*own(RaisingOnce))
-        assert (run.status, "KeyError" in run.error) == ("failed", True)
+        assert (run.status, "KeyError" in run.error) == ("finished", True)
+        assert (result(run)["best_score"], result(run)["recheck"]["scores"][0]) == (1, 1)
     assert len(server.requests) == 3
 
 
@@ -180,3 +181,11 @@ def test_a_prompt_shows_what_the_sampler_held_when_it_was_asked(go, own, server)
     steps = result(go(*own(SharingItsList), room=1))["steps"]
 
     assert [step["parents"] for step in steps] == [[-1]] * 3
+
+
+def test_one_seed_sends_other_request_seeds_on_another_problem(engine, server, tmp_path):
+    for n in (1, 2):
+        toy = write_toy(tmp_path / f"toy{n}", spec=f"parameters: {{n: {n}}}")
+        engine.run(tmp_path / f"sweep{n}", *toy, *server.overrides, "budget.calls=2")
+
+    assert len({request["seed"] for request in server.requests}) == 4

@@ -8,11 +8,13 @@ import pytest
 
 from autoresearch_bench import __version__, load_results
 from autoresearch_bench.cli.main import main
-from autoresearch_bench.core.hashing import digest
+from autoresearch_bench.core.hashing import derive_seed, digest
+from autoresearch_bench.engine.meter import request_seed
 from autoresearch_bench.store.discovery import load_runs
 from autoresearch_bench.store.journal.journal import Journal
 from autoresearch_bench.store.manifest import read_manifest
 from autoresearch_bench.store.results.result_file import write_views
+from autoresearch_bench.sweep.plan.resume import plan_resume
 from tests.support.processes import bench
 from tests.support.released import FORMAT_1, FORMAT_2, FORMAT_3, differences, recorded, unpack
 from tests.support.scripted_server import ScriptedServer, is_probe, knapsack_script
@@ -146,7 +148,16 @@ def test_an_interrupted_sweep_resumes_to_the_released_trials_and_buys_no_call_ag
     manifest = outputs / name / "sweep.json"
     manifest.write_text(manifest.read_text().replace("/example", str(tmp_path)))
 
-    with ScriptedServer(climbing if name == "toy" else knapsack_script) as server:
+    # The scripts draw from a request's seed, which that release derived without the problem.
+    released_seeds = {
+        request_seed(spec.config.seed, spec.problem.id, spec.problem.evaluator.parameters, index): (
+            derive_seed(spec.config.seed, "request", index)
+        )
+        for spec in plan_resume(outputs / name, []).runs
+        for index in range(100)
+    }
+    script = climbing if name == "toy" else knapsack_script
+    with ScriptedServer(lambda asked: script(asked | {"seed": released_seeds.get(asked["seed"])})) as server:
         bench("resume", outputs / name, f"model.base_url={server.url}")
 
     assert {run: digest(trials) for run, trials in trials_in(outputs / name).items()} == released["trials"]

@@ -5,7 +5,7 @@ from contextlib import closing
 
 import pytest
 
-from autoresearch_bench.core.hashing import derive_seed
+from autoresearch_bench.engine.meter import request_seed
 from tests.support.processes import COMMAND, Launched, bench
 from tests.support.ray_nodes import can_make_namespaces, dying_workers, free_port
 from tests.support.scripted_server import Answer, ScriptedServer, refusal
@@ -59,7 +59,7 @@ def test_one_failed_run_spares_the_others_and_waste_is_told(tmp_path, outputs):
     def script(request):
         if request["temperature"] == 3:
             return refusal(400, "temperature must be at most 2")
-        if (request["temperature"], request["seed"]) == (0, derive_seed(0, "request", 5)):
+        if (request["temperature"], request["seed"]) == (0, request_seed(0, "toy", {}, 5)):
             return refusal(400, "filtered")
         return (
             Answer("```python\ndef solve(", finish_reason="length")

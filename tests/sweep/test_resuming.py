@@ -149,8 +149,8 @@ class TestRefusals:
             assert named in capsys.readouterr().err
 
     def test_other_runs_under_the_same_name(self, stored, capsys):
-        assert main([*stored, "-m", "seed=0,1"]) == 2
-        assert "has 1 run, and these settings make 2" in capsys.readouterr().err
+        assert main([*stored, "-m", "seed=1,2"]) == 2
+        assert "which these settings leave out" in capsys.readouterr().err
 
     def test_a_folder_that_is_no_sweep_or_is_of_a_newer_format(self, stored, tmp_path, capsys):
         assert main(["resume", str(tmp_path)]) == 2

@@ -19,7 +19,7 @@ from autoresearch_bench.core import (
     fitness_of,
 )
 from autoresearch_bench.engine.meter import CallSpec, Meter
-from autoresearch_bench.engine.spec import ReplayMismatch, RunFault, StaleTrials
+from autoresearch_bench.engine.spec import ReplayMismatch, SamplerError, StaleTrials
 from autoresearch_bench.prompting import split_answer
 from autoresearch_bench.samplers import Sampler, check_request, error_location
 from autoresearch_bench.store import TrialRecord
@@ -67,7 +67,7 @@ class AskTellLoop:
                 break
             self._tell(index)
         if not self.open and not self.ended_by:
-            raise RunFault(f"Sampler `{self._config.sampler.name}` waits although no trial is open.")
+            raise SamplerError(f"Sampler `{self._config.sampler.name}` waits although no trial is open.")
 
     def replay(self) -> None:
         """Advances for the first time. Raises `StaleTrials` if the sampler cannot reach the journal's end."""
@@ -143,7 +143,7 @@ class AskTellLoop:
         try:
             with self._sampler_errors():
                 request = self._sampler.ask(random.Random(derive_seed(self._config.seed, "ask", self.asked)))
-        except RunFault:
+        except SamplerError:
             # After the last call, a sampler is asked in case it has candidates. It may have run dry.
             if self._calls_asked == gate.max_calls:
                 self._stopped_asking = "calls"
@@ -241,11 +241,11 @@ class AskTellLoop:
 
     @contextmanager
     def _sampler_errors(self) -> Iterator[None]:
-        """Turns an exception of the sampler's into a `RunFault` that names its place."""
+        """Turns an exception of the sampler's into a `SamplerError` that names its place."""
         try:
             yield
         except Exception as error:
-            raise RunFault(
+            raise SamplerError(
                 f"Sampler `{self._config.sampler.name}` failed{error_location(error, self._sampler)}: "
                 f"{type(error).__name__}: {error}"
             ) from error

@@ -47,6 +47,7 @@ from autoresearch_bench.store import (
     TrialReader,
     TrialRecord,
     median_of,
+    was_answered,
 )
 
 TrialKey = int | str
@@ -68,6 +69,11 @@ class CallSpec:
     parents: list[int] = field(default_factory=list)
     inspirations: list[int] = field(default_factory=list)
     asked_max_tokens: int | None = None
+
+
+def request_seed(seed: int, problem: str, parameters: Mapping[str, Any], key: TrialKey) -> int:
+    """Hashes a request's seed. The problem is part of it, since verdicts take problems as independent."""
+    return derive_seed(seed, "request", problem, dict(parameters), key)
 
 
 def evaluation_seeds(seed: int, purpose: Purpose, times: int) -> list[int]:
@@ -235,9 +241,10 @@ class Meter:
             if has_begun:
                 self.gate.charge_waste(record)
 
+        problem = self.spec.problem
         request = ModelRequest(
             messages=spec.messages,
-            seed=derive_seed(self.spec.config.seed, "request", key),
+            seed=request_seed(self.spec.config.seed, problem.id, problem.evaluator.parameters, key),
             sampling=spec.sampling,
             priority=priority,
             wanted=may_send,
@@ -257,7 +264,7 @@ class Meter:
             # A setting may have been sent under another name, or left out. Then it cannot be compared.
             sent = {name: call.parameters.get(name, value) for name, value in spec.sampling.items()}
             then = digest(call.model, call.messages, sent)
-            if then == digest(spec.model, spec.messages, dict(spec.sampling)):
+            if then == digest(spec.model, spec.messages, dict(spec.sampling)) and was_answered(call.reply):
                 return ModelResponse(call.parameters, call.reply)
         return None
 

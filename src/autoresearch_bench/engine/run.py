@@ -14,7 +14,7 @@ from autoresearch_bench.core import INITIAL, BenchError, InfrastructureError, Se
 from autoresearch_bench.engine.meter import Meter
 from autoresearch_bench.engine.rescoring import has_starved_work, rescore_starved
 from autoresearch_bench.engine.scheduler import SamplerSearcher
-from autoresearch_bench.engine.spec import RunFault, RunSpec, Services, StaleTrials
+from autoresearch_bench.engine.spec import RunFault, RunSpec, SamplerError, Services, StaleTrials
 from autoresearch_bench.runtime import replace_file
 from autoresearch_bench.store import (
     BEST_PROGRAM,
@@ -28,6 +28,7 @@ from autoresearch_bench.store import (
     RunFollower,
     RunResult,
     to_result,
+    was_answered,
     write_views,
 )
 
@@ -63,6 +64,8 @@ class Run:
 
     def replay(self) -> None:
         """Brings a fresh searcher to where the journal ends. It writes nothing."""
+        if self.journal.end and self.journal.end.status == "failed" and _only_refusal(self.journal):
+            self._roll_back(0)  # The server may have been mended since.
         try:
             self._replay_searcher()
         except RunFault as fault:
@@ -86,12 +89,12 @@ class Run:
         """Runs to the end, and sets a status whatever happens. Cancelling it interrupts the run."""
         try:
             self._open(header, services)
-            if self._replayed_fault:
-                raise self._replayed_fault
-            assert self._searcher, "replay comes first"
             self.meter.connect(services, position)
-            await self.meter.evaluate_initial()
-            ended_by = await self._searcher.search(on_progress)
+            ended_by, sampler_error = await self._search(on_progress)
+            if refusal := _only_refusal(self.journal):
+                raise BenchError(
+                    f"The model never replied, since its server refused every request: {refusal}"
+                )
             await rescore_starved(self.meter)
             await self.meter.evaluate_winners()
         except asyncio.CancelledError:
@@ -102,7 +105,21 @@ class Run:
         except Exception:
             self._close("failed", error=f"Internal error:\n{traceback.format_exc()}")
         else:
-            self._close("finished", ended_by=ended_by)
+            self._close("finished", error=sampler_error, ended_by=ended_by)
+
+    async def _search(self, on_progress: Callable[[], None]) -> tuple[str, str | None]:
+        """Returns what ended the search, and the sampler's error if that did.
+
+        Such a run counts with its best so far. If it were left out, a strategy could gain by crashing.
+        """
+        try:
+            if self._replayed_fault:
+                raise self._replayed_fault
+            assert self._searcher, "replay comes first"
+            await self.meter.evaluate_initial()
+            return await self._searcher.search(on_progress), None
+        except SamplerError as error:
+            return "sampler_error", str(error)
 
     def result(self) -> RunResult:
         """The result of a run that was launched. It reads the journal unless it ended in this process."""
@@ -116,10 +133,13 @@ class Run:
         except StaleTrials as stale:
             if self.already_finished:
                 raise
-            self._first_stale = stale.index
-            self.journal.roll_back(stale.index)
-            self.meter = Meter(self.spec, self.journal)  # The ledger may have entered some of them.
+            self._roll_back(stale.index)
             self._replay_searcher()
+
+    def _roll_back(self, first: int) -> None:
+        self._first_stale = first
+        self.journal.roll_back(first)
+        self.meter = Meter(self.spec, self.journal)  # The ledger may have entered some of those trials.
 
     def _refuse_a_smaller_budget(self) -> None:
         end, ledger = self.journal.end, self.ledger
@@ -154,10 +174,20 @@ class Run:
             self.status, self.error = "failed", error or str(fault)
 
 
+def _only_refusal(journal: Journal) -> str | None:
+    """Returns the last refusal of a run that made calls and had no reply to any."""
+    refusal = None
+    for call in filter(None, map(journal.call, journal.calls)):
+        if was_answered(call.reply):
+            return None
+        refusal = call.reply.error or "it gave no reason"
+    return refusal
+
+
 def _is_finished(journal: Journal, budget: BudgetConfig) -> bool:
-    """Whether the journal holds a whole run that finished under this budget."""
+    """Whether the journal holds a whole run that finished under this budget, with no error."""
     launch, end = journal.launch, journal.end
-    if journal.header is None or launch is None or end is None or end.status != "finished":
+    if journal.header is None or launch is None or end is None or end.status != "finished" or end.error:
         return False
     # A trial whose line was deleted from the journal is to be done again.
     whole = all(index in journal.completed for index in range(INITIAL, end.trials))

@@ -15,6 +15,10 @@ class RunFault(BenchError):
     """A fault that stops one run, at the same trial in every replay. The sweep's other runs go on."""
 
 
+class SamplerError(RunFault):
+    """The sampler raised, or broke its contract. That ends its search, and the run keeps its best so far."""
+
+
 class ReplayMismatch(BenchError):
     """Today's code does not make the requests that a run's journal holds."""
 

@@ -26,7 +26,9 @@ def _sweep_lines(sweep: SweepOverview) -> Iterator[str]:
     started = [run for run in sweep.runs if isinstance(run, StartedRunState)]
     for error, alike in grouped((run for run in started if run.error), lambda run: run.error).items():
         others = f" and {len(alike) - 1} more" if alike[1:] else ""
-        yield one_line(f"{alike[0].run}{others} failed. {error}")
+        yield one_line(
+            f"{alike[0].run}{others} {'ended' if alike[0].status == 'finished' else 'failed'}. {error}"
+        )
     for run in started:
         if ending := early_end(run):
             yield plain(f"{run.run} finished early. {ending}")

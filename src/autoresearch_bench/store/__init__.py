@@ -29,6 +29,7 @@ from .journal.records import (
     TrialRecord,
     median_of,
     unevaluated,
+    was_answered,
 )
 from .lock import LOCK, take_lock
 from .manifest import MANIFEST, Manifest, PlannedRun, StoredStart, read_manifest, write_manifest

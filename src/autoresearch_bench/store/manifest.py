@@ -30,6 +30,8 @@ class PlannedRun:
     """Its identity in reports, as of the first launch."""
     current_hashes: dict[str, str] | None = None
     """The same by today's rules, which a resume compares. None until today's rules have been applied."""
+    swept: dict[str, Any] | None = None
+    """Its values of the settings that varied when its row was added. Seeds that are added later take them."""
 
 
 @dataclass(frozen=True)

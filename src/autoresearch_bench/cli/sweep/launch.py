@@ -179,6 +179,8 @@ def _about_spend(run: Run) -> Iterator[str]:
         yield f"{name} started from {start.source}{inherited}."
     if end and end.ended_by == "sampler":
         yield f"{name} finished early: its sampler had nothing more to ask."
+    if end and end.ended_by == "sampler_error":
+        yield f"{name} finished early, and keeps its best so far: its sampler failed."
     if end and end.ended_by == "idle":
         yield f"{name} finished early, at {MAX_IDLE} evaluations with no call. Set budget.evaluations."
     if end and end.ended_by in EARLY_ENDS:

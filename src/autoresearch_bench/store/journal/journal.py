@@ -169,6 +169,7 @@ class Journal:
                 self._forget_outcome(index)
                 if line := self.calls.pop(index, None):
                     self._rolled_back.setdefault(index, []).append(line)
+        self.index_by_key = {key: index for key, index in self.index_by_key.items() if index < first}
 
     def _read(self, line: _Line) -> records.Record:
         with self.path.open("rb", buffering=0) as file:

@@ -207,8 +207,8 @@ class End(Record, line_type="end"):
     trials: int = 0
     """The number of trials within the budget."""
     ended_by: str | None = None
-    """The unit of the budget that finished the run, or why it finished early: `sampler`, `idle`, or a key
-    of `EARLY_ENDS`."""
+    """The unit of the budget that finished the run, or why it finished early: `sampler`, `sampler_error`,
+    `idle`, or a key of `EARLY_ENDS`."""
 
 
 EARLY_ENDS = {
@@ -273,6 +273,11 @@ class TrialRecord(EvaluationRecord):
     """
 
     call: Call | None
+
+
+def was_answered(reply: Reply) -> bool:
+    """Whether the model replied, as opposed to the server refusing the request."""
+    return unevaluated(reply).outcome == "answered"
 
 
 def unevaluated(reply: Reply) -> Evaluation:

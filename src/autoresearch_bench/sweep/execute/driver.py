@@ -17,7 +17,7 @@ from autoresearch_bench.sweep.execute.interrupts import run_interruptibly
 from autoresearch_bench.sweep.execute.services import SweepServices, Utilisation
 from autoresearch_bench.sweep.execute.waves import Waves
 from autoresearch_bench.sweep.plan.planner import Plan
-from autoresearch_bench.sweep.plan.resume import START_AGAIN
+from autoresearch_bench.sweep.plan.stored_runs import START_AGAIN
 from autoresearch_bench.tracking import Recorder, resolve_uri
 
 _TREND_REVIEWER = "autoresearch_bench.analysis.trend.analyzer:review_sweep"
@@ -54,7 +54,7 @@ class SweepReport:
 
     @property
     def finished(self) -> bool:
-        return self.error is None and all(run.status == "finished" for run in self.runs)
+        return self.error is None and all(run.status == "finished" and not run.error for run in self.runs)
 
 
 def drive(plan: Plan, display: Display) -> SweepReport:

@@ -20,6 +20,7 @@ from autoresearch_bench.store import (
     MANIFEST,
     METHOD_FILES,
     Header,
+    Manifest,
     PlannedRun,
     method_path,
     read_manifest,
@@ -51,16 +52,25 @@ class SweepFolder:
                 self.manifest = replace(plan.manifest, name=self.path.name)
                 self.save()
             else:
-                self.manifest = read_manifest(self.path)
+                self.manifest = self._grown(read_manifest(self.path))
         except BaseException:
             self.release()
             raise
+
+    def _grown(self, stored: Manifest) -> Manifest:
+        """Adds what the plan has added to the stored manifest, which was read again under the lock."""
+        if not {run.name for run in stored.runs} <= {spec.name for spec in self._plan.runs}:
+            raise BenchError(f"Another launch has just changed the runs of {self.path}. Launch again.")
+        planned = self._plan.manifest
+        return replace(stored, starts=planned.starts, stopping_rule=planned.stopping_rule)
 
     def save(self) -> None:
         """Stores this launch's settings, so that a plain `resume` goes on with its budget and address."""
         current = self._plan.current_hashes
         runs = [
-            PlannedRun(spec.name, spec.config.stored(), spec.hashes, current.get(spec.name, spec.hashes))
+            PlannedRun(
+                spec.name, spec.config.stored(), spec.hashes, current.get(spec.name, spec.hashes), spec.swept
+            )
             for spec in self._plan.runs
         ]
         self._keep_methods(runs)

@@ -100,7 +100,8 @@ def make_plan(configs: Sequence[RunConfig], stored: Manifest | None = None) -> P
         name, swept = names[identity]
         config = spec.config.changed(seed=seed)
         specs.append(replace(spec, name=f"{name}-seed{seed}", swept=swept, config=config))
-    return Plan(specs, stored or replace(manifest, starts=planner.starts, stopping_rule=make_rule(specs)))
+    rule = stored.stopping_rule if stored else make_rule(specs)
+    return Plan(specs, replace(manifest, starts=planner.starts, stopping_rule=rule))
 
 
 class _Planner:

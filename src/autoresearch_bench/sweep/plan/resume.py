@@ -1,45 +1,48 @@
 """Plans a stored sweep again, and refuses whatever would alter its results."""
 
+import logging
 import os
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from autoresearch_bench.config import RunConfig, flatten, is_overridable, section_of, validate
-from autoresearch_bench.core import BenchError, counted, revisions
-from autoresearch_bench.engine import RunSpec
-from autoresearch_bench.frameworks import command_of
+from autoresearch_bench.config import RunConfig, flatten, section_of, validate
+from autoresearch_bench.core import BenchError, counted
 from autoresearch_bench.runtime import lacks_its_secret, redact_url
-from autoresearch_bench.store import MANIFEST, Manifest, PlannedRun, read_manifest
-from autoresearch_bench.store.migrations import matches_stored_hash
+from autoresearch_bench.store import MANIFEST, Manifest, read_manifest, row_of
+from autoresearch_bench.store.migrations import RESUMABLE_FROM
 from autoresearch_bench.sweep.compose.overrides import apply_overrides, read_overrides
 from autoresearch_bench.sweep.plan.checks import refuse_unused_settings
+from autoresearch_bench.sweep.plan.first_launch import make_rule
 from autoresearch_bench.sweep.plan.planner import Plan, make_plan
+from autoresearch_bench.sweep.plan.stored_runs import (
+    START_AGAIN,
+    changed_settings,
+    continue_sweep,
+    refuse_changes,
+)
 from autoresearch_bench.tracking import read_sweep, sqlite_path
-from autoresearch_bench.version import __version__
 
-START_AGAIN = "To build on a run's best program in a new sweep, set problem.start_from=RUN_FOLDER."
-
-_HASHED = {
-    "evaluator": "the evaluator or one of its files",
-    "data": "the data that `readable` grants",
-    "initial_program": "the initial program",
-    "spec": "the problem's parameters, direction, time limits or cores",
-    "test": "the held-out test",
-    "prompt": "the prompt",
-    "sampler": "the sampler's code",
-}
+logger = logging.getLogger(__name__)
 
 
 def plan_launch(configs: Sequence[RunConfig]) -> Plan:
-    """Plans a new sweep, or resumes the one that `sweep_name` names if it exists."""
+    """Plans a new sweep, or resumes and extends the one that `sweep_name` names if it exists."""
     name = configs[0].sweep_name if configs else None
     directory = Path(configs[0].output_dir).expanduser() / name if name else None
     if directory is None or not (directory / MANIFEST).is_file():
         return make_plan(configs)
     manifest = _resumable_manifest(directory)
-    return _match_stored(make_plan(configs, manifest), manifest)
+    plan = continue_sweep(make_plan(configs, manifest), manifest)
+    if len(plan.runs) == len(manifest.runs):
+        return plan
+    stored_rows = {row_of(run.name) for run in manifest.runs}
+    if any(row_of(spec.name) not in stored_rows for spec in plan.runs):
+        refuse_unused_settings(list({row_of(spec.name): spec.config for spec in plan.runs}.values()))
+    added = counted(len(plan.runs) - len(manifest.runs), "run")
+    logger.info(f"Sweep {manifest.name} has {counted(len(manifest.runs), 'run')}, and this adds {added}.")
+    return replace(plan, manifest=replace(plan.manifest, stopping_rule=make_rule(plan.runs)))
 
 
 def plan_resume(directory: Path, overrides: Sequence[str]) -> Plan:
@@ -73,7 +76,7 @@ def plan_resume(directory: Path, overrides: Sequence[str]) -> Plan:
         given |= {key: values[key] for key in hidden[run.name] if key in secrets}
         settings = _with_secrets(apply_overrides(run.config, given), manifest)
         configs.append(config := validate(RunConfig, settings))
-        _refuse(manifest, _changed_settings(config, run))
+        refuse_changes(manifest, changed_settings(config, run))
     refuse_unused_settings(configs, only=values)
     plan = make_plan(configs, manifest)
     if len(plan.runs) < len(configs):
@@ -81,13 +84,13 @@ def plan_resume(directory: Path, overrides: Sequence[str]) -> Plan:
             f"Sweep {manifest.name} varies a setting that you override, so its runs would repeat each other. "
             "Resume it without that, or start a new sweep."
         )
-    return replace(_match_stored(plan, manifest), only=only)
+    return replace(continue_sweep(plan, manifest), only=only)
 
 
 def _resumable_manifest(directory: Path) -> Manifest:
-    """Reads the manifest, and refuses a sweep whose runs were metered, prompted or seeded by other rules."""
+    """Reads the manifest, and refuses a sweep whose trials today's rules would not have made."""
     manifest = read_manifest(directory)
-    if rules := [rule for rule, now in revisions.CURRENT.items() if manifest.revisions.get(rule) != now]:
+    if rules := [rule for rule, oldest in RESUMABLE_FROM.items() if manifest.revisions.get(rule, 0) < oldest]:
         raise BenchError(
             f"Sweep {manifest.name} cannot go on, since it began under other rules for {', '.join(rules)}. "
             f"`compare` and `show` still read it. {START_AGAIN}"
@@ -100,62 +103,6 @@ def _moved_store(directory: Path) -> str | None:
     sweep = read_sweep(directory)
     database = sqlite_path(sweep.tracking.uri or "")
     return sweep.uri() if database and not database.exists() else None
-
-
-def _match_stored(plan: Plan, manifest: Manifest) -> Plan:
-    """Checks that the plan has the stored runs, and gives them their stored names and hashes."""
-    stored = {run.name: run for run in manifest.runs}
-    if len(plan.runs) != len(stored):
-        raise BenchError(
-            f"Sweep {manifest.name} has {counted(len(stored), 'run')}, and these settings make "
-            f"{len(plan.runs)}. Launch it as before, or choose another sweep_name; "
-            "`compare` reads several sweeps together."
-        )
-    by_name = stored.keys() == {spec.name for spec in plan.runs}
-    matches = [stored[spec.name] for spec in plan.runs] if by_name else manifest.runs
-    pairs = list(zip(plan.runs, matches, strict=True))
-    for spec, run in pairs:
-        _refuse(manifest, _changed_settings(spec.config, run) or _changed_sources(spec, run, manifest))
-        if manifest.stopping_rule and spec.config.stored()["budget"] != run.config["budget"]:
-            _refuse(manifest, ["its stopping rule holds only for the budget that it began with"])
-    runs = [replace(spec, name=run.name, hashes=run.hashes) for spec, run in pairs]
-    return Plan(runs, manifest, {run.name: spec.hashes for spec, run in pairs})
-
-
-def _changed_settings(config: RunConfig, run: PlannedRun) -> list[str]:
-    stored = config.stored()
-    if stored == run.config:
-        return []
-    # Validated again, so that a setting added since the sweep began has its default.
-    now, then = flatten(stored), flatten(validate(RunConfig, run.config).stored())
-    # A later release may give a built-in sampler a new argument. A key within one, as under a framework's
-    # `config`, was added by the user.
-    new_arguments = {f"sampler.{name}" for name in config.sampler.arguments} - then.keys()
-    added_later = new_arguments if config.sampler.target.startswith("autoresearch_bench.") else set()
-    return [
-        f"`{key}` was {_brief(then.get(key))} and is now {_brief(now.get(key))}"
-        for key in {**then, **now}
-        if now.get(key) != then.get(key) and not is_overridable(key) and key not in added_later
-    ]
-
-
-def _changed_sources(spec: RunSpec, run: PlannedRun, manifest: Manifest) -> list[str]:
-    sampler, release, then = spec.config.sampler, manifest.package_version, run.current_hashes or run.hashes
-    changed = {name for name in _HASHED if spec.hashes.get(name) != then.get(name)}
-    if not run.current_hashes and matches_stored_hash(then["evaluator"], spec.problem, release):
-        changed.discard("evaluator")
-    # An upgrade may change a built-in's code, or how code is hashed. Replay checks that it asks the same.
-    if release != __version__ and (sampler.is_built_in or not (run.current_hashes or command_of(sampler))):
-        changed.discard("sampler")
-    return [f"{what} has changed" for name, what in _HASHED.items() if name in changed]
-
-
-def _refuse(manifest: Manifest, changes: list[str]) -> None:
-    if changes:
-        raise BenchError(
-            f"Sweep {manifest.name} cannot go on, since its results would change: {'; '.join(changes)}. "
-            f"Undo that to resume it. {START_AGAIN}"
-        )
 
 
 def _hidden_keys(settings: dict[str, Any]) -> list[str]:
@@ -178,6 +125,3 @@ def _with_secrets(settings: dict[str, Any], manifest: Manifest) -> dict[str, Any
     return settings
 
 
-def _brief(value: Any) -> str:
-    text = repr(value)
-    return text if len(text) <= 60 else f"{text[:57]}..."
