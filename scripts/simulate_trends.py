@@ -9,11 +9,11 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from autoresearch_bench.tracking.backend.records import TrackedRun
 
 from autoresearch_bench.analysis.trend.gate import Gate
 from autoresearch_bench.analysis.trend.series import group_series
 from autoresearch_bench.core.terminal import table
+from autoresearch_bench.tracking.backend.store import TrackedRun
 from autoresearch_bench.trend import RunScorePoint, RunTrendReport, compute_trend
 
 POINTS = np.arange(10)[:, None]

@@ -103,7 +103,7 @@ def test_the_manuals_strategy_survives_a_kill_at_any_byte(engine, server, cheap,
 def test_compare_ranks_the_manuals_strategy_against_random_at_equal_dollars(go, two, reflective, tmp_path):
     for seed in range(4):
         shared = [*two, "budget.usd=0.4", f"seed={seed}", "evaluation.rechecks=0"]
-        go(*shared, name=f"random{seed}")
+        go(*(each for each in shared if not each.lstrip("+").startswith("models.")), name=f"random{seed}")
         go(*shared, *reflective, name=f"reflective{seed}")
 
     comparison = compare_runs(*tmp_path.glob("r*[0-9]"))

@@ -6,6 +6,9 @@ which files reach the evaluator, and `identity` has the hashes that a run record
 """
 
 from .catalog import direction_lookup, known_direction, load_problem, problem_ids
+from .definition import ProblemDefinition, ProblemReader
+from .files import read_evaluator_files
 from .identity import granted_hash, problem_hashes
 from .library import library_ids
 from .source import read_program
+from .spec import Spec

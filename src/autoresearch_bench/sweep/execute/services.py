@@ -9,7 +9,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from autoresearch_bench.cluster import EvaluationQueue, RaySession
+from autoresearch_bench.cluster import RaySession
 from autoresearch_bench.config import ModelConfig, qualify_setting_names
 from autoresearch_bench.core import BenchError, Problem, Reply, digest, gather_or_cancel
 from autoresearch_bench.engine import ModelService, RunSpec, Services
@@ -24,7 +24,7 @@ from autoresearch_bench.llm import (
 )
 
 if TYPE_CHECKING:
-    from autoresearch_bench.cluster import ClientActors, EvaluationPool
+    from autoresearch_bench.cluster import ClientActors, EvaluationPool, EvaluationQueue
 
 
 @dataclass(frozen=True)

@@ -123,5 +123,3 @@ def _with_secrets(settings: dict[str, Any], manifest: Manifest) -> dict[str, Any
             f"or repeat the command that launched the sweep, with sweep_name={manifest.name}."
         )
     return settings
-
-
