@@ -10,7 +10,8 @@ from autoresearch_bench.reports import plan_json, plan_text
 
 
 def add_arguments(parser: Parser) -> None:
-    parser.value("--margin", "X", "the smallest lead in score that matters", float, required=True)
+    parser.value("--margin", "X", "the smallest lead in score that matters", float)
+    parser.value("--deviations", "X", "the same in standard deviations, for problems of any scale", float)
     add_comparison_arguments(parser)
     parser.switch("--json", "print JSON in place of the table")
 
@@ -18,6 +19,6 @@ def add_arguments(parser: Parser) -> None:
 def main(args: argparse.Namespace) -> int:
     report = report_from_arguments(args)
     warn_of_skipped(report.unreadable)
-    plan = plan_study(report, args.margin)
+    plan = plan_study(report, args.margin, args.deviations)
     print(plan_json(plan) if args.json else plan_text(plan))
-    return 1 if report.unreadable or not all(problem.estimate for problem in plan.problems) else 0
+    return 1 if report.unreadable or not plan.is_complete else 0

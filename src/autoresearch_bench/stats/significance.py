@@ -8,7 +8,7 @@ Every stratum weighs the same, however many runs it has.
 import bisect
 import math
 from collections.abc import Iterable, Sequence
-from functools import lru_cache, reduce
+from functools import cached_property, lru_cache, reduce
 
 import numpy as np
 import scipy  # Not `from scipy import special`: every sweep imports this package, and few need that.
@@ -35,6 +35,7 @@ class _Ranked:
         self.n, self.m = len(a), len(b)
         self.pairs = self.n * self.m
         self._placements = _twice_beaten(a, b), _twice_beaten(b, a)
+        self._ties = int(np.sum(b.searchsorted(a, "right") - b.searchsorted(a, "left")))
         self.half_wins = int(self._placements[0].sum())
         """Twice Mann and Whitney's U: two for each pair that the challenger wins, and one for a tie."""
         self.probability = self.half_wins / (2 * self.pairs)
@@ -47,7 +48,7 @@ class _Ranked:
         """That of `probability`, when the runs are shuffled."""
         return float(np.var(self.ranks)) / (4 * (self.n + self.m - 1) * self.pairs)
 
-    @property
+    @cached_property
     def variances(self) -> list[tuple[float, int]]:
         """What each side's own spread adds to the variance of `probability`, with its degrees of freedom."""
         sides = zip(self._placements, (self.m, self.n), strict=True)
@@ -56,6 +57,15 @@ class _Ranked:
             for own, others in sides
             if len(own) > 1
         ]
+
+    @property
+    def shared_variance(self) -> float:
+        """What both of `variances` count. With two or three runs a side, it is up to a fifth of their sum."""
+        if min(self.n, self.m) == 1:
+            return 0.0
+        of_pairs = self.probability * (1 - self.probability) - self._ties / (4 * self.pairs)
+        of_sides = sum(variance * freedom for variance, freedom in self.variances)
+        return (of_pairs - of_sides) / ((self.n - 1) * (self.m - 1))
 
 
 def probability_of_improvement(strata: Sequence[Stratum]) -> float:
@@ -174,11 +184,12 @@ def _permutation_p_value(ranked: Sequence[_Ranked], exact_up_to: int) -> float:
 
 
 def _studentised_p_value(ranked: Sequence[_Ranked]) -> float:
-    """Makes Brunner and Munzel's test, with Satterthwaite's degrees of freedom. Without spread it gives 0."""
+    """Makes Brunner and Munzel's test, with an unbiased variance. Without any spread it gives 0."""
     parts = [part for each in ranked for part in each.variances]
-    if not (variance := sum(part for part, _ in parts)):
+    both_sides = sum(part for part, _ in parts)
+    if not both_sides or (variance := both_sides - sum(each.shared_variance for each in ranked)) <= 0:
         return 0.0
-    freedom = variance**2 / sum(part**2 / own for part, own in parts)
+    freedom = both_sides**2 / sum(part**2 / own for part, own in parts)  # Satterthwaite's.
     t = abs(_probability(ranked) - 0.5) * len(ranked) / math.sqrt(variance)
     return 2 * float(scipy.special.stdtr(freedom, -t))
 
