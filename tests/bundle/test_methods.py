@@ -22,7 +22,7 @@ from autoresearch_bench import Proposal, Sampler
 from packed_helpers import texts
 
 class Packed(Sampler):
-    def ask(self):
+    def ask(self, rng):
         return Proposal(messages=[{"role": "user", "content": texts.PROMPT}])
 """
 TEXTS = f'PROMPT = "As in /home/ann/notes/ideas.md"\nAPI_KEY = "{KEY}"\n'

@@ -89,7 +89,7 @@ def test_only_files_that_reach_the_evaluator_are_packed_and_they_are_named(
         strays | {".autoresearchignore": "launch.sh", "notes.md": "Call hf_hub_download_with_3_retries."},
     )
     run("a", *toy)
-    assert "granted-by-the-spec" in (tmp_path / "outputs/a/run/journal.jsonl").read_text()
+    assert "granted-by-the-spec" not in (tmp_path / "outputs/a/run/journal.jsonl").read_text()
 
     assert bundle(tmp_path) == 0
 
