@@ -23,6 +23,9 @@ from autoresearch_bench.reports.trend.plot import plot_trends
 from autoresearch_bench.runtime import replace_file
 from autoresearch_bench.store import Journal
 from autoresearch_bench.sweep.compose.grid import expand
+from autoresearch_bench.sweep.execute.folder import SweepFolder
+from autoresearch_bench.sweep.plan.planner import make_plan
+from tests.support.toy import write_toy
 
 RELEASED = Path(__file__).parent / "fixtures/format_2"
 
@@ -158,3 +161,10 @@ def test_the_gateway_holds_few_large_bodies_at_once_and_refuses_misshapen_ones(m
     backend = Backend()
     assert asyncio.run(statuses(backend)) == [200] * 8 + [400, 400, 413]
     assert backend.most <= 2
+
+
+def test_a_sweep_refuses_to_write_where_ray_deletes_a_jobs_files(tmp_path):
+    place = tmp_path / "session_1/runtime_resources/working_dir_files/_ray_pkg_1/outputs"
+    settings = [*write_toy(tmp_path / "toy"), "model=vllm", "model.name=m", f"output_dir='{place}'"]
+    with pytest.raises(BenchError, match="when this job ends"):
+        SweepFolder(make_plan(expand(settings, multirun=False)))

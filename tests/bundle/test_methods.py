@@ -11,7 +11,8 @@ import zipfile
 import pytest
 
 from autoresearch_bench.cli.main import main
-from autoresearch_bench.store.method import read_method, write_method
+from autoresearch_bench.store.method import method_path, read_method, write_method
+from autoresearch_bench.sweep.execute.folder import SweepFolder
 from tests.engine.conftest import engine, server  # noqa: F401
 from tests.support.commands import write_command
 from tests.support.toy import write_toy
@@ -84,6 +85,18 @@ def test_a_command_is_packed_as_it_ran(run, tmp_path):
     (tmp_path / "search.py").write_text("edited")
     assert bundle(tmp_path) == 0
     assert method(packed(tmp_path)) == {"search.py": ran}
+
+
+def test_a_fork_is_kept_as_it_was_at_the_launch(engine, server, tmp_path):  # noqa: F811
+    sources = {"fork/pyproject.toml": b"[project]\nname = 'openevolve'\n", "fork/search.py": b"STEP = 1\n"}
+    (tmp_path / "fork").mkdir()
+    for name, data in {**sources, "fork/.env": KEY.encode()}.items():
+        (tmp_path / name).write_bytes(data)
+    fork = ["sampler=openevolve", f"sampler.source='{tmp_path}/fork'"]
+    plan = engine.plan(tmp_path / "a", *server.overrides, *write_toy(tmp_path / "toy"), *fork)
+    SweepFolder(plan).release()
+    shutil.rmtree(tmp_path / "fork")
+    assert dict(read_method(method_path(tmp_path / "a", plan.shared.stored()["sampler"]))) == sources
 
 
 def test_a_private_path_that_cannot_be_taken_out_needs_consent(run, tmp_path, capsys):

@@ -17,6 +17,7 @@ from autoresearch_bench.bundle.index import Index, PackedProblem
 from autoresearch_bench.bundle.study import ProblemLoader, load_study
 from autoresearch_bench.config import SamplerConfig
 from autoresearch_bench.core import BenchError, Problem, digest, grouped, sha256_of
+from autoresearch_bench.frameworks import command_of
 from autoresearch_bench.problems import granted_hash
 from autoresearch_bench.store import (
     INDEX,
@@ -91,7 +92,8 @@ class Packer:
             if granted := sampler.arguments.get("readable"):
                 logger.warning(f"Left out: what `sampler.readable` grants to {name}, {', '.join(granted)}.")
             if not path.is_file():
-                if sampler.arguments.get("files") or not sampler.target.startswith("autoresearch_bench."):
+                command = command_of(sampler)
+                if (command.files or command.forks) if command else not sampler.is_built_in:
                     logger.warning(f"Left out: the code of {name}, of which {runs[0].sweep} has no copy.")
                 continue
             folder = f"{METHODS}/{_safe(name)}-{sha256_of(path)[:8]}"

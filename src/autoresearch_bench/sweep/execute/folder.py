@@ -124,7 +124,7 @@ class SweepFolder:
 def _method_files(sampler: SamplerConfig) -> dict[str, bytes]:
     if (command := command_of(sampler)) is None:
         return sampler_files(sampler)
-    return {name: data for name, (data, _) in command.read_files().items()}
+    return {name: data for name, (data, _) in command.read_files().items()} | command.source_files()
 
 
 def _make_folder(output_dir: Path, name: str | None) -> Path:
