@@ -101,16 +101,16 @@ def test_the_manuals_strategy_survives_a_kill_at_any_byte(engine, server, cheap,
 
 
 def test_compare_ranks_the_manuals_strategy_against_random_at_equal_dollars(go, two, reflective, tmp_path):
-    for seed in range(4):
+    for seed in range(7):
         shared = [*two, "budget.usd=0.4", f"seed={seed}", "evaluation.rechecks=0"]
-        go(*(each for each in shared if not each.lstrip("+").startswith("models.")), name=f"random{seed}")
+        go(*(each for each in shared if "cheap" not in each.partition("=")[0]), name=f"random{seed}")
         go(*shared, *reflective, name=f"reflective{seed}")
 
     comparison = compare_runs(*tmp_path.glob("r*[0-9]"))
 
     [problem] = comparison.document["problems"]
     baseline, ours = problem["groups"]
-    assert (problem["at"], ours["seeds"], ours["versus"][0]["verdict"]) == ({"usd": 0.4}, 4, "better")
+    assert (problem["at"], ours["seeds"], ours["versus"][0]["verdict"]) == ({"usd": 0.4}, 7, "better")
     assert 0.2 < ours["usd"] <= 0.4 and 0.2 < baseline["usd"] <= 0.4
     assert sum(share["usd"] for share in ours["spend_by_model"].values()) == pytest.approx(ours["usd"])
     assert "Reflective, per run by model: cheap" in str(comparison)

@@ -259,7 +259,7 @@ def test_help_listings_and_mistakes_import_neither_ray_nor_mlflow(arguments):
 
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert done.returncode == (2 if "budget.cals=1" in arguments else 0)
-    assert "autoresearch_bench.cli.main" in imported
+    assert "autoresearch_bench.version" in imported
     assert not imported & {"ray", "mlflow", "openai"}
     assert not [name for name in imported if name.startswith("scipy.special")]
 
