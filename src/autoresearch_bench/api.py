@@ -76,6 +76,7 @@ def compare_runs(
     at: str | None = None,
     where: str | Sequence[str] | None = None,
     score: Literal["best", "recheck", "test"] | None = None,
+    accept: str | Sequence[str] | None = None,
     directions: Directions | None = None,
 ) -> Comparison:
     """Compares runs, as the `compare` command does. The arguments are its flags."""
@@ -83,7 +84,7 @@ def compare_runs(
     from autoresearch_bench.reports.compare import Comparison
 
     loaded = _load(folders, directions)
-    return Comparison(build_report(loaded, baseline=baseline, at=at, where=where, score=score))
+    return Comparison(build_report(loaded, baseline=baseline, at=at, where=where, score=score, accept=accept))
 
 
 def evaluate_program(

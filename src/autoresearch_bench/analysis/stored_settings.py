@@ -28,6 +28,11 @@ class _Study:
 
 
 @dataclass(frozen=True)
+class _Evaluation:
+    allow_unconfined: bool = False
+
+
+@dataclass(frozen=True)
 class StoredSettings:
     seed: int = 0
     budget: dict[str, int | float | None] = field(default_factory=dict)
@@ -35,6 +40,11 @@ class StoredSettings:
     sampler: dict[str, object] = field(default_factory=dict)
     prompt: _Prompt = _Prompt()
     study: _Study = _Study()
+    evaluation: _Evaluation = _Evaluation()
+
+    @property
+    def allows_unconfined(self) -> bool:
+        return self.evaluation.allow_unconfined or bool(self.sampler.get("allow_unconfined"))
 
     @property
     def limits(self) -> dict[str, float]:

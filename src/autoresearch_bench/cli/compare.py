@@ -1,6 +1,7 @@
 """`compare`: compares runs at equal spend, as text, JSON, CSV, a page, LaTeX or a figure."""
 
 import argparse
+from collections.abc import Sequence
 from pathlib import Path
 
 from autoresearch_bench.analysis.compare import Report, build_report
@@ -18,8 +19,9 @@ _BASELINE = (
 )
 _SCORE = (
     "each run's best score, its winner's second evaluation, or its winner's on the held-out test "
-    "(default: test where the problem has one, else best)"
+    "(default: test where the problem has one, else recheck where scores do not repeat, else best)"
 )
+_ACCEPT = "give the verdicts that this kind of threat would withhold, such as unfinished_runs"
 
 
 def add_comparison_arguments(parser: Parser) -> None:
@@ -32,13 +34,16 @@ def add_comparison_arguments(parser: Parser) -> None:
     parser.add_direction()
 
 
-def report_from_arguments(args: argparse.Namespace) -> Report:
+def report_from_arguments(args: argparse.Namespace, accept: Sequence[str] = ()) -> Report:
     loaded = load_runs(args.paths, direction_lookup(args.direction))
-    return build_report(loaded, at=args.at, baseline=args.baseline, where=args.where, score=args.score)
+    return build_report(
+        loaded, at=args.at, baseline=args.baseline, where=args.where, score=args.score, accept=accept
+    )
 
 
 def add_arguments(parser: Parser) -> None:
     add_comparison_arguments(parser)
+    parser.repeated("--accept", "KIND", _ACCEPT)
     parser.switch("--json", "print JSON in place of the table")
     parser.value("--csv", "FILE", "also write the table as CSV", Path)
     parser.value("--html", "FILE", "also write a report that works offline", Path)
@@ -51,7 +56,7 @@ def main(args: argparse.Namespace) -> int:
         if path.suffix[1:].lower() not in FIGURE_FORMATS:
             fix = "End it in .pdf, .svg or .png."
             raise BenchError(f"Cannot tell which kind of figure {path} should be. {fix}")
-    report = report_from_arguments(args)
+    report = report_from_arguments(args, args.accept)
     comparison = Comparison(report)
     texts = (args.csv, comparison.to_csv), (args.html, comparison.to_html), (args.latex, comparison.to_latex)
     for path, text in texts:

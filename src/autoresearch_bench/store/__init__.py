@@ -4,13 +4,14 @@ Start with `journal`, the record of one run. `results` derives everything else f
 the runs under a folder. `migrations` reads earlier formats, and `importers` the results of other tools.
 """
 
-from .archive import INDEX, METHODS, PROBLEMS, SWEEPS, unpacked
+from .archive import INDEX, METHODS, PROBLEMS, SWEEPS, is_bundle, unpacked
 from .discovery import Loaded, UnstartedRun, load_runs
 from .files import DAMAGE, FORMAT_VERSION, describe_damage, load_record, to_json
 from .journal.journal import JOURNAL, Journal
 from .journal.ledger import SLACK, UNITS, Budget, Ledger, Spend, Step
 from .journal.reader import TrialReader, cost_of, starved_besides_trials, still_starved
 from .journal.records import (
+    CAP_ENDS,
     EARLY_ENDS,
     Call,
     CommandCpu,

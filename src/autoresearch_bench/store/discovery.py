@@ -50,6 +50,8 @@ class Loaded:
     unstarted: list[UnstartedRun] = field(default_factory=list)
     rules: dict[str, StoppingRule] = field(default_factory=dict)
     """The stopping rule of each sweep that has one, by the sweep's id."""
+    unnamed: list[UnstartedRun] = field(default_factory=list)
+    """What is planned by the sweeps of runs that were named one by one."""
 
 
 def load_runs(
@@ -71,7 +73,23 @@ def load_runs(
     begun = {(run.sweep_id, run.name) for run in runs}
     absent = (run for key, run in sorted(finder.planned.items()) if key not in begun)
     unstarted = [run for run in absent if run.path.resolve() not in finder.unreadable]
-    return Loaded(runs=runs, faults=finder.faults, unstarted=unstarted, rules=finder.rules)
+    return Loaded(
+        runs=runs,
+        faults=finder.faults,
+        unstarted=unstarted,
+        rules=finder.rules,
+        unnamed=_planned_beside(paths),
+    )
+
+
+def _planned_beside(paths: Sequence[Path]) -> list[UnstartedRun]:
+    """Reads the plan of each sweep in which a path names one run."""
+    folders = (path.parent if path.name in (JOURNAL, RESULT) else path for path in paths)
+    finder = _Finder(lambda _: None, workspaces=False)
+    for sweep in {folder.resolve().parent for folder in folders if (folder / JOURNAL).is_file()}:
+        if (sweep / MANIFEST).is_file():
+            finder.visit(sweep / MANIFEST)
+    return list(finder.planned.values())
 
 
 class _Finder:

@@ -55,7 +55,8 @@ def _independent_groups(group: Group, problem: ProblemGroups) -> list[Group]:
     if problem.score_kind != "best":
         return []  # Only winners are rechecked or tested, so single samples have no score of that kind.
     alike = (other for other in problem.groups if other.example.model == group.example.model)
-    return group.nearest(other for other in alike if other.example.sampler_type == INDEPENDENT_SAMPLER)
+    independent = (other for other in alike if other.example.sampler_type == INDEPENDENT_SAMPLER)
+    return list(filter(group.has_start_of, group.nearest(independent)))
 
 
 def _samples(group: Group) -> Array:

@@ -1,18 +1,22 @@
 """Builds the report of a comparison from loaded runs and the command's options."""
 
+from collections.abc import Sequence
 from typing import get_args
 
 from autoresearch_bench.analysis.compare.across_problems import Suite, find_suites, rankings_of
 from autoresearch_bench.analysis.compare.family import Family
 from autoresearch_bench.analysis.compare.grouping import group_runs
-from autoresearch_bench.analysis.compare.report import ExcludedRun, Report, ScoreKind, SweepSummary
+from autoresearch_bench.analysis.compare.report import ExcludedRun, Report, SweepSummary
 from autoresearch_bench.analysis.compare.selection import KeyValues, Selection, parse_baseline
 from autoresearch_bench.analysis.compare.summary import summarise_problem
 from autoresearch_bench.analysis.compare.truncation import parse_cutoff
 from autoresearch_bench.analysis.compare.verdicts import judge
+from autoresearch_bench.analysis.score_kind import ScoreKind
 from autoresearch_bench.analysis.stored_settings import stored_settings
 from autoresearch_bench.analysis.study.interim import skipped_by_early_stop, studies_in
 from autoresearch_bench.analysis.study.verdicts import check_study, drop_unfinished_waves, look_at
+from autoresearch_bench.analysis.threats.exploratory import absent_seeds
+from autoresearch_bench.analysis.threats.withhold import Referee, parse_accepted
 from autoresearch_bench.config import suggest
 from autoresearch_bench.core import BenchError, grouped, timestamp
 from autoresearch_bench.stats import LEVEL
@@ -26,11 +30,12 @@ def build_report(
     baseline: KeyValues = None,
     where: KeyValues = None,
     score: ScoreKind | None = None,
+    accept: str | Sequence[str] | None = None,
 ) -> Report:
     """Compares the runs. The options are the command's flags, such as `at="calls=200"`."""
     if score not in (None, *get_args(ScoreKind)):
         raise BenchError(f"`{score}` is not a kind of score. {suggest(str(score), get_args(ScoreKind))}")
-    cutoff = parse_cutoff(at)
+    cutoff, accepted = parse_cutoff(at), parse_accepted(accept)
     reference = parse_baseline(baseline or _recorded_baseline(loaded.runs), loaded.runs)
     wanted = Selection.parse("--where", where, "mode=edit")
     if not loaded.runs and not loaded.unstarted:
@@ -56,12 +61,15 @@ def build_report(
     suites = find_suites(problems)
     rankings = rankings_of(problems, suites)
     family = Family(rankings, lambda pair: look_at(pair, in_force, loaded.rules))
-    tables = judge(rankings, family, reference)
+    referee = Referee(family, reference, accepted, problems, absent_seeds(loaded, runs))
+    tables = list(map(referee.review, rankings, judge(rankings, family, reference)))
     compared = [run.result for problem in problems for run in problem.runs]
     return Report(
-        score=score or ("test" if any(problem.score_kind == "test" for problem in problems) else "best"),
+        score=score
+        or max((each.score_kind for each in problems), key=get_args(ScoreKind).index, default="best"),
         baseline=str(reference),
         where=str(wanted) or None,
+        accepted=accepted,
         level=LEVEL,
         comparisons=sum(len(row.versus) for table in tables for row in table.rows),
         study=study_summary,

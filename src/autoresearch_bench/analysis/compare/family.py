@@ -50,7 +50,7 @@ class PairTest:
 
 
 class Family:
-    """The tests of all the comparable pairs in these rankings, under Holm's weighted correction."""
+    """The tests of all the pairs in these rankings, under Holm's weighted correction."""
 
     def __init__(self, rankings: Sequence[Ranking], look_at: Callable[[Pair], Look]) -> None:
         self._weights = weights = pair_weights(rankings)
@@ -63,15 +63,15 @@ class Family:
         corrected = dict(zip(able, zip(adjusted.tolist(), shares.tolist(), strict=True), strict=True))
         self.tests = {pair: self._test(pair, *corrected.get(pair, (1.0, None))) for pair in weights}
 
-    def get(self, pair: Pair) -> PairTest | None:
-        """Returns the test of two rows, in either order. None if they are not comparable."""
+    def get(self, pair: Pair) -> PairTest:
+        """Returns the test of two rows, in either order."""
         opposite = self.tests.get(pair.reversed())
-        return opposite.reversed() if opposite else self.tests.get(pair)
+        return opposite.reversed() if opposite else self.tests[pair]
 
     def verdict_if(self, pair: Pair, strata: Sequence[Stratum]) -> Verdict:
         """Returns the verdict that the pair would have with these scores, at the level that it is held to."""
         tested, imagined = self.get(pair), sequential.worst_case_test(strata)
-        return imagined.side if tested and imagined.p_value <= tested.level else "not distinguishable"
+        return imagined.side if imagined.p_value <= tested.level else "not distinguishable"
 
     def _test(self, pair: Pair, p_adjusted: float, holm_share: float | None) -> PairTest:
         look, share = self._looks[pair], self._weights[pair] / self._total

@@ -9,13 +9,14 @@ from typing import Any
 
 import numpy as np
 
-from autoresearch_bench.analysis.compare import settings, truncation
-from autoresearch_bench.analysis.compare.report import ExcludedRun, ScoreKind
+from autoresearch_bench.analysis.compare import settings, starts, truncation
+from autoresearch_bench.analysis.compare.report import ExcludedRun
 from autoresearch_bench.analysis.compare.selection import Selection
 from autoresearch_bench.analysis.compare.settings import Settings
 from autoresearch_bench.analysis.compare.truncation import Cutoff, TruncatedRun, budget_of
+from autoresearch_bench.analysis.score_kind import ScoreKind, default_score_kind
 from autoresearch_bench.config import flatten
-from autoresearch_bench.core import digest, fitness_of, grouped
+from autoresearch_bench.core import fitness_of, grouped
 from autoresearch_bench.stats import Array
 from autoresearch_bench.store import RunResult
 from autoresearch_bench.store.migrations import with_inferred_data_hashes
@@ -61,21 +62,21 @@ class Group:
         return list({run.seed: run for run in lacking}.values())
 
     @property
-    def start(self) -> str | None:
-        """A hash of the program and the spend that `problem.start_from` gave it."""
-        run = self.example
-        return digest(run.hashes["initial_program"], run.start.spend) if run.start else None
-
-    @property
     def revisions(self) -> dict[str, list[int]]:
         """The revisions of the metering, the prompts and the seeding that its runs were made under."""
         pairs = sorted({pair for run in self.runs for pair in run.result.revisions.items()})
         return {rule: [n for _, n in alike] for rule, alike in grouped(pairs, lambda pair: pair[0]).items()}
 
+    def has_start_of(self, other: Group) -> bool:
+        return starts.have_same_start(self.results, other.results)
+
     def nearest(self, others: Iterable[Group]) -> list[Group]:
-        """Returns the groups with the same start whose settings differ least from this one's."""
-        alike = (other for other in others if other.start == self.start)
-        by_distance = grouped(alike, lambda other: len(settings.differences(self.settings, other.settings)))
+        """Returns the groups whose settings differ least from this one's. The same start comes first."""
+
+        def distance(other: Group) -> tuple[bool, int]:
+            return not self.has_start_of(other), len(settings.differences(self.settings, other.settings))
+
+        by_distance = grouped(others, distance)
         return by_distance[min(by_distance)] if by_distance else []
 
 
@@ -92,6 +93,10 @@ class ProblemGroups:
     """Those with a run that counts, baselines first."""
     at: Cutoff
     score_kind: ScoreKind
+    own_score_kind: ScoreKind
+    """What its runs are judged by at their own budget, without `--score`."""
+    empty: list[Group] = field(default_factory=list)
+    """The groups that have runs here, none of which counts."""
     missing: list[str] = field(default_factory=list)
     """The labels that have no run here that counts."""
 
@@ -126,11 +131,13 @@ def group_runs(
         # A seed that was launched twice at one budget has one vote.
         votes = {(group, run.seed, budget_of(run)) for group, run in finished}
         cutoff = at or truncation.most_common([budget for _, _, budget in votes] or map(budget_of, results))
-        score_kind = score or truncation.default_score_kind(results[0])
+        rechecked = [(run.best_score, run.recheck.scores) for _, run in finished if run.recheck]
+        own_kind = default_score_kind(results[0].test_parameters is not None, rechecked)
+        score_kind = score or truncation.usable_score_kind(own_kind, [run for _, run in finished], cutoff)
         for group in groups:
             group.runs, unused = _one_run_per_seed(group.results, cutoff, score_kind)
             excluded += unused
-        problems.append(ProblemGroups(title, model, results[0], groups, cutoff, score_kind))
+        problems.append(ProblemGroups(title, model, results[0], groups, cutoff, score_kind, own_kind))
     for of_model in by_model(problems):
         _label_groups(of_model)
     return [problem for problem in problems if problem.groups], excluded
@@ -167,7 +174,10 @@ def _titles(problem_keys: Iterable[tuple[str, ...]]) -> dict[tuple[str, ...], st
 
 
 def _groups(results: list[RunResult], baseline: Selection) -> list[Group]:
-    alike = grouped(results, lambda run: tuple(settings.grouping_settings(run, baseline.values).items()))
+    own = [settings.grouping_settings(run, baseline.values) for run in results]
+    alike: dict[tuple[tuple[str, str], ...], list[RunResult]] = {}
+    for run, shared in zip(results, starts.with_shared_starts(results, own), strict=True):
+        alike.setdefault(tuple(shared.items()), []).append(run)
     return [Group(dict(shared), runs, any(map(baseline.matches, runs))) for shared, runs in alike.items()]
 
 
@@ -196,6 +206,7 @@ def _label_groups(problems: list[ProblemGroups]) -> None:
         _name_prompts(problem.groups)
     labels = {group.label for problem in problems for group in problem.groups}
     for problem in problems:
+        problem.empty = [group for group in problem.groups if not group.runs]
         with_runs = (group for group in problem.groups if group.runs)
         problem.groups = sorted(with_runs, key=lambda group: (not group.is_baseline, group.label))
         problem.missing = sorted(labels - {group.label for group in problem.groups})

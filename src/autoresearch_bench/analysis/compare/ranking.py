@@ -55,11 +55,6 @@ class Pair(NamedTuple):
         """The chance that a run of `row` beats one of `other`."""
         return significance.probability_of_improvement(self.strata)
 
-    @property
-    def is_comparable(self) -> bool:
-        """Whether both started from the same programs. Only such rows are tested."""
-        return all(a.start == b.start for a, b in self.groups)
-
 
 @dataclass(frozen=True)
 class Ranking:
@@ -81,14 +76,13 @@ class Ranking:
         return sorted(self.rows, key=key, reverse=True)
 
     def all_pairs(self) -> list[Pair]:
-        pairs = itertools.starmap(Pair, itertools.combinations(self.rows, 2))
-        return [pair for pair in pairs if pair.is_comparable]
+        return list(itertools.starmap(Pair, itertools.combinations(self.rows, 2)))
 
     def baseline_pairs(self) -> list[Pair]:
         """Pairs each challenger with the baselines whose settings are most like its own."""
         pairs = []
         for row in (row for row in self.rows if not row.is_baseline):
-            baselines = {b.groups[0]: b for b in self.rows if b.is_baseline and Pair(row, b).is_comparable}
+            baselines = {b.groups[0]: b for b in self.rows if b.is_baseline}
             pairs += [Pair(row, baselines[group]) for group in row.groups[0].nearest(baselines)]
         return pairs
 

@@ -9,10 +9,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, Literal, TypeVar
 
+from autoresearch_bench.analysis.score_kind import ScoreKind
 from autoresearch_bench.stats import LEVEL, Interval
 from autoresearch_bench.store import ErrorGroup, Start
 
-ScoreKind = Literal["best", "recheck", "test"]
 Verdict = Literal["better", "worse", "not distinguishable", "withheld"]
 StopState = Literal["open", "decided", "hopeless", "out of seeds"]
 DiscrepancyKind = Literal["package", "weights", "sampler"]
@@ -26,6 +26,7 @@ ThreatKind = Literal[
     "unconfined",
     "shared_process",
 ]
+Choice = Literal["budget", "score", "seeds"]
 Unfinished = Literal["failed", "interrupted", "running", "not started", "unfinished wave"]
 Unusable = Literal["short", "unmetered", "no recheck", "no test", "relaunched"]
 
@@ -44,6 +45,33 @@ class Threat:
     remedy: str
     """What would settle it."""
     accepted: Literal["at launch", "with --accept"] | None = None
+
+
+@dataclass(frozen=True)
+class UnequalSpend:
+    """One of two rows spent over twice as much as the other, at equal calls."""
+
+    unit: str
+    costlier: str
+    cheaper: str
+    ratio: float
+    leader: str | None
+    """The row whose runs win more often at an equal spend in that unit. It is no verdict."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Qualified:
+    """What must stand beside any verdict on two rows."""
+
+    threats: Sequence[Threat] = ()
+    exploratory: bool = False
+    chosen_afterwards: Sequence[Choice] = ()
+    """What makes it exploratory: those of its terms that the sweep did not have as its own."""
+    unequal_spend: Sequence[UnequalSpend] = ()
+
+    @property
+    def withheld(self) -> bool:
+        return not all(threat.accepted for threat in self.threats)
 
 
 @dataclass(frozen=True)
@@ -90,7 +118,7 @@ class RankTest:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Versus(RankTest):
+class Versus(RankTest, Qualified):
     """A row against one of its baselines: the test, the size of the lead, and what was unequal."""
 
     baseline: str
@@ -109,25 +137,18 @@ class Versus(RankTest):
     baseline_from_checkpoint: int
     starved: int
     """The starved evaluations of both rows."""
-    threats: Sequence[Threat] = ()
 
 
 @dataclass(frozen=True)
-class Lead:
+class Lead(Qualified):
     """The leader of a table against another row."""
 
     over: str
     margin: float | None
     margin_interval: Interval | None = None
-    established: bool | None = None
-    """None between rows that started from different programs, which are never tested."""
+    established: bool = False
     seeds_needed: int | None = None
     tally: Tally | None = None
-    threats: Sequence[Threat] = ()
-
-    @property
-    def withheld(self) -> bool:
-        return not all(threat.accepted for threat in self.threats)
 
 
 @dataclass(frozen=True)
@@ -256,7 +277,12 @@ class Row:
     rank: int
     versus: list[Versus]
     finished_early: int
+    early_ends: dict[str, int]
     starved: int
+    scored_per_call: float | None
+    cut_off_rate: float | None
+    refused_rate: float | None
+    """These three are for each call, so that they mean the same for a sampler and a framework."""
 
 
 @dataclass(frozen=True)
@@ -287,9 +313,11 @@ class ProblemRow(Row):
     cpu_s: float | None
     budget_share: float
     spend_by_model: dict[str, dict[str, float | None]]
-    early_ends: dict[str, int]
     framework: FrameworkSetup | None
     start: Start | None
+    """That of its first seed."""
+    sources: int
+    """How many different runs or files its seeds started from."""
     revisions: dict[str, list[int]]
     expected_best: list[ExpectedBest] | None
     matching_samples: MatchingSamples | None
@@ -411,6 +439,8 @@ class Report:
     score: ScoreKind
     baseline: str
     where: str | None
+    accepted: list[ThreatKind]
+    """By `--accept`. Consent given at launch is in the threats that it concerns."""
     level: float
     comparisons: int
     study: StudySummary | None

@@ -1,17 +1,23 @@
 """Finds what equal budgets leave unequal: the runs' other resources, how they ended, and their software."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from autoresearch_bench.analysis.compare.grouping import Group
-from autoresearch_bench.analysis.compare.report import Discrepancy, DiscrepancyKind, FrameworkSetup
+from autoresearch_bench.analysis.compare.report import (
+    Discrepancy,
+    DiscrepancyKind,
+    FrameworkSetup,
+    UnequalSpend,
+)
 from autoresearch_bench.analysis.compare.truncation import TruncatedRun
 from autoresearch_bench.analysis.stored_settings import stored_settings
 from autoresearch_bench.core import DEFAULT_MODEL
-from autoresearch_bench.store import UNITS, Budget, RunResult, Spend, load_record
+from autoresearch_bench.stats import Stratum, significance
+from autoresearch_bench.store import UNITS, Budget, Ledger, RunResult, Spend, load_record
 
 NOTABLE_RATIO = 2
 _NOTABLE_CPU_S = 1
@@ -63,10 +69,39 @@ def unequal_resources(pairs: Sequence[tuple[Group, Group]]) -> dict[str, float]:
     return ratios
 
 
+def unequal_spend(pairs: Sequence[tuple[Group, Group]]) -> list[UnequalSpend]:
+    """Describes a spend of over twice the tokens or dollars at equal calls, with who leads without it."""
+    if not all("calls" in ours.runs[0].ledger.budget for ours, _ in pairs):
+        return []
+    found: dict[str, UnequalSpend] = {}
+    for unit, ratio in unequal_resources(pairs).items():
+        if unit in ("tokens", "usd") and ratio:
+            ours, theirs = (group.label for group in pairs[0])
+            chance = significance.probability_of_improvement([_at_equal_spend(unit, *pair) for pair in pairs])
+            leader = None if chance == 0.5 else ours if chance > 0.5 else theirs
+            costlier, cheaper = (ours, theirs) if ratio > 1 else (theirs, ours)
+            # Dollars that only follow the tokens say nothing new.
+            found.setdefault(costlier, UnequalSpend(unit, costlier, cheaper, max(ratio, 1 / ratio), leader))
+    return list(found.values())
+
+
+def _at_equal_spend(unit: str, *groups: Group) -> Stratum:
+    """Returns both groups' fitness at the most that every run spent, leaving aside any that ended early."""
+    runs = [run for group in groups for run in group.runs]
+    limit = min(run.spent(unit) for run in [run for run in runs if not run.early_end] or runs)
+    ours, theirs = (np.array([run.best_at(unit, limit) for run in group.runs]) for group in groups)
+    return ours, theirs
+
+
+def per_call(runs: Runs, count: Callable[[Ledger], int]) -> float | None:
+    """Returns a count over all the runs for each of their calls, or None if they made none."""
+    calls = sum(run.ledger.spend.calls for run in runs)
+    return sum(count(run.ledger) for run in runs) / calls if calls else None
+
+
 def early_ends(runs: Runs) -> Counter[str]:
     """Counts the runs that finished before the cutoff with budget left, by cause."""
-    uncut = (run for run in runs if not (run.ledger.ended_by or run.ledger.spend.reaches(run.ledger.budget)))
-    return Counter(cause for run in uncut if (cause := run.result.ended_by) and cause not in UNITS)
+    return Counter(run.early_end for run in runs if run.early_end)
 
 
 def from_checkpoint(runs: Runs) -> int:

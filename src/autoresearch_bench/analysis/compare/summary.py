@@ -18,8 +18,7 @@ from autoresearch_bench.analysis.compare.report import (
 )
 from autoresearch_bench.analysis.compare.truncation import TruncatedRun
 from autoresearch_bench.core import Outcome
-from autoresearch_bench.stats import Array, Interval, estimates, rounded
-from autoresearch_bench.store import SLACK
+from autoresearch_bench.stats import Interval, estimates, rounded
 
 CURVE_POINTS = 101
 
@@ -84,9 +83,9 @@ def _row(row: Row, group: Group, problem: ProblemGroups) -> ProblemRow:
         cpu_s=resources.mean_spend(runs, "cpu_s"),
         budget_share=resources.budget_share(runs, problem.at.limits),
         spend_by_model=resources.mean_spend_by_model(runs),
-        early_ends=dict(resources.early_ends(runs)),
         framework=resources.framework_setup(runs),
         start=runs[0].result.start,
+        sources=len({run.result.start.source for run in runs if run.result.start}),
         revisions=group.revisions,
         expected_best=best_of_k.expected_bests(group, problem),
         matching_samples=best_of_k.matching_samples(group, problem),
@@ -129,10 +128,6 @@ def _curve(runs: list[TruncatedRun], unit: str, sign: int) -> Curve | None:
     grid = np.linspace(0, min(run.cumulative_spend(unit)[-1] for run in runs), CURVE_POINTS)
     grid = np.unique(grid if unit in ("usd", "cpu_s") else grid.round())
 
-    def on_grid(run: TruncatedRun) -> Array:
-        """At each point, the run's best after the last trial that this spend covers."""
-        return run.best_so_far[np.searchsorted(run.cumulative_spend(unit), grid * (1 + SLACK), "right") - 1]
-
-    scores, quarter = np.sort([sign * on_grid(run) for run in runs], axis=0), len(runs) // 4
+    scores, quarter = np.sort([sign * run.best_at(unit, grid) for run in runs], axis=0), len(runs) // 4
     lines = estimates.median(scores), scores[quarter], scores[-1 - quarter]
     return Curve(grid.tolist(), *(list(map(finite, line.tolist())) for line in lines))

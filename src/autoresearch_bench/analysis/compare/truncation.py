@@ -6,13 +6,14 @@ from functools import cached_property
 
 import numpy as np
 
-from autoresearch_bench.analysis.compare.report import ExcludedRun, ScoreKind
+from autoresearch_bench.analysis.compare.report import ExcludedRun
 from autoresearch_bench.analysis.compare.selection import KeyValues, Selection
+from autoresearch_bench.analysis.score_kind import ScoreKind
 from autoresearch_bench.analysis.stored_settings import stored_settings
 from autoresearch_bench.config import BudgetConfig, Positive, suggest, validate
 from autoresearch_bench.core import BenchError, budget_text, fitness_of
 from autoresearch_bench.stats import Array
-from autoresearch_bench.store import UNITS, Budget, Ledger, RunResult, Step
+from autoresearch_bench.store import SLACK, UNITS, Budget, Ledger, RunResult, Step
 
 _UNIT_NAMES = {"tokens": "token counts", "usd": "prices", "cpu_s": "CPU times"}
 
@@ -59,12 +60,23 @@ class TruncatedRun:
         """Converts scores of this run's problem to fitness."""
         return np.array([fitness_of(score, self.result.maximize) for score in scores], dtype=float)
 
+    @property
+    def early_end(self) -> str | None:
+        """Why it finished before the cutoff with budget left, if it did."""
+        is_cut = self.ledger.ended_by or self.ledger.spend.reaches(self.ledger.budget)
+        return None if is_cut or self.result.ended_by in UNITS else self.result.ended_by
+
     def spent(self, unit: str) -> float:
         return self.ledger.spend[UNITS.index(unit)]
 
     def cumulative_spend(self, unit: str) -> Array:
         """(trials + 1,), from 0."""
         return self._spends[:, UNITS.index(unit)]
+
+    def best_at(self, unit: str, spend: Array | float) -> Array:
+        """Returns its best fitness after the last trial that each spend covers."""
+        covered = np.searchsorted(self.cumulative_spend(unit), spend * (1 + SLACK), "right")
+        return np.asarray(self.best_so_far[covered - 1])
 
     @cached_property
     def unmetered(self) -> set[str]:
@@ -102,8 +114,12 @@ def budget_of(run: RunResult) -> Cutoff:
     return Cutoff.model_validate(stored_settings(run).limits or {"calls": len(run.steps) or 1})
 
 
-def default_score_kind(run: RunResult) -> ScoreKind:
-    return "best" if run.test_parameters is None else "test"
+def usable_score_kind(kind: ScoreKind, runs: Iterable[RunResult], at: Cutoff) -> ScoreKind:
+    """Returns the best score in place of the recheck, where some run has no recheck at the cutoff."""
+    if kind != "recheck":
+        return kind
+    cut = (truncate(run, at, kind) for run in runs)
+    return "best" if any(isinstance(run, ExcludedRun) and run.reason == "no recheck" for run in cut) else kind
 
 
 def most_common(budgets: Iterable[Cutoff]) -> Cutoff:

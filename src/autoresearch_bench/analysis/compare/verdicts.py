@@ -38,7 +38,11 @@ def judge(rankings: Sequence[Ranking], family: Family, baseline: Selection) -> l
                 rank=ranked.index(row) + 1,
                 versus=[versus[pair] for pair in pairs if pair.row is row],
                 finished_early=resources.early_ends(row.runs).total(),
+                early_ends=dict(resources.early_ends(row.runs)),
                 starved=resources.starved(row.runs),
+                scored_per_call=resources.per_call(row.runs, lambda ledger: ledger.outcomes["scored"]),
+                cut_off_rate=resources.per_call(row.runs, lambda ledger: ledger.cut_off),
+                refused_rate=resources.per_call(row.runs, lambda ledger: ledger.refused),
             )
             for row in ranking.rows
         ]
@@ -79,8 +83,7 @@ def _versus(test: PairTest, ranking: Ranking, baseline: Selection) -> Versus:
 
 def _lead(pair: Pair, ranking: Ranking, family: Family) -> Lead:
     """Describes the leader, which is `pair.row`, against another row."""
-    if (test := family.get(pair)) is None:
-        return Lead(pair.other.label, _margin(pair))
+    test = family.get(pair)
     interval, established = margin_interval(test, ranking), test.verdict == "better"
     return Lead(pair.other.label, _margin(pair), interval, established, test.seeds_needed, tally(test))
 

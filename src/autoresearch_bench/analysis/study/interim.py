@@ -123,4 +123,6 @@ def _final_fitness(run: RunResult) -> float:
     """Returns what `compare` judges a run by when it is given no flag."""
     if run.status == "failed":
         return np.nan
-    return fitness_of(run.best_score if run.test_parameters is None else run.test_score, run.maximize)
+    # Where scores repeat, the recheck is the best score.
+    searched = run.recheck.score if run.recheck else run.best_score
+    return fitness_of(searched if run.test_parameters is None else run.test_score, run.maximize)

@@ -14,10 +14,10 @@ from autoresearch_bench.analysis.compare.report import (
     ProblemRow,
     ProblemTable,
     Report,
-    ScoreKind,
     SuiteTable,
     finite,
 )
+from autoresearch_bench.analysis.score_kind import ScoreKind
 from autoresearch_bench.core import BenchError
 from autoresearch_bench.stats import LEVEL, estimates, rounded
 

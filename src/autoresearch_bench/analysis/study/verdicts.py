@@ -8,7 +8,7 @@ from autoresearch_bench.analysis.compare.looks import Look, latest_look
 from autoresearch_bench.analysis.compare.ranking import Contender, Pair
 from autoresearch_bench.analysis.compare.report import ExcludedRun, RuleSummary, Stop, StudySummary
 from autoresearch_bench.analysis.compare.selection import Selection
-from autoresearch_bench.analysis.compare.truncation import TruncatedRun, budget_of, default_score_kind
+from autoresearch_bench.analysis.compare.truncation import TruncatedRun, budget_of
 from autoresearch_bench.analysis.stored_settings import stored_settings
 from autoresearch_bench.analysis.study.design import planned_comparison
 from autoresearch_bench.analysis.study.interim import Study, skipped_by_early_stop
@@ -96,7 +96,7 @@ def _deviations(problems: list[ProblemGroups], sweep_id: str, rule: StoppingRule
                 continue
             if problem.at.limits != budget_of(run.result).limits:
                 yield "another --at"
-            if problem.score_kind != default_score_kind(run.result):
+            if problem.score_kind != problem.own_score_kind:
                 yield "another --score"
 
 

@@ -20,6 +20,7 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator
 from autoresearch_bench.analysis.compare import ProblemTable, Report
 from autoresearch_bench.core import one_line
 from autoresearch_bench.reports.wording.numbers import SCORE_NAMES
+from autoresearch_bench.reports.wording.threats import threats_in_brief
 
 WIDTH, HEIGHT = 4.2, 2.7
 """Of one chart, in inches, without its legend."""
@@ -82,13 +83,19 @@ def page_charts(problem: ProblemTable, styles: dict[str, LineStyle]) -> list[tup
 def paper_figure(report: Report, file_format: str) -> bytes:
     """Draws a row for each problem: the curves against the budget's unit, and the final scores."""
     styles, problems = line_styles(report), report.problems
-    heights = [_height(problem, with_legend=True) + 0.3 for problem in problems]
+    # A reader takes the order of the rows for a verdict, so a title names what qualifies that.
+    threats = [textwrap.wrap(threats_in_brief(problem), 100) for problem in problems]
+    heights = [
+        _height(problem, with_legend=True) + 0.3 + _LINE_HEIGHT * len(lines)
+        for problem, lines in zip(problems, threats, strict=True)
+    ]
     with _style({}):
         figure = Figure(figsize=(2 * WIDTH, sum(heights)), layout="constrained")
         panels = figure.subfigures(len(problems), squeeze=False, height_ratios=heights)[:, 0]
-        for panel, problem in zip(panels, problems, strict=True):
+        for panel, problem, lines in zip(panels, problems, threats, strict=True):
             model = f" ({problem.model})" if problem.model else ""
-            panel.suptitle(_wrapped(f"{problem.title}{model}", 100), fontweight="bold", fontsize=10)
+            title = "\n".join([_wrapped(f"{problem.title}{model}", 100), *lines])
+            panel.suptitle(title, fontweight="bold", fontsize=10)
             curves, finals = panel.subplots(1, 2)
             _draw_curves(curves, problem, styles, next(iter(problem.at)))
             _draw_final_scores(finals, problem, styles)

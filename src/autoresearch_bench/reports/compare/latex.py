@@ -9,6 +9,7 @@ from autoresearch_bench.reports.compare.tables import EMPTY, MEANINGS, Cell, hea
 from autoresearch_bench.reports.wording import notes
 from autoresearch_bench.reports.wording.numbers import SCORE_NAMES
 from autoresearch_bench.reports.wording.stopping import stop_text, stopping_cautions
+from autoresearch_bench.reports.wording.threats import accepted_text, merit_sentences, qualifications
 
 COLUMNS = (
     "strategy",
@@ -23,6 +24,8 @@ COLUMNS = (
 )
 """As many as fit a page's width."""
 _LONG_LABEL = 22
+_MARK = r"$^\dagger$"
+"""Leads from a verdict to its threats, which open the note."""
 
 _ESCAPES = {
     **{char: f"\\{char}" for char in "#$%&_{}"},
@@ -71,7 +74,9 @@ def _table(table: AnyTable, report: Report) -> Iterator[str]:
         yield label_style + " & ".join(cells) + r" \\"
     yield r"\hline"
     yield r"\end{tabular}"
-    yield rf"\par\smallskip\parbox{{\linewidth}}{{\raggedright {escape(' '.join(_notes(table, report)))}}}"
+    mark = _MARK if any(line["verdict"].is_qualified for line in lines if "verdict" in line) else ""
+    note = mark + escape(" ".join(filter(None, _notes(table, report))))
+    yield rf"\par\smallskip\parbox{{\linewidth}}{{\raggedright {note}}}"
     yield r"\end{table}"
 
 
@@ -81,7 +86,8 @@ def _cell(column: str, cell: Cell) -> str:
     if cell.value == EMPTY:
         return "--"
     if column == "verdict":
-        return "n.s." if cell.value == "not distinguishable" else cell.value
+        mark = _MARK if cell.is_qualified else ""
+        return ("n.s." if cell.value == "not distinguishable" else cell.value) + mark
     value, detail = (text.replace("-", "$-$").replace("<", "$<$") for text in (cell.value, cell.detail))
     return rf"{value} {{\scriptsize {detail}}}" if detail else value
 
@@ -98,6 +104,8 @@ def _caption(table: AnyTable) -> str:
 def _notes(table: AnyTable, report: Report) -> Iterator[str]:
     """Yields what the cells have no room for. It is no caption, since LaTeX stops at a very long one."""
     tests = [(row.label, versus) for row in table.ranked for versus in row.versus]
+    yield from (line.replace("`", "") for line in qualifications(table))
+    yield from merit_sentences(table)
     yield "Brackets hold 95% intervals."
     if tests:
         yield f"A positive lead is better. {notes.rank_test_text(report)} n.s.: not distinguishable."
@@ -115,3 +123,4 @@ def _notes(table: AnyTable, report: Report) -> Iterator[str]:
     if stops := [f"{label}: {stop_text(versus.stop)}" for label, versus in tests if versus.stop]:
         yield f"Stops: {'; '.join(stops)}."
     yield from stopping_cautions(table, report)
+    yield accepted_text(report)

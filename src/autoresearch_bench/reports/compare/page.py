@@ -5,7 +5,7 @@ import jinja2
 from autoresearch_bench.analysis.compare import Report
 from autoresearch_bench.core import amounts, terminal
 from autoresearch_bench.reports.compare import charts, tables
-from autoresearch_bench.reports.wording import answer, notes, numbers
+from autoresearch_bench.reports.wording import answer, notes, numbers, threats
 
 
 def render_page(report: Report) -> str:
@@ -20,4 +20,6 @@ def render_page(report: Report) -> str:
     )
     modules = {"answer": answer, "charts": charts, "notes": notes, "numbers": numbers, "tables": tables}
     template = environment.get_template("page.html.jinja")
-    return template.render(modules, report=report, counted=terminal.counted, whole=amounts.whole)
+    return template.render(
+        modules, threats=threats, report=report, counted=terminal.counted, whole=amounts.whole
+    )

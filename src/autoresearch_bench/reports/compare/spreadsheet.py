@@ -8,6 +8,7 @@ from autoresearch_bench.analysis.compare import AnyTable, ProblemRow, Report, Ro
 from autoresearch_bench.core import one_line
 from autoresearch_bench.reports.wording.notes import problem_notes
 from autoresearch_bench.reports.wording.stopping import void_text
+from autoresearch_bench.reports.wording.threats import accepted_text, qualifications
 
 COLUMNS = (
     *("kind", "problem", "model", "label", "sampler", "mode", "maximize", "at_calls", "at_tokens", "at_usd"),
@@ -18,6 +19,7 @@ COLUMNS = (
     *("rank", "margin", "margin_low", "margin_high", "score", "search_median", "test_median", "gap"),
     *("budget_share", "finished_early", "stop", "stop_seeds", "look", "level"),
     *("wins", "losses", "ties", "general"),
+    *("threats", "accepted", "exploratory", "scored_per_call", "cut_off_rate", "refused_rate"),
 )
 """A field of a row or of its `Versus` fills the column of the same name."""
 
@@ -44,6 +46,8 @@ def _lines(report: Report) -> Iterator[Cells]:
         yield from _table_lines(suite, shared)
     if report.study and report.study.voided_by:
         yield {"kind": "note", "note": void_text(report.study)}
+    if report.accepted:
+        yield {"kind": "note", "note": accepted_text(report)}
     for run in report.excluded:
         yield {"kind": "set aside", "label": run.run, "note": f"{run.reason}: {run.detail}"}
     yield from ({"kind": "unreadable", "note": fault} for fault in report.unreadable)
@@ -58,7 +62,22 @@ def _table_lines(table: AnyTable, shared: Cells) -> Iterator[Cells]:
             yield cells
         for versus in row.versus:
             stop = {"stop": versus.stop.state, "stop_seeds": versus.stop.seeds} if versus.stop else {}
-            yield {**cells, **_fields(versus), **stop, **(vars(versus.tally) if versus.tally else {})}
+            yield {
+                **cells,
+                **_fields(versus),
+                **_threats(versus),
+                **stop,
+                **(vars(versus.tally) if versus.tally else {}),
+            }
+    place = {"problem": shared["problem"], "model": shared["model"]}
+    yield from ({"kind": "note", **place, "note": note} for note in qualifications(table))
+
+
+def _threats(versus: Versus) -> Cells:
+    """Returns the kinds of all its threats, and of those that were accepted."""
+    accepted = [threat for threat in versus.threats if threat.accepted]
+    columns = {"threats": versus.threats, "accepted": accepted}
+    return {name: " ".join(dict.fromkeys(each.kind for each in threats)) for name, threats in columns.items()}
 
 
 def _fields(record: Row | Versus) -> Cells:

@@ -8,6 +8,7 @@ from autoresearch_bench.core import budget_text, dollars, percent, seconds, whol
 from autoresearch_bench.reports.wording.notes import caveats
 from autoresearch_bench.reports.wording.numbers import Format, interval_text, score_format, signed, two_places
 from autoresearch_bench.reports.wording.stopping import stop_text
+from autoresearch_bench.reports.wording.threats import tags
 from autoresearch_bench.stats import Interval
 
 EMPTY = "-"
@@ -20,7 +21,9 @@ MEANINGS = {
     "search": "the median of the search's own scores",
     "test": "the median score on the held-out test",
     "gap": "how much worse the median is on the test than in the search",
-    "valid": "the share of its programs that got a score",
+    "scored per call": "the programs that got a score, for each call of the model",
+    "cut off": "the share of its replies that ended at the token limit",
+    "refused": "the share of its calls that the server refused",
     "budget spent": "the share of the budget that its runs used, on average",
     "samples to match": "how many independent samples are expected to do as well",
 }
@@ -32,6 +35,8 @@ class Cell:
     value: str = EMPTY
     detail: str = ""
     """An interval or a remark, which a page sets smaller."""
+    is_qualified: bool = False
+    """Whether it is a verdict that has a threat, or is exploratory."""
 
     def __str__(self) -> str:
         return f"{self.value} {self.detail}".strip()
@@ -89,7 +94,9 @@ def _problem_lines(table: ProblemTable) -> Iterator[Line]:
                 "mean": Cell(show(row.mean)),
                 "best": Cell(show(row.best)),
                 "over initial": Cell(signed(row.gain, show)),
-                "valid": Cell(percent(row.valid_rate)),
+                "scored per call": Cell(two_places(row.scored_per_call)),
+                "cut off": Cell(percent(row.cut_off_rate) if row.cut_off_rate else EMPTY),
+                "refused": Cell(percent(row.refused_rate) if row.refused_rate else EMPTY),
                 "tokens": Cell(whole(row.tokens)),
                 "cost": Cell(dollars(row.usd)),
                 "evaluations": Cell(whole(row.evaluations) if counts_evaluations else EMPTY),
@@ -115,7 +122,7 @@ def _verdict_cells(row: Row, table: AnyTable, show: Format) -> Iterator[Line]:
         interval = interval_text(versus.margin_interval, show)
         yield {
             "lead over baseline": Cell(signed(versus.margin, show), interval),
-            "verdict": Cell(versus.verdict, detail and f"({detail})"),
+            "verdict": Cell(versus.verdict, detail and f"({detail})", is_qualified=bool(tags(versus))),
             "P(improve)": _estimate(versus.probability, versus.probability_interval, two_places),
             "p": Cell("<0.001" if versus.p_adjusted < 0.001 else f"{versus.p_adjusted:.3f}"),
         }
@@ -124,6 +131,7 @@ def _verdict_cells(row: Row, table: AnyTable, show: Format) -> Iterator[Line]:
 def _verdict_details(versus: Versus, table: AnyTable) -> Iterator[str]:
     if sum(row.is_baseline for row in table.rows) > 1:
         yield f"against {versus.baseline}"
+    yield from tags(versus)
     if versus.stop:
         yield stop_text(versus.stop)
     if versus.seeds_needed:

@@ -9,6 +9,7 @@ from autoresearch_bench.reports.compare.tables import layout, restarts_table
 from autoresearch_bench.reports.wording import notes
 from autoresearch_bench.reports.wording.answer import answer_text, opening_tables
 from autoresearch_bench.reports.wording.numbers import score_format
+from autoresearch_bench.reports.wording.threats import qualifications
 
 RUNS_LISTED = 10
 WIDTH = 110
@@ -19,7 +20,8 @@ def render_text(report: Report) -> str:
 
     def answer(table: AnyTable) -> list[str]:
         text = one_line(answer_text(table, report))
-        return textwrap.wrap(text, WIDTH, break_long_words=False, break_on_hyphens=False)
+        lines = textwrap.wrap(text, WIDTH, break_long_words=False, break_on_hyphens=False)
+        return [*lines, *map(one_line, qualifications(table))]  # Not wrapped, since they hold commands.
 
     sections = [
         *map(answer, opening),

@@ -1,15 +1,15 @@
 """States the answer of a table in a few plain sentences."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from autoresearch_bench.analysis.compare import AnyTable, Lead, ProblemTable, Report, SuiteTable, Tally
 from autoresearch_bench.core import counted
 from autoresearch_bench.reports.wording.numbers import SCORE_NAMES, Format, score_format
 from autoresearch_bench.reports.wording.stopping import stopping_cautions
+from autoresearch_bench.reports.wording.threats import listed, merit_sentences, tags
 
 HILL_CLIMBER = "iterative"
 """The rival that a reader asks about first."""
-NAMES_LISTED = 4
 
 
 def opening_tables(report: Report) -> list[AnyTable]:
@@ -19,14 +19,7 @@ def opening_tables(report: Report) -> list[AnyTable]:
 
 
 def answer_text(table: AnyTable, report: Report) -> str:
-    return " ".join([*_sentences(table, report), *_caveats(table), *stopping_cautions(table, report)])
-
-
-def _caveats(table: AnyTable) -> Iterator[str]:
-    if early := [f"{row.finished_early} of {row.label}" for row in table.ranked if row.finished_early]:
-        yield f"Some runs finished with budget left: {_listed(early)}."
-    if starved := sum(row.starved for row in table.rows):
-        yield f"This is in doubt: a starved machine cut {counted(starved, 'evaluation')} short."
+    return " ".join([*_sentences(table, report), *merit_sentences(table), *stopping_cautions(table, report)])
 
 
 def _sentences(table: AnyTable, report: Report) -> Iterator[str]:
@@ -44,7 +37,7 @@ def _sentences(table: AnyTable, report: Report) -> Iterator[str]:
         yield f"{place}, {leader.label} reached {score}. There is nothing to compare it with."
         return
     if tied := [lead.over for lead in leads if lead.margin == 0 and not lead.established]:
-        yield f"{place}, {_listed([leader.label, *tied])} did equally well, with {score}."
+        yield f"{place}, {listed([leader.label, *tied])} did equally well, with {score}."
     else:
         name = f"the baseline, {leader.label}," if leader.is_baseline else leader.label
         yield f"{place}, {name} {verb}, with {score}."
@@ -60,13 +53,19 @@ def _sentences(table: AnyTable, report: Report) -> Iterator[str]:
             yield _tally_sentence(lead.tally)
     yield from _other_leads([lead for lead in leads if lead not in detailed])
     if table.answer.is_best:
-        yield f"So {leader.label} is the best of these {len(table.rows)}."
+        yield f"So {leader.label} is the best of these {len(table.rows)}{_reservations(leads)}."
     elif any(lead.established for lead in leads):
         yield "So no strategy is established as the best."
     else:
         yield "So nothing is established about which is best."
     if detailed and (tally := detailed[0].tally):
         yield _generality_sentence(detailed[0], tally)
+
+
+def _reservations(leads: list[Lead]) -> str:
+    """Names what was accepted or is exploratory, since a sentence may be quoted alone."""
+    words = dict.fromkeys(tag for lead in leads for tag in tags(lead))
+    return f" ({', '.join(words)})" if words else ""
 
 
 def _leading_score(table: AnyTable) -> tuple[str, str]:
@@ -85,22 +84,25 @@ def _leads_to_detail(table: AnyTable, baselines: list[str]) -> list[Lead]:
     The first is over the baseline, or else the runner-up. The second is over the hill climber, or else the
     nearest rival that the leader cannot be told from.
     """
-    tested = [lead for lead in table.answer.leads if lead.established is not None]
-    first = [lead for lead in tested if lead.over in baselines][:1] or tested[:1]
-    others = [lead for lead in tested if lead not in first]
+    leads = table.answer.leads
+    first = [lead for lead in leads if lead.over in baselines][:1] or leads[:1]
+    others = [lead for lead in leads if lead not in first]
     climbers = [lead for lead in others if table.row(lead.over).sampler == HILL_CLIMBER]
     close = [lead for lead in others if not lead.established]
     return first + (climbers or close)[:1]
 
 
 def _lead_sentence(subject: str, lead: Lead, show: Format) -> str:
+    if lead.withheld:
+        size = "has no size" if lead.margin is None else f"is {show(lead.margin)}"
+        return f"{subject} {size}, but the verdict is withheld{_reservations([lead])}."
     if lead.margin is None:
         verdict = "is established" if lead.established else "is not established"
         return f"{subject} {verdict}, and has no size, since most of that one's runs had no score."
     stated, interval = f"{subject} is {show(lead.margin)}", lead.margin_interval
     if lead.established:
         bounds = f" (between {show(interval[0])} and {show(interval[1])})" if interval else ""
-        return f"{stated}{bounds}, and is established."
+        return f"{stated}{bounds}, and is established{_reservations([lead])}."
     advice = f" It takes at least {lead.seeds_needed} seeds each to tell." if lead.seeds_needed else ""
     if not interval:
         return f"{stated}, and is not established: these runs cannot bound it.{advice}"
@@ -127,14 +129,8 @@ def _generality_sentence(lead: Lead, tally: Tally) -> str:
 
 def _other_leads(leads: list[Lead]) -> Iterator[str]:
     if beaten := [lead.over for lead in leads if lead.established]:
-        yield f"It beats {_listed(beaten)}."
-    if close := [lead.over for lead in leads if lead.established is False]:
-        yield f"It cannot be told from {_listed(close, 'or')}."
-    if untested := [lead.over for lead in leads if lead.established is None]:
-        yield f"It is not judged against {_listed(untested, 'or')}, which started from another program."
-
-
-def _listed(names: Sequence[str], word: str = "and") -> str:
-    if len(names) > NAMES_LISTED + 1:
-        names = [*names[:NAMES_LISTED], f"{len(names) - NAMES_LISTED} others"]
-    return f"{', '.join(names[:-1])} {word} {names[-1]}" if len(names) > 1 else names[0]
+        yield f"It beats {listed(beaten)}."
+    if close := [lead.over for lead in leads if not (lead.established or lead.withheld)]:
+        yield f"It cannot be told from {listed(close, 'or')}."
+    if withheld := [lead.over for lead in leads if lead.withheld]:
+        yield f"The verdict against {listed(withheld)} is withheld."

@@ -14,9 +14,9 @@ from autoresearch_bench.analysis.compare import (
 )
 from autoresearch_bench.core import DEFAULT_MODEL, budget_text, cost_text, counted, percent
 from autoresearch_bench.reports.wording.numbers import Format, score_format
-from autoresearch_bench.store import EARLY_ENDS, ErrorGroup
+from autoresearch_bench.reports.wording.threats import accepted_text, times
+from autoresearch_bench.store import ErrorGroup
 
-NOTABLE_TOKEN_RATIO = 1.25
 MAX_LISTED = 3
 """Of sweeps, and of winners that did not repeat."""
 
@@ -84,8 +84,7 @@ def restarts_text(table: ProblemTable) -> str:
 def caveats(versus: Versus) -> Iterator[str]:
     """Yields what was unequal between a row and its baseline, though their budgets were equal."""
     for unit, ratio in versus.unequal_resources.items():
-        times = f"{ratio:,.0f}" if round(ratio, 1) >= 10 else f"{ratio:#.2g}"
-        yield f"{times}x the {_RESOURCE_NAMES.get(unit, unit)}"
+        yield f"{times(ratio)}x the {_RESOURCE_NAMES.get(unit, unit)}"
     counts = {
         "finished early": versus.finished_early,
         "from a checkpoint": versus.from_checkpoint,
@@ -93,8 +92,6 @@ def caveats(versus: Versus) -> Iterator[str]:
         "of the baseline's runs from a checkpoint": versus.baseline_from_checkpoint,
     }
     yield from (f"{count} {what}" for what, count in counts.items() if count)
-    if versus.starved:
-        yield "in doubt: the machine was starved"
 
 
 def problem_notes(table: ProblemTable) -> Iterator[str]:
@@ -104,25 +101,11 @@ def problem_notes(table: ProblemTable) -> Iterator[str]:
         yield f"Missing here: {'; '.join(table.missing)}."
     if len(table.rows) > 1 and not any(row.is_baseline for row in table.rows):
         yield "No run of the baseline counts here, so there are no verdicts. Name one with `--baseline`."
-    if starved := [f"{row.starved} of {row.label}" for row in table.rows if row.starved]:
-        yield (
-            f"The machine was starved, and evaluations lacked their cores: {', '.join(starved)}. "
-            "Run those again on a quieter machine, or with a lower `evaluation.max_workers`."
-        )
-    costlier = {}
     for row in table.rows:
         yield from _spend_notes(row, table)
-        yield from refusal_notes(row.label, row.outcomes)
         yield from departure_notes(row)
         yield from _run_notes(row, table)
         yield from _confounder_notes(row)
-        for versus in row.versus:
-            ours, theirs = row.tokens, table.row(versus.baseline).tokens
-            if versus.verdict == "better" and ours and theirs and ours / theirs >= NOTABLE_TOKEN_RATIO:
-                costlier[row.label] = f"{row.label} {ours / theirs:.1f} times"
-    if costlier and list(table.at) == ["calls"]:
-        listed = ", ".join(costlier.values())
-        yield f"Better with more tokens than the baseline: {listed}. `--at tokens=N` evens that out."
 
 
 def suite_notes(table: SuiteTable) -> Iterator[str]:
@@ -158,9 +141,8 @@ def departure_notes(row: ProblemRow) -> Iterator[str]:
 
 def method_text(report: Report) -> str:
     """Explains the report's figures, for its last paragraph."""
-    score = _SCORE_MEANINGS[report.score]
-    if len({table.score for table in report.problems}) > 1:
-        score += f", or without a test {_SCORE_MEANINGS['best']}"
+    kinds = sorted({table.score for table in report.problems}, reverse=True) or [report.score]
+    score = ", or on other problems ".join(_SCORE_MEANINGS[kind] for kind in kinds)
     text = f"Scores are {score}; tokens and dollars are means per run; intervals are 95%."
     if report.comparisons:
         text += (
@@ -172,7 +154,7 @@ def method_text(report: Report) -> str:
             f" The rule spared {report.study.skipped_runs:,} of {counted(report.rule.runs, 'run')}. "
             "Another --at, --score, --baseline or --where voids its guarantee."
         )
-    return text
+    return f"{text} {accepted_text(report)}".strip()
 
 
 def rank_test_text(report: Report) -> str:
@@ -199,13 +181,8 @@ def _spend_notes(row: ProblemRow, table: ProblemTable) -> Iterator[str]:
         yield f"{label}, per run by model: {'; '.join(shares)}."
     if start:
         inherited = cost_text(start.spend) if start.spend else "an unknown spend"
-        yield f"{label} started from {start.source}, and inherits {inherited}, which the table leaves out."
-    if not (row.is_baseline or row.versus) and any(other.is_baseline for other in table.rows):
-        yield f"{label} has no verdict, since no baseline had the same `problem.start_from`."
-    if row.finished_early:
-        causes = [f"{n} {EARLY_ENDS[end]}" for end, n in row.early_ends.items() if end in EARLY_ENDS]
-        why = f" ({', '.join(causes)}). Each keeps its best score" if causes else ""
-        yield f"{label}: {row.finished_early} of {counted(row.seeds, 'run')} finished with budget left{why}."
+        source = start.source if row.sources == 1 else f"{row.sources} runs such as {start.source}"
+        yield f"{label} started from {source}, and inherits {inherited}, which the table leaves out."
     if mixed := [rule for rule, numbers in row.revisions.items() if len(numbers) > 1]:
         yield f"{label}: its runs come from releases that differ in {' and '.join(mixed)}."
 

@@ -51,6 +51,8 @@ class Start:
     """A run as `sweep/name`, or a file's name."""
     spend: dict[str, int | float | None] | None
     """What the program cost, with whatever that run inherited. None for a file, and where unknown."""
+    origin: str | None = None
+    """The hash of the initial program that the first run of the chain had, where known."""
 
 
 @dataclass(frozen=True)

@@ -5,3 +5,4 @@ from .problem_hash import matches_stored_hash as matches_stored_hash
 from .revisions import RESUMABLE_FROM as RESUMABLE_FROM
 from .sampler_hashes import migrate_sampler_hash as migrate_sampler_hash
 from .seeds import legacy_seeds as legacy_seeds
+from .v2_to_v3 import asks_consent_to_share as asks_consent_to_share

@@ -38,6 +38,11 @@ def index(fields: dict[str, Any]) -> dict[str, Any]:
     return {**_with_release(fields), "problems": list(map(_packed_problem, fields["problems"]))}
 
 
+def asks_consent_to_share(releases: list[str]) -> bool:
+    """Tells whether one of a run's releases lets a program share its evaluator's process only by consent."""
+    return not set(releases) <= set(_RELEASES.values())
+
+
 def _packed_problem(packed: dict[str, Any]) -> dict[str, Any]:
     stored = packed["definition"]["evaluator"]
     evaluator = {**stored, "format": _evaluator_format(stored)}  # Keys that have gone are not read.

@@ -38,7 +38,8 @@ def read_start(path: Path, problem: Problem) -> StoredStart:
     # It inherits what that run spent and inherited. If either is unknown in a unit, so is the sum.
     amounts = {unit: (ledger.total(unit), earlier[unit]) for unit in UNITS}
     spend = {unit: None if None in pair else sum(filter(None, pair)) for unit, pair in amounts.items()}
-    return StoredStart(run.best_code, Start(f"{run.sweep}/{run.name}", spend))
+    origin = (run.start and run.start.origin) or run.hashes.get("initial_program")
+    return StoredStart(run.best_code, Start(f"{run.sweep}/{run.name}", spend, origin))
 
 
 def make_rule(specs: Sequence[RunSpec]) -> StoppingRule | None:

@@ -1,0 +1,46 @@
+"""Finds what a comparison chose after its sweep had run. Each such choice is one more try at a verdict."""
+
+from collections.abc import Collection, Iterator
+
+from autoresearch_bench.analysis.compare.grouping import Group, ProblemGroups
+from autoresearch_bench.analysis.compare.report import Choice
+from autoresearch_bench.analysis.compare.truncation import budget_of
+from autoresearch_bench.analysis.stored_settings import AnyRun, stored_settings
+from autoresearch_bench.store import Loaded, RunResult
+
+PlannedSeed = tuple[tuple[object, ...], int]
+"""A sweep with one of its samplers and evaluators, and a seed."""
+
+
+def absent_seeds(loaded: Loaded, kept: Collection[RunResult]) -> set[PlannedSeed]:
+    """Returns the runs that the sweeps have or plan, and that the report does not read."""
+    # A stopping rule decides for itself which runs to start.
+    unread = [run for run in (*loaded.unstarted, *loaded.unnamed) if run.sweep_id not in loaded.rules]
+    read = {run.run_id for run in kept}
+    return {_planned_seed(run) for run in unread} | {
+        _planned_seed(run) for run in loaded.runs if run.run_id not in read
+    }
+
+
+def choices(problem: ProblemGroups, *rows: Group, absent: Collection[PlannedSeed]) -> Iterator[Choice]:
+    """Yields each way in which two rows are not compared as their sweeps planned."""
+    runs = [run.result for group in rows for run in group.runs]
+    if not any(problem.at.limits.items() <= budget_of(run).limits.items() for run in runs):
+        yield "budget"
+    if problem.score_kind != problem.own_score_kind:
+        yield "score"
+    if any(_lacks_seeds(group, absent) for group in rows):
+        yield "seeds"
+
+
+def _lacks_seeds(group: Group, absent: Collection[PlannedSeed]) -> bool:
+    if not absent:
+        return False
+    places = {_planned_seed(run.result)[0] for run in group.runs}
+    seeds = {run.seed for run in group.results}
+    return any(place in places and seed not in seeds for place, seed in absent)
+
+
+def _planned_seed(run: AnyRun) -> PlannedSeed:
+    settings = stored_settings(run)
+    return (run.sweep_id, settings.sampler.get("name"), run.hashes.get("evaluator")), settings.seed
