@@ -28,9 +28,9 @@ def rows(*configs):
     [
         (config({"calls": 10}, PRICED), "20", NONE, NONE, "20"),
         (config({"calls": 10}, {"embedded": True, "context": 1000}), "20", "20,000", NONE, "20"),
-        (config({"tokens": 10**6}, PRICED), NONE, "2,000,000", "$20.00", NONE),
-        (config({"usd": 3, "evaluations": 5}, PRICED), NONE, "6,000,000", "$6.00", "10"),
-        (config({"tokens": 10**6}, PRICED, models={"free": {}}), NONE, "2,000,000", NONE, NONE),
+        (config({"tokens": 10**6}, PRICED), NONE, "2,500,000", "$25.00", NONE),
+        (config({"usd": 3, "evaluations": 5}, PRICED), NONE, "7,500,000", "$7.50", "10"),
+        (config({"tokens": 10**6}, PRICED, models={"free": {}}), NONE, "2,500,000", NONE, NONE),
         (config({"calls": 1}, target="mine.Tuner"), "2", NONE, NONE, "402"),
         (config({"calls": 1}, sampler=halving("mine.Tuner")), "2", NONE, NONE, "402"),
         (config({"calls": 1}, sampler=halving("autoresearch_bench.samplers.Other")), "2", NONE, NONE, "2"),

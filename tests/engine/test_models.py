@@ -67,7 +67,7 @@ def test_each_model_is_charged_at_its_own_prices(go, server, cheap, two, reflect
     assert all(bills.values()) and {request["max_tokens"] for request in cheap.requests} == {300}
     assert any("Fix it." in step["prompt_messages"][0]["content"] for step in found["steps"])
     assert load_results(run.journal.directory)[0]["spend_by_model.cheap.calls"] == len(cheap.requests)
-    assert not any("its-own" in file.read_text() for file in run.journal.directory.parent.rglob("*.*"))
+    assert not any(b"its-own" in file.read_bytes() for file in run.journal.directory.parent.rglob("*.*"))
 
 
 def test_the_manuals_strategy_survives_a_kill_at_any_byte(engine, server, cheap, two, reflective, tmp_path):
@@ -85,16 +85,15 @@ def test_the_manuals_strategy_survives_a_kill_at_any_byte(engine, server, cheap,
         folder.mkdir()
         (folder / "journal.jsonl").write_bytes(data[:cut])
         kept = len(journal_of(folder, "reply"))
+        in_flight = len(journal_of(folder, "reservation")) - len(journal_of(folder, "release"))
         server.requests.clear(), cheap.requests.clear()
 
         engine.run(tmp_path / "sweep", plan=plan)
 
         found = result_of(folder)
         assert trials_of(found) == trials_of(expected)
-        assert (found["spend"]["usd"], found["overspend"]) == (
-            expected["spend"]["usd"],
-            expected["overspend"],
-        )
+        assert found["spend"]["usd"] == expected["spend"]["usd"]
+        assert found["overspend"]["calls"] == expected["overspend"]["calls"] + in_flight
         assert len(server.requests) + len(cheap.requests) == bought - kept
 
     check()

@@ -171,3 +171,20 @@ def test_billed_failures_stop_the_run_within_a_quarter_over_the_budget(go, serve
     resumed = go(script, "budget.tokens=960", "model.max_tokens=20")
 
     assert (resumed["status"], resumed["spend"]["tokens"]) == ("finished", 960)
+
+
+@pytest.mark.parametrize("budget", ["calls=6", "tokens=750"])
+@pytest.mark.parametrize("collect", ["map", "ThreadPoolExecutor(8).map"])
+def test_a_generation_that_the_budget_cuts_short_is_scored(go, server, budget, collect):
+    script = f"""
+        from concurrent.futures import ThreadPoolExecutor
+        while True:
+            for reply in list({collect}(ask, "abcdefgh")):
+                score(reply)
+    """
+    server.script = lambda _: Answer(f"def solve():\n    return {len(server.requests)}\n")
+
+    result = go(script, f"budget.{budget}", "sampler.grace_s=2")
+
+    assert (result["status"], result["ended_by"]) == ("finished", budget.partition("=")[0])
+    assert (result["spend"]["calls"], result["spend"]["evaluations"], result["best_score"]) == (6, 6, 6)

@@ -76,11 +76,10 @@ def test_the_reply_that_crosses_the_budget_is_withheld_until_an_extension(launch
     server.script = lambda _: Answer("Yes.", tokens=(60, 40))
 
     async def three(session):
-        return [len(await session.complete(CHAT) or []) for _ in range(3)], await session.evaluate(
-            constant(1)
-        )
+        replies = [len(await session.complete(CHAT) or []) for _ in range(3)]
+        return replies, (await session.evaluate(constant(1)))["score"]
 
-    assert launch(three, "budget.tokens=150")[0] == ([1, 0, 0], None)
+    assert launch(three, "budget.tokens=150")[0] == ([1, 0, 0], 1)
     assert launch(three, "budget.tokens=300")[0][0] == [1, 1, 1]
     assert len(server.requests) == 3
 

@@ -12,6 +12,20 @@ from tests.support.notes import collecting_notes
 from tests.support.scripted_server import MODEL
 
 
+class Account:
+    """Pays for anything, and lists the usage that was reported for no reply."""
+
+    def __init__(self, wanted, overspend):
+        self._wanted, self._overspend = wanted, overspend
+
+    async def reserve(self):
+        return self._wanted()
+
+    def settle(self, cause, usage):
+        if usage and usage.total_tokens:
+            self._overspend.append((cause, usage.total_tokens))
+
+
 class Pool:
     def __init__(self, urls, client, key, overspend, settings):
         self._model = ModelConfig(**{"name": MODEL, "base_url": urls, **settings})
@@ -28,7 +42,7 @@ class Pool:
             sampling={},
             priority=(priority,),
             wanted=wanted,
-            on_overspend=lambda cause, reply: self._overspend.append((cause, reply.total_tokens)),
+            account=Account(wanted, self._overspend),
         )
         response = await self._pool.complete(request, self._model)
         return response and response.reply

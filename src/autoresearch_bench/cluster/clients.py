@@ -55,25 +55,27 @@ class ClientActors:
     async def send(self, endpoint: Endpoint, body: dict[str, Any], timeout_s: float) -> Reply | Failure:
         """Makes one attempt at a request. Whatever the server or the network does wrong is a Failure.
 
-        A lost actor is no fault of the server's, so the request is sent again here, at no cost to its
-        retries. The server may then see it twice. Actors that keep dying raise InfrastructureError.
+        So is a lost actor, whose request the server may have seen. Actors that keep dying raise
+        InfrastructureError.
         """
         next_batcher = self._batchers[len(self._batcher_by_url) % len(self._batchers)]
         batcher = self._batcher_by_url.setdefault(endpoint.url, next_batcher)
         arguments = pickle.dumps((endpoint, body, timeout_s))
-        lost_for = 0.0
-        while True:
-            sent_at = time.monotonic()
-            try:
-                return await batcher.send(arguments)
-            except (RayActorError, RequestsLost) as error:
-                await asyncio.sleep(0.2)
-                # Capped, since most of a long request's time was spent before the actor was lost.
-                lost_for += min(time.monotonic() - sent_at, self._startup_s / 5)
-                if lost_for > self._startup_s:
-                    raise InfrastructureError(f"The model's client actor keeps dying: {error}") from error
-            except RayError as error:
-                raise InfrastructureError(f"The model's client actor failed: {error}") from error
+        sent_at = time.monotonic()
+        try:
+            result = await batcher.send(arguments)
+        except (RayActorError, RequestsLost) as error:
+            await asyncio.sleep(0.2)
+            since, batcher.lost_at = max(sent_at, batcher.lost_at), time.monotonic()
+            # Capped, since most of a long request's time was spent before the actor was lost.
+            batcher.lost_for_s += min(batcher.lost_at - since, self._startup_s / 5)
+            if batcher.lost_for_s > self._startup_s:
+                raise InfrastructureError(f"The model's client actor keeps dying: {error}") from error
+            return Failure("the model's client actor was lost", "lost")
+        except RayError as error:
+            raise InfrastructureError(f"The model's client actor failed: {error}") from error
+        batcher.lost_for_s = 0
+        return result
 
     def close(self, *, kill: bool) -> None:
         """Stops calling the actors. Once Ray is disconnected, a call would start a new Ray."""
@@ -104,6 +106,8 @@ class _Batcher:
     def __init__(self, actor: Any) -> None:
         self._actor = actor
         self._numbers = itertools.count()
+        self.lost_at = self.lost_for_s = 0.0
+        """When its actor was last found lost, and for how long it has been so."""
         self._unsent: _Batch | None = None
         self._tasks: set[asyncio.Task[None]] = set()
 

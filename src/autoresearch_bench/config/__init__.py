@@ -4,7 +4,9 @@ Start reading at `settings.py`. `validation.py` turns what is wrong with a setti
 """
 
 from .json_file import MAX_DEPTH, is_too_deep, read_json
+from .prices import PriceTier, highest_price_of, price_of
 from .settings import (
+    REPORT_THEIR_COST,
     SWEEP_WIDE,
     BudgetConfig,
     ClusterConfig,

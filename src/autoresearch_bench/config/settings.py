@@ -8,14 +8,18 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, ConfigDict, Field, SecretStr
 
+from autoresearch_bench.config.prices import PriceTier, price_of
 from autoresearch_bench.config.validation import Choice, Float, Int, OneOrMany, Settings
-from autoresearch_bench.core import DEFAULT_MODEL, Mode
+from autoresearch_bench.core import DEFAULT_MODEL, Mode, Reply
 from autoresearch_bench.runtime import is_distinctive, names_a_secret, secrets_in, without_secrets
 
 Count = Annotated[Int, Field(ge=1)]
 Positive = Annotated[Float, Field(gt=0)]
 NonNegative = Annotated[Float, Field(ge=0)]
 Share = Annotated[Float, Field(gt=0, le=1)]
+
+REPORT_THEIR_COST = ("openrouter",)
+"""The providers whose replies state what they cost."""
 
 TellOrder = Literal["asked", "finished"]
 
@@ -103,6 +107,10 @@ class ModelConfig(Settings):
     usd_per_million_input: NonNegative | None = None
     usd_per_million_output: NonNegative | None = None
     usd_per_million_cached_input: NonNegative | None = None
+    usd_per_million_cache_write: NonNegative | None = None
+    price_tiers: tuple[PriceTier, ...] = ()
+    provider: str | None = None
+    listed_prices: tuple[PriceTier, ...] = ()
     default_calls: Count = 50
     embedded: bool = False
     context: Count = 2048
@@ -115,26 +123,40 @@ class ModelConfig(Settings):
             return self.api_key.get_secret_value().strip() or None
         return os.environ.get(self.api_key_env or "", "").strip() or None
 
-    def price(
-        self, prompt_tokens: int | None, completion_tokens: int | None, cached_tokens: int | None = None
-    ) -> float | None:
-        """Returns the cost in dollars, or None where a price or a count is missing."""
+    @property
+    def own_prices(self) -> tuple[PriceTier, ...]:
+        """The prices that the user gave."""
         if self.usd_per_million_input is None or self.usd_per_million_output is None:
-            return None
-        if prompt_tokens is None or completion_tokens is None:
-            return None
-        cost = prompt_tokens * self.usd_per_million_input + completion_tokens * self.usd_per_million_output
-        if cached_tokens and self.usd_per_million_cached_input is not None:
-            cost -= cached_tokens * (self.usd_per_million_input - self.usd_per_million_cached_input)
-        return cost / 1e6
+            return ()
+        base = PriceTier(
+            input=self.usd_per_million_input,
+            output=self.usd_per_million_output,
+            cached_input=self.usd_per_million_cached_input,
+            cache_write=self.usd_per_million_cache_write,
+        )
+        return (base, *self.price_tiers)
+
+    @property
+    def prices(self) -> tuple[PriceTier, ...]:
+        return self.own_prices or self.listed_prices
+
+    def cost(self, usage: Reply) -> float | None:
+        """Returns a reply's dollars: by the user's prices, or its server's word, or the listed prices."""
+        if usage.reported_usd is None or self.own_prices:
+            return price_of(usage, self.prices)
+        return usage.reported_usd
 
 
 def unpriced_models(stored: Mapping[str, Any]) -> set[str]:
-    """Returns the models of a stored config that lack prices, if others have them."""
+    """Returns the models of a stored config whose dollars are unknown, if those of others are known."""
     models = {DEFAULT_MODEL: stored.get("model", {}), **stored.get("models", {})}
-    prices = ("usd_per_million_input", "usd_per_million_output")
-    unpriced = {name for name, model in models.items() if any(model.get(price) is None for price in prices)}
+    unpriced = {name for name, model in models.items() if not _has_a_cost(model)}
     return unpriced if len(unpriced) < len(models) else set()
+
+
+def _has_a_cost(model: Mapping[str, Any]) -> bool:
+    has_own = None not in (model.get("usd_per_million_input"), model.get("usd_per_million_output"))
+    return has_own or bool(model.get("listed_prices")) or model.get("provider") in REPORT_THEIR_COST
 
 
 def qualify_setting_names(name: str, message: str) -> str:

@@ -21,7 +21,17 @@ from .hashing import derive_seed, digest, sha256_of
 from .languages import KNOWN_SUFFIXES, PROGRAM_STEM, PYTHON, Language, language_of
 from .log import log_to_stderr, warning_once
 from .problem import Problem
-from .protocols import FIRST, Model, ModelRequest, ModelResponse, Priority, ProgramEvaluator, Searcher
+from .protocols import (
+    FIRST,
+    Account,
+    Model,
+    ModelRequest,
+    ModelResponse,
+    Priority,
+    ProgramEvaluator,
+    Searcher,
+    Waste,
+)
 from .records import (
     CUT_OFF,
     DEFAULT_MODEL,

@@ -10,6 +10,22 @@ Priority = tuple[int, ...]
 """A place in the queue for a model or an evaluator. The lowest is served first."""
 FIRST: Priority = ()
 
+Waste = Literal["probe", "fault"]
+"""Why an attempt is not a request's reply."""
+
+
+class Account(Protocol):
+    """Pays for the attempts and probes that are made, one at a time, on behalf of one request."""
+
+    async def reserve(self) -> bool:
+        """Comes just before each. False if the request is no longer wanted; raises if the run cannot pay."""
+
+    def settle(self, cause: Waste, usage: Reply | None) -> None:
+        """Comes at once after each that is not the request's reply.
+
+        `usage` is None if it was free, and has no counts if it may have been billed and reported none.
+        """
+
 
 @dataclass(frozen=True, kw_only=True)
 class ModelRequest:
@@ -21,9 +37,8 @@ class ModelRequest:
     """Overrides the model's own settings, such as `temperature`."""
     priority: Priority
     wanted: Callable[[], bool]
-    """Called just before each attempt. Once it returns false, nothing more is sent."""
-    on_overspend: Callable[[Literal["probe", "fault"], Reply], None]
-    """Called at once with whatever was billed on this request's behalf and is not its reply."""
+    """Once it returns false, nothing more is sent."""
+    account: Account
 
 
 class ModelResponse(NamedTuple):

@@ -97,6 +97,12 @@ class Reply:
     """Those of the prompt's tokens that the server read from its cache."""
     reasoning_details: tuple[Mapping[str, Any], ...] = ()
     """OpenRouter's signed reasoning, which a conversation must send back with the reply's tool calls."""
+    cache_write_tokens: int | None = None
+    """Those that it wrote to its cache."""
+    hour_cache_write_tokens: int | None = None
+    """Those of the written ones that it keeps for an hour, which costs more."""
+    reported_usd: float | None = None
+    """The cost, if the server states it."""
 
     @classmethod
     def empty(cls) -> Reply:

@@ -4,8 +4,10 @@ Start reading at run.py. core/protocols.py states what the engine expects of a m
 searcher.
 """
 
+from .bill import ALLOWANCE, billed_limits
 from .budget import MAX_IDLE
 from .meter import CallSpec, Meter, evaluation_seeds
+from .quotes import Quoter
 from .run import Run
 from .scoring import evaluate_all, find_problem
 from .spec import ModelService, ReplayMismatch, RunSpec, Services, StaleTrials

@@ -13,7 +13,7 @@ import math
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any
 
 from autoresearch_bench.config import qualify_setting_names
 from autoresearch_bench.core import (
@@ -28,12 +28,13 @@ from autoresearch_bench.core import (
     ModelResponse,
     Outcome,
     Priority,
-    Reply,
     derive_seed,
     digest,
     gather_or_cancel,
 )
+from autoresearch_bench.engine.bill import Bill, CallAccount
 from autoresearch_bench.engine.budget import BudgetGate
+from autoresearch_bench.engine.quotes import Quote
 from autoresearch_bench.engine.spec import RunSpec, Services
 from autoresearch_bench.prompting import Extraction
 from autoresearch_bench.runtime import without_secrets
@@ -94,7 +95,8 @@ class Meter:
         self.journal = journal
         self._reader = TrialReader(journal, spec.problem.maximize, spec.config.budget.limits)
         self.ledger = self._reader.ledger
-        self.gate = BudgetGate(spec.config, self.ledger)
+        self.bill = Bill(spec.config, journal)
+        self.gate = BudgetGate(spec.config, self.ledger, journal, self.bill)
         self.last_trial: TrialRecord | None = None
         """The newest in the ledger."""
         self.last_errors: dict[Outcome, str] = {}
@@ -110,9 +112,7 @@ class Meter:
     def connect(self, services: Services, position: int = 0) -> None:
         """Gives the run its models and evaluators. `position` is its place in the sweep."""
         self.services, self._position = services, position
-        if self.gate.billed_limits:
-            for call in filter(None, map(self.journal.call, self.journal.calls)):
-                self.gate.charge(call)
+        self.bill.open()
 
     def update_ledger(self) -> None:
         """Enters the trials that have become complete. Raises `RunFault` if the budget cannot be kept."""
@@ -130,32 +130,23 @@ class Meter:
         calls_left = max(1, self.gate.expected_calls() - calls_made)
         return -math.ceil(calls_left / width), self._position
 
+    def quote(self, spec: CallSpec) -> Quote:
+        return self.bill.quote(spec.model, spec.messages, spec.sampling)
+
     async def call(
-        self, key: TrialKey, spec: CallSpec, priority: Priority, wanted: Callable[[], bool]
+        self, key: TrialKey, spec: CallSpec, quote: Quote, priority: Priority, wanted: Callable[[], bool]
     ) -> Call | None:
-        """Buys and journals a reply that the caller has reserved for. None if it is no longer `wanted`."""
+        """Buys and journals a reply whose `quote` the bill holds. None if unwanted by then, or withheld."""
+        account, reply = CallAccount(self.bill, quote, wanted), None
         try:
-            response = self._rolled_back_reply(key, spec) or await self._buy(key, spec, priority, wanted)
+            set_aside = self._set_aside_reply(key, spec)
+            if (response := set_aside or await self._buy(key, spec, priority, wanted, account)) is None:
+                return None
+            call = self._record(key, spec, response, was_set_aside=bool(set_aside))
+            reply = response.reply
+            return call
         finally:
-            self.gate.release(spec.model)
-        if response is None:
-            return None
-        call = Call(
-            **self._placement(key),
-            kind=spec.kind,
-            model=spec.model,
-            messages=spec.messages,
-            parameters=self._storable(spec.model, response.parameters),
-            mode=spec.mode,
-            parents=spec.parents,
-            inspirations=spec.inspirations,
-            asked_max_tokens=spec.asked_max_tokens,
-            reply=response.reply,
-            usd=self._price(spec.model, response.reply),
-        )
-        self.journal.append(call)
-        self.gate.charge(call)
-        return call
+            account.close(reply)
 
     def _storable(self, model: str, parameters: Mapping[str, Any]) -> dict[str, Any]:
         """Returns a request's parameters without the secrets that `extra_body` put into them."""
@@ -223,54 +214,71 @@ class Meter:
             task.cancel()
         await asyncio.gather(*running, return_exceptions=True)
 
+    def _record(
+        self, key: TrialKey, spec: CallSpec, response: ModelResponse, *, was_set_aside: bool
+    ) -> Call | None:
+        """Journals a reply as a trial's, or as withheld if it is a framework's and crosses the budget.
+
+        As a trial, that reply would cut off the programs of earlier replies that are still to come.
+        """
+        call = Call(
+            **self._placement(key),
+            kind=spec.kind,
+            model=spec.model,
+            messages=spec.messages,
+            parameters=self._storable(spec.model, response.parameters),
+            mode=spec.mode,
+            parents=spec.parents,
+            inspirations=spec.inspirations,
+            asked_max_tokens=spec.asked_max_tokens,
+            reply=response.reply,
+            usd=self.spec.config.all_models[spec.model].cost(response.reply),
+        )
+        if isinstance(key, str) and self.gate.crossed_by(call):
+            if not was_set_aside:
+                withheld = Overspend(
+                    call.at, call.model, "budget", call.reply, call.usd, key, call.parameters
+                )
+                self.bill.waste(withheld)
+            return None
+        self.journal.append(call)
+        self.bill.charge(call, was_set_aside=was_set_aside)
+        return call
+
     async def _buy(
-        self, key: TrialKey, spec: CallSpec, priority: Priority, wanted: Callable[[], bool]
+        self,
+        key: TrialKey,
+        spec: CallSpec,
+        priority: Priority,
+        wanted: Callable[[], bool],
+        account: CallAccount,
     ) -> ModelResponse | None:
-        """Asks the model, for as long as its failed attempts have not cost too much."""
-        has_begun = False
-
-        def may_send() -> bool:
-            nonlocal has_begun
-            has_begun = True
-            return wanted() and not self.gate.waste_error()
-
-        def on_overspend(cause: Literal["probe", "fault"], reply: Reply) -> None:
-            record = Overspend(time.time(), spec.model, cause, reply, self._price(spec.model, reply))
-            self.journal.append(record)
-            # What comes earlier is the sweep's check of its server, which every launch would repeat.
-            if has_begun:
-                self.gate.charge_waste(record)
-
         problem = self.spec.problem
         request = ModelRequest(
             messages=spec.messages,
             seed=request_seed(self.spec.config.seed, problem.id, problem.evaluator.parameters, key),
             sampling=spec.sampling,
             priority=priority,
-            wanted=may_send,
-            on_overspend=on_overspend,
+            wanted=wanted,
+            account=account,
         )
         try:
-            response = await self.services.models[spec.model].client.complete(request)
+            return await self.services.models[spec.model].client.complete(request)
         except BenchError as error:
             raise type(error)(qualify_setting_names(spec.model, str(error))) from error
-        if response is None and wanted() and (too_costly := self.gate.waste_error()):
-            raise too_costly
-        return response
 
-    def _rolled_back_reply(self, key: TrialKey, spec: CallSpec) -> ModelResponse | None:
-        """Finds the reply that this very request had before a rollback."""
-        for call in self.journal.rolled_back_replies(key) if isinstance(key, int) else ():
+    def _set_aside_reply(self, key: TrialKey, spec: CallSpec) -> ModelResponse | None:
+        """Finds the reply that this very request had under a smaller budget, or before a rollback."""
+        if isinstance(key, str):
+            withheld = self.journal.withheld.get(key)
+            return ModelResponse(withheld.parameters, withheld.reply) if withheld else None
+        for call in self.journal.rolled_back_replies(key):
             # A setting may have been sent under another name, or left out. Then it cannot be compared.
             sent = {name: call.parameters.get(name, value) for name, value in spec.sampling.items()}
             then = digest(call.model, call.messages, sent)
             if then == digest(spec.model, spec.messages, dict(spec.sampling)) and was_answered(call.reply):
                 return ModelResponse(call.parameters, call.reply)
         return None
-
-    def _price(self, model: str, reply: Reply) -> float | None:
-        counts = reply.prompt_tokens, reply.completion_tokens, reply.cached_tokens
-        return self.spec.config.all_models[model].price(*counts)
 
     async def _reevaluate(self, purpose: Purpose, index: int) -> None:
         record = self.journal.evaluation(index)

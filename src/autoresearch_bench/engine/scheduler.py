@@ -15,7 +15,8 @@ from collections.abc import Callable, Coroutine
 
 from autoresearch_bench.core import Candidate, Priority, Proposal, Question, Request
 from autoresearch_bench.engine.ask_tell import AskTellLoop
-from autoresearch_bench.engine.meter import Meter
+from autoresearch_bench.engine.meter import CallSpec, Meter
+from autoresearch_bench.engine.quotes import Quote
 from autoresearch_bench.prompting import Extraction, extract_program
 from autoresearch_bench.samplers import build_sampler
 from autoresearch_bench.store import Call, unevaluated
@@ -61,32 +62,42 @@ class SamplerSearcher:
         while not self._over.is_set():
             if index in meter.journal.completed:
                 index += 1
-            elif (request := self._loop.open.get(index)) and (
-                index in meter.journal.calls  # It is paid for.
-                or meter.gate.may_start(request.kind, ahead=index - meter.ledger.trials)
-            ):
+            elif request := self._loop.open.get(index):
                 await self._start(index, request)
                 index += 1
             else:
-                self._changed.clear()
-                await self._changed.wait()
+                await self._wait_for_a_change()
+
+    async def _wait_for_a_change(self) -> None:
+        self._changed.clear()
+        await self._changed.wait()
 
     async def _start(self, index: int, request: Request) -> None:
-        model = self._loop.model_of(index, request)
+        meter, model = self._meter, self._loop.model_of(index, request)
+        is_paid_for = index in meter.journal.calls
+        spec = None if is_paid_for or isinstance(request, Candidate) else self._loop.call_spec(index, request)
+        while True:
+            quote = meter.quote(spec) if spec else None
+            if is_paid_for or meter.gate.may_start(quote, ahead=index - meter.ledger.trials):
+                break
+            await self._wait_for_a_change()
         admission = self._meter.services.models[model].admission
         await admission.enter(self._priority(index))
-        task = self._spawn(self._trial(index, request))
+        if self._over.is_set():
+            admission.leave()
+            return
+        task = self._spawn(self._trial(index, request, (spec, quote) if spec and quote else None))
         task.add_done_callback(lambda _: admission.leave())
-        if not isinstance(request, Candidate) and index not in self._meter.journal.calls:
-            self._meter.gate.reserve(model)
+        if quote:
+            meter.bill.hold(quote)
             self._awaiting_a_reply.add(task)
 
-    async def _trial(self, index: int, request: Request) -> None:
+    async def _trial(self, index: int, request: Request, to_buy: tuple[CallSpec, Quote] | None) -> None:
         """Makes one trial: calls the model, extracts the program and evaluates it, as its kind needs."""
         if isinstance(request, Candidate):
             program, parents = Extraction(request.code), [parent.index for parent in request.parents]
         else:
-            call = self._meter.journal.call(index) or await self._call(index, request)
+            call = await self._call(index, *to_buy) if to_buy else self._meter.journal.call(index)
             if call is None or self._over.is_set() or isinstance(request, Question):
                 return
             self._awaiting_a_reply.discard(asyncio.current_task())
@@ -96,10 +107,9 @@ class SamplerSearcher:
         )
         self._advance()
 
-    async def _call(self, index: int, request: Proposal | Question) -> Call | None:
-        spec = self._loop.call_spec(index, request)
+    async def _call(self, index: int, spec: CallSpec, quote: Quote) -> Call | None:
         call = await self._meter.call(
-            index, spec, self._priority(index), wanted=lambda: not self._over.is_set()
+            index, spec, quote, self._priority(index), wanted=lambda: not self._over.is_set()
         )
         self._advance()
         return call

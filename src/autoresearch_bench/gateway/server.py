@@ -25,11 +25,13 @@ _LOG.propagate = False
 
 
 class Backend(Protocol):
-    """A run, as the gateway sees it. Both methods return None for a request that is not to be answered."""
+    """A run, as the gateway sees it. Its methods return None for a request that is not to be answered."""
 
     model_name: str
 
     async def complete(self, request: Mapping[str, Any]) -> list[Reply] | None: ...
+
+    async def stand_in(self) -> list[Reply] | None: ...
 
     async def evaluate(self, code: str) -> dict[str, Any] | None: ...
 
@@ -79,7 +81,7 @@ async def serving(backend: Backend, listener: socket.socket) -> AsyncIterator[tu
 
 async def _complete(backend: Backend, body: dict[str, Any]) -> web.Response | None:
     request = chat.read_request(body)
-    if not (replies := await backend.complete(request)):
+    if not (replies := await backend.complete(request) or await backend.stand_in()):
         return None
     answered = [reply for reply in replies if reply.error is None]
     if not answered:

@@ -14,7 +14,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from autoresearch_bench.core import DEFAULT_MODEL, Kind, Reply, T, digest
+from autoresearch_bench.core import DEFAULT_MODEL, Evaluation, Kind, Reply, T, digest
 from autoresearch_bench.engine import CallSpec, Meter
 from autoresearch_bench.gateway.chat import sampling_of, token_limit_of
 from autoresearch_bench.gateway.scores import ScoreReporter
@@ -23,6 +23,8 @@ from autoresearch_bench.store import TrialRecord
 
 _FREE_REPEATS = 100
 """Of one refused request. ShinkaEvolve retries 60 times. Beyond that a framework is stuck, and pays."""
+_STAND_IN = Reply("", finish_reason="length", prompt_tokens=0, completion_tokens=0)
+_MAX_STAND_INS = 1000
 
 _Work = Callable[[str], Awaitable[object]]
 """Makes and journals the trial that has this key."""
@@ -62,6 +64,7 @@ class GatewaySession:
         """The trials that have started, and are not yet in the ledger."""
         self._waiting = 0
         self._widest = 1
+        self._stand_ins = 0
         self._last_trial_at = -math.inf
         self._changed = asyncio.Event()
         self._has_initial_score = self._has_left_unanswered = self._closed = False
@@ -88,6 +91,24 @@ class GatewaySession:
     async def complete(self, request: Mapping[str, Any]) -> list[Reply] | None:
         """Answers a chat request. `n=k` is k calls, and gets fewer replies if the budget ends."""
         return await self._answer(self._complete(request))
+
+    async def stand_in(self) -> list[Reply] | None:
+        """Gives a request beyond the budget a free, empty reply, if the last replies are still not scored.
+
+        A framework may collect a generation's replies before it scores any, and would wait for ever.
+        """
+        meter = self._meter
+        while self._is_open("candidate") and meter.gate.ended_by() and not self.unreplayed:
+            # A program that is on its way gets half of the grace, and what the stand-in frees gets the rest.
+            pause_s = self._last_trial_at + self._grace_s / 2 - time.monotonic()
+            if self._admitted or pause_s > 0:
+                await self._wait_for_a_change(None if self._admitted else pause_s)
+            elif meter.last_trial and meter.last_trial.call and self._stand_ins < _MAX_STAND_INS:
+                self._stand_ins += 1
+                return [_STAND_IN]
+            else:
+                break
+        return None
 
     async def evaluate(self, code: str) -> dict[str, Any] | None:
         """Scores a program."""
@@ -127,15 +148,15 @@ class GatewaySession:
         )
 
         async def call(key: str) -> None:
-            meter.gate.reserve(model)
+            meter.bill.hold(quote := meter.quote(spec))
             self._widest = max(self._widest, meter.gate.in_flight)
             priority = meter.priority(meter.ledger.spend.calls, width=self._widest)
-            await meter.call(key, spec, priority, wanted=lambda: self._is_open("question"))
+            await meter.call(key, spec, quote, priority, wanted=lambda: self._is_open("question"))
 
         request_hash = digest(model, spec.messages, spec.sampling)
         if self._is_open("question") and (refusal := next(self._refusals.get(request_hash, iter(())), None)):
             return [refusal]
-        trials = await self._trials("question", request_hash, call, request.get("n", 1))
+        trials = await self._trials("question", request_hash, call, request.get("n", 1), spec)
         replies = [trial.call.reply for trial in trials if trial.call]
         if any(reply.error is None for reply in replies):
             self.has_had_a_reply = True
@@ -146,6 +167,8 @@ class GatewaySession:
     async def _evaluate(self, code: str) -> dict[str, Any] | None:
         meter, problem, initial = self._meter, self._meter.spec.problem, self._meter.initial
         assert initial, "the initial program is evaluated first"
+        if self._stand_ins and not code.strip():  # It is no attempt of the model's, so it is no trial.
+            return self._scores.report(Evaluation("no_code", error="the program is empty"))
         # Our samplers are told the initial program's score for nothing, once.
         if code == problem.initial_program and not self._has_initial_score:
             self._has_initial_score, trials = True, [initial]
@@ -159,7 +182,9 @@ class GatewaySession:
             )
         return self._scores.report(trials[0].evaluation) if trials else None
 
-    async def _trials(self, kind: Kind, request_hash: str, work: _Work, count: int = 1) -> list[TrialRecord]:
+    async def _trials(
+        self, kind: Kind, request_hash: str, work: _Work, count: int = 1, spec: CallSpec | None = None
+    ) -> list[TrialRecord]:
         """Makes `count` trials of one request, abandoned ones first. Returns those within the budget."""
         tasks = self._abandoned.pop(request_hash, [])
         if len(tasks) > count:
@@ -167,7 +192,7 @@ class GatewaySession:
         while len(tasks) < count:
             key = f"{request_hash}:{self._occurrences[request_hash]}"
             self._occurrences[request_hash] += 1
-            tasks.append(task := asyncio.create_task(self._trial(kind, key, work)))
+            tasks.append(task := asyncio.create_task(self._trial(kind, key, work, spec)))
             self._tasks[task] = kind
             task.add_done_callback(self._tasks.pop)
         try:
@@ -176,13 +201,13 @@ class GatewaySession:
             self._abandoned.setdefault(request_hash, []).extend(tasks)
             raise
 
-    async def _trial(self, kind: Kind, key: str, work: _Work) -> TrialRecord | None:
+    async def _trial(self, kind: Kind, key: str, work: _Work, spec: CallSpec | None) -> TrialRecord | None:
         """Makes a trial, unless the journal has it. None if it lies beyond the budget."""
         meter = self._meter
         if key in self.unreplayed:
             self.unreplayed.remove(key)
             self._changed.set()
-        if key not in meter.journal.index_by_key and await self._wait_for_turn(kind):
+        if key not in meter.journal.index_by_key and await self._wait_for_turn(kind, spec):
             self._admitted += 1
             try:
                 self._before_trial()
@@ -204,27 +229,22 @@ class GatewaySession:
     def _is_open(self, kind: Kind) -> bool:
         return not (self._closed or self.fault or self._meter.gate.ended_by(kind))
 
-    async def _wait_for_turn(self, kind: Kind) -> bool:
+    async def _wait_for_turn(self, kind: Kind, spec: CallSpec | None) -> bool:
         """Waits while the trials under way might use up the budget. False once they have."""
+        meter = self._meter
+        quote = meter.quote(spec) if spec else None
         while self._is_open(kind):
-            if (pause_s := self._pause_s(kind)) is not None and pause_s <= 0:
+            if not self.unreplayed and meter.gate.may_start(quote, ahead=self._admitted):
                 return True
-            self._changed.clear()
             self._waiting += 1
-            with suppress(asyncio.TimeoutError):
-                await asyncio.wait_for(self._changed.wait(), pause_s)
+            await self._wait_for_a_change()
             self._waiting -= 1
         return False
 
-    def _pause_s(self, kind: Kind) -> float | None:
-        """How long a trial must wait before it starts. None means until another has ended."""
-        gate = self._meter.gate
-        if self.unreplayed or not gate.may_start(kind, ahead=self._admitted):
-            return None
-        # Nothing after the call that crosses the budget counts, so the programs of earlier calls go first.
-        if kind != "candidate" and gate.is_nearly_spent():
-            return None if self._admitted else self._last_trial_at + self._grace_s - time.monotonic()
-        return 0
+    async def _wait_for_a_change(self, timeout_s: float | None = None) -> None:
+        self._changed.clear()
+        with suppress(asyncio.TimeoutError):
+            await asyncio.wait_for(self._changed.wait(), timeout_s)
 
 
 def _with_reasoning_apart(reply: Reply) -> Reply:

@@ -6,3 +6,4 @@ from .failures import Failure as Failure
 from .pool import ModelPool as ModelPool, PooledModel as PooledModel
 from .queues import Admission as Admission
 from .server import Server as Server
+from .sizes import most_tokens as most_tokens

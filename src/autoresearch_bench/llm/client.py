@@ -108,7 +108,7 @@ def _connection_failure(error: BaseException) -> Failure:
     while error.__cause__ and not isinstance(error, aiohttp.ClientError):
         error = error.__cause__
     if isinstance(error, (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError)):
-        return Failure(f"the connection failed ({error.__cause__ or error})", "busy")
+        return Failure(f"the connection failed ({error.__cause__ or error})", "busy", turned_away=True)
     return http.connection_failure(error)
 
 

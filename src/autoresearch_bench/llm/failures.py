@@ -5,22 +5,24 @@ import re
 import time
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from email.utils import parsedate_to_datetime
 from typing import Any, Literal
 
 from autoresearch_bench.core import Reply
 
-FailureKind = Literal["fatal", "rejected", "error", "unavailable", "busy"]
+FailureKind = Literal["fatal", "rejected", "error", "unavailable", "busy", "lost"]
 """
 - fatal: the key, the account, the address or the model's name is wrong, so no request can succeed.
 - rejected: the server will not take it, for its prompt or for a setting. Sending it again is of no use.
 - error: the server broke while it answered, by chance or because of this request.
 - unavailable: no answer came, which is nearly always the fault of the server or the network.
 - busy: the server has no connection or no quota for us, which is never one request's fault.
+- lost: our own client died while it waited, which costs the request none of its retries.
 """
 
 _TIMEOUT_STATUSES = (408, 502, 504, 524)
+_OVERLOADED_STATUSES = (503, 529)
 _LONGEST_MESSAGE = 400
 # These only choose the outcome's name. An overflow in other words is found to be `refused`.
 _CONTEXT_OVERFLOW = re.compile(
@@ -44,6 +46,15 @@ class Failure:
     """It ended as it would if a proxy had timed out an idle connection."""
     billed: Reply | None = None
     """What the server sent before it gave up, if it reported tokens for that."""
+    turned_away: bool = False
+    """The server did no work on it, so it is free even though no usage says so."""
+
+    @property
+    def usage(self) -> Reply | None:
+        """What it cost, as `Account.settle` takes it."""
+        if self.turned_away and not self.billed:
+            return None
+        return replace(self.billed or Reply(None, finish_reason=None), error=self.cause)
 
     @property
     def transient(self) -> bool:
@@ -57,7 +68,12 @@ def read_http_error(status: int, payload: bytes, headers: Mapping[str, str]) -> 
         return Reply(None, finish_reason="context_overflow", prompt_tokens=0, completion_tokens=0, error=text)
     kind = _kind(status, text, asks_to_wait=wait_s is not None)
     return Failure(
-        f"HTTP {status}: {text}", kind, wait_s, status, connection_dropped=status in _TIMEOUT_STATUSES
+        f"HTTP {status}: {text}",
+        kind,
+        wait_s,
+        status,
+        connection_dropped=status in _TIMEOUT_STATUSES,
+        turned_away=(status < 500 and status != 408) or status in _OVERLOADED_STATUSES,
     )
 
 

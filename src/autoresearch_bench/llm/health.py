@@ -4,13 +4,14 @@ import asyncio
 import json
 import math
 import time
+from functools import partial
 from typing import Any
 
 from autoresearch_bench.core import ModelRequest, Reply
 from autoresearch_bench.llm.endpoint import Endpoint
 from autoresearch_bench.llm.failures import Failure
 from autoresearch_bench.llm.queues import WaitQueue
-from autoresearch_bench.llm.server import Send, Server
+from autoresearch_bench.llm.server import Send, Server, send_on_account
 
 _WAIT_FOR_OTHERS_S = 0.5
 
@@ -66,19 +67,18 @@ class HealthCheck:
 
     async def _probe(self, request: ModelRequest, body: dict[str, Any]) -> Failure | None:
         await self._queue.wait(request.priority)
-        sent_at = time.monotonic()
+        sent_at, send = time.monotonic(), partial(self._send, self._endpoint, body, self._timeout_s)
         try:
-            result = await self._send(self._endpoint, body, self._timeout_s)
+            result = await send_on_account(send, request.account, "probe")
         finally:
             self._server.release()
         if isinstance(result, Failure):
-            if result.billed:
-                request.on_overspend("probe", result.billed)
             return result
         if result.finish_reason == "context_overflow":
+            request.account.settle("probe", None)
             return Failure(result.error or "", "rejected")
         self.record(body, sent_at, result)
-        request.on_overspend("probe", result)
+        request.account.settle("probe", result)
         return None
 
 

@@ -10,6 +10,7 @@ import asyncio
 import logging
 import time
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from autoresearch_bench.config import ModelConfig
@@ -21,7 +22,8 @@ from autoresearch_bench.llm.health import HealthCheck
 from autoresearch_bench.llm.queues import WaitQueue
 from autoresearch_bench.llm.replicas import Replicas
 from autoresearch_bench.llm.retries import Retries
-from autoresearch_bench.llm.server import Send, Server
+from autoresearch_bench.llm.server import Send, Server, Unwanted, send_on_account
+from autoresearch_bench.llm.sizes import unless_cut
 
 logger = logging.getLogger(__name__)
 # A server may ask for this long a pause even when model.outage_s is shorter.
@@ -64,7 +66,13 @@ class ModelPool:
     async def complete(self, request: ModelRequest, settings: ModelConfig) -> ModelResponse | None:
         """Sends a request with a run's sampling `settings`. See `Model.complete` for the contract."""
         while self._unrecorded_probes:
-            request.on_overspend("probe", self._unrecorded_probes.pop())
+            request.account.settle("probe", self._unrecorded_probes.pop())
+        try:
+            return await self._complete(request, settings)
+        except Unwanted:
+            return None
+
+    async def _complete(self, request: ModelRequest, settings: ModelConfig) -> ModelResponse | None:
         retries = Retries(
             self._model, request_body(settings, request.messages, request.seed, request.sampling)
         )
@@ -75,8 +83,6 @@ class ModelPool:
             try:
                 if self._given_up:
                     raise InfrastructureError(self._given_up)
-                if not request.wanted():
-                    return None
                 is_trying_a_stream = should_try_a_stream and not self._streams
                 body = retries.body | (STREAM_FIELDS if self._streams or should_try_a_stream else {})
                 result = await self._attempt(server, body, request)
@@ -86,7 +92,7 @@ class ModelPool:
             if isinstance(result, Reply):
                 if is_trying_a_stream and result.total_tokens:
                     self._stream_from_now_on(server)
-                return _response(body, result)
+                return _response(body, unless_cut(result, request.messages))
             if is_trying_a_stream and not result.transient:
                 should_try_a_stream = False  # The server takes no streams, which is not the request's fault.
                 continue
@@ -105,12 +111,11 @@ class ModelPool:
 
     async def _attempt(self, server: Server, body: dict[str, Any], request: ModelRequest) -> Reply | Failure:
         sent_at = time.monotonic()
-        result = await self._send(self._endpoints[server], body, self._model.timeout_s)
+        send = partial(self._send, self._endpoints[server], body, self._model.timeout_s)
+        result = await send_on_account(send, request.account, "fault")
         if isinstance(result, Reply):
             self._health[server].record(body, sent_at, result)
             self._has_replied, self._in_outage = True, False
-        elif result.billed:
-            request.on_overspend("fault", replace(result.billed, error=result.cause))
         return result
 
     async def _is_refused(

@@ -150,9 +150,9 @@ def _nearest_name(model: ModelConfig, listing: Listing) -> str:
 
 def _check_context(endpoint: Endpoint, entry: dict[str, Any], model: ModelConfig) -> None:
     context = entry.get("max_model_len")
-    if isinstance(context, int) and model.max_tokens > context:
+    if isinstance(context, int) and model.max_tokens >= context:
         raise BenchError(
-            f"model.max_tokens={model.max_tokens} is more than the {context} tokens of context that "
-            f"{endpoint} has. Lower it, to model.max_tokens={context // 2} say, or raise vLLM's "
-            "--max-model-len."
+            f"model.max_tokens={model.max_tokens} leaves no room for a prompt in the {context} tokens of "
+            f"context that {endpoint} has. Lower it, to model.max_tokens={context // 2} say, or raise "
+            "vLLM's --max-model-len."
         )

@@ -6,12 +6,29 @@ import time
 from collections.abc import Awaitable, Callable
 from typing import Any
 
-from autoresearch_bench.core import Reply
+from autoresearch_bench.core import Account, Reply, Waste
 from autoresearch_bench.llm.endpoint import Endpoint
 from autoresearch_bench.llm.failures import Failure
 
 Send = Callable[[Endpoint, dict[str, Any], float], Awaitable[Reply | Failure]]
 """Makes one attempt at a request, given its endpoint, its body and its timeout in seconds."""
+
+
+class Unwanted(Exception):
+    """The request is no longer wanted, so nothing was sent."""
+
+
+async def send_on_account(
+    send: Callable[[], Awaitable[Reply | Failure]], account: Account, cause: Waste
+) -> Reply | Failure:
+    """Makes one attempt, and settles it if it fails. All that a run's calls send goes through here."""
+    while await account.reserve():
+        if isinstance(result := await send(), Reply):
+            return result
+        account.settle(cause, result.usage)
+        if result.kind != "lost":
+            return result
+    raise Unwanted
 
 
 class Server:

@@ -24,6 +24,8 @@ from .journal.records import (
     Overspend,
     Purpose,
     Reevaluation,
+    Release,
+    Reservation,
     Rollback,
     Span,
     Start,

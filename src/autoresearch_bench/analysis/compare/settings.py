@@ -79,6 +79,8 @@ def differences(one: Settings, other: Settings) -> list[str]:
     keys = {key for key in one.keys() | other.keys() if one.get(key) != other.get(key)}
     if "sampler" in keys:
         keys = {key for key in keys if not _is_sampler_key(key)}
+    if "model" in keys:
+        keys -= {"model.provider", "model.listed_prices"}
     for key, causes in _SETTINGS_BEHIND_HASH.items():
         if any(re.fullmatch(causes, name) for name in keys):
             keys.discard(key)

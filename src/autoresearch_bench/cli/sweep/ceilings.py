@@ -1,12 +1,12 @@
 """Computes the most that a sweep can spend in each unit, from its settings alone."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from autoresearch_bench.config import RunConfig
-from autoresearch_bench.core import counted, dollars, table, whole
-from autoresearch_bench.engine import MAX_IDLE
+from autoresearch_bench.config import RunConfig, qualify_setting_names
+from autoresearch_bench.core import budget_text, counted, dollars, table, whole
+from autoresearch_bench.engine import ALLOWANCE, MAX_IDLE, Quoter, billed_limits
 
 
 class Ceiling(NamedTuple):
@@ -32,9 +32,49 @@ def describe_ceilings(configs: Sequence[RunConfig]) -> str:
             rows.append((unit, "no bound", some + reasons))
     rows.append(("cpu_s", "no bound", "no budget counts it; only each evaluation has a time limit"))
     lines = [table(["unit", "at most", "why"], rows)]
-    if any(config.budget.tokens or config.budget.usd for config in configs):
-        lines.append("Calls that are under way when a run reaches its tokens or dollars are paid for on top.")
-    return "\n".join(lines)
+    if any(map(billed_limits, configs)):
+        lines.append("Each run may be billed one call on top of its tokens or dollars.")
+    return "\n".join([*lines, *concurrency_notes(configs)])
+
+
+def summarise_ceilings(configs: Sequence[RunConfig]) -> str:
+    """Says in one sentence the most that the sweep can spend on models."""
+    units = {"calls": _calls, "tokens": _tokens, "usd": _usd}
+    totals = {
+        unit: sum(ceiling_of(config).amount for config in configs) for unit, ceiling_of in units.items()
+    }
+    bounds = [budget_text({u: n if u == "usd" else int(n)}) for u, n in totals.items() if 0 < n < math.inf]
+    text = f"The sweep can spend at most {', '.join(bounds)}" if bounds else "The sweep's calls have no bound"
+    if any(map(billed_limits, configs)):
+        text += ", which is with a quarter over the budget for faults, plus one call for each run"
+    if math.isinf(totals["usd"]) and any(model.prices for c in configs for model in c.all_models.values()):
+        text += ". Its dollars have no bound: set budget.usd"
+    return f"{text}."
+
+
+def concurrency_notes(configs: Sequence[RunConfig]) -> list[str]:
+    """Says where the bound on a run's bill allows fewer calls at a time than its model does."""
+    return list(dict.fromkeys(note for config in configs for note in _concurrency_notes(config)))
+
+
+def _concurrency_notes(config: RunConfig) -> Iterator[str]:
+    for unit, limit in billed_limits(config).items():
+        for name, model in config.all_models.items():
+            quote = Quoter(name, model).quote([], {})
+            if unit == "usd" and quote.usd is None:
+                at_once, remedy = 1, "Give model.usd_per_million_input and model.usd_per_million_output"
+            elif cost := getattr(quote.cost, unit):
+                at_once = max(1, int(limit * ALLOWANCE / cost))
+                remedy = f"Lower model.max_tokens={model.max_tokens} or raise the budget"
+            else:
+                continue
+            if at_once < min(model.max_concurrency, config.budget.calls or math.inf):
+                yield qualify_setting_names(
+                    name,
+                    f"To keep its bill within budget.{unit}={limit:g} and a quarter, a run makes at most "
+                    f"{counted(at_once, 'call')} at a time, and fewer with long prompts, although "
+                    f"model.max_concurrency is {model.max_concurrency}. {remedy} for more.",
+                )
 
 
 def _lowest(ceilings: Sequence[Ceiling], otherwise: str) -> Ceiling:
@@ -42,6 +82,8 @@ def _lowest(ceilings: Sequence[Ceiling], otherwise: str) -> Ceiling:
 
 
 def _budgeted(config: RunConfig, unit: str) -> Ceiling:
+    if limit := billed_limits(config).get(unit):
+        return Ceiling(limit * (1 + ALLOWANCE), f"budget.{unit} and a quarter")
     return Ceiling(config.budget.limits.get(unit, math.inf), f"budget.{unit}")
 
 
@@ -61,6 +103,8 @@ def _tokens(config: RunConfig) -> Ceiling:
 
 def _usd(config: RunConfig) -> Ceiling:
     if not (prices := _prices(config)):
+        if config.budget.usd:  # Its server reports the cost.
+            return _budgeted(config, "usd")
         fix = "set its usd_per_million_input and usd_per_million_output"
         return Ceiling(math.inf, f"a model has no prices: {fix}")
     if not max(prices):
@@ -73,10 +117,9 @@ def _prices(config: RunConfig) -> list[float]:
     """Returns the dollars for one token of each kind and model, or none if a model lacks prices."""
     prices = []
     for model in config.all_models.values():
-        if model.price(0, 0) is None:
+        if not model.prices:
             return []
-        kinds = model.usd_per_million_input, model.usd_per_million_output, model.usd_per_million_cached_input
-        prices += [price / 1e6 for price in kinds if price is not None]
+        prices += [price / 1e6 for tier in model.prices for price in (*tier.input_prices, tier.output)]
     return prices
 
 

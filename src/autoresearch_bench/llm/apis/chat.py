@@ -1,7 +1,6 @@
 """The chat completions API: builds a request's body, and reads a reply in any server's dialect."""
 
 import json
-import math
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
@@ -9,6 +8,7 @@ from typing import Any
 
 from autoresearch_bench.config import ModelConfig
 from autoresearch_bench.core import Message, Reply
+from autoresearch_bench.llm.apis.usage import as_count, read_usage
 from autoresearch_bench.llm.failures import Failure, error_text, read_http_error
 
 PATH = "chat/completions"
@@ -86,7 +86,7 @@ def read_completion(response: Mapping[str, Any]) -> Reply | Failure:
     payload = json.dumps(response).encode()
     if error := response.get("error"):
         # OpenRouter, and any server whose stream has begun, sends its error with a status of 200.
-        code = _count(error.get("code")) if isinstance(error, dict) else None
+        code = as_count(error.get("code")) if isinstance(error, dict) else None
         result = read_http_error(code if code and 400 <= code < 600 else 500, payload, {})
         if isinstance(result, Failure):
             return replace(result, billed=billed)
@@ -96,42 +96,6 @@ def read_completion(response: Mapping[str, Any]) -> Reply | Failure:
             f"the server billed the request and sent no message: {error_text(payload)}", billed
         )
     return _no_completion(payload)
-
-
-def read_usage(usage: Any) -> Reply:
-    """Reads token counts into a reply without text. All that is billed beyond the prompt is output."""
-
-    def count(*paths: str) -> int | None:
-        for path in paths:
-            found = usage
-            for name in path.split("."):
-                found = found.get(name) if isinstance(found, dict) else None
-            if (number := _count(found)) is not None:
-                return number
-        return None
-
-    prompt, output = count("prompt_tokens", "input_tokens"), count("completion_tokens", "output_tokens")
-    total = count("total_tokens")
-    reasoning = count("completion_tokens_details.reasoning_tokens", "reasoning_tokens")
-    cached = count("prompt_tokens_details.cached_tokens", "prompt_cache_hit_tokens", "cached_tokens")
-    if total is not None and prompt is not None:
-        # xAI and Gemini count reasoning in the total alone.
-        if output is not None and total > prompt + output:
-            reasoning = reasoning or total - prompt - output
-        output = max(output or 0, total - prompt)
-    elif total is not None and output is not None:
-        prompt = max(0, total - output)
-    elif output is not None and reasoning and reasoning > output:
-        # There is no total to tell by, but so small an output cannot include the reasoning.
-        output += reasoning
-    return Reply(
-        None,
-        finish_reason=None,
-        prompt_tokens=prompt,
-        completion_tokens=output,
-        reasoning_tokens=reasoning,
-        cached_tokens=cached and min(cached, prompt or 0),
-    )
 
 
 def refused_reply(cause: str, usage: Reply | None = None) -> Reply:
@@ -182,9 +146,3 @@ def _text(value: Any) -> str | None:
         value = "".join(part["text"] for part in value if part.get("type") == "text")
     # JSON can carry half of a surrogate pair, which no file or terminal can.
     return None if value is None else str(value.encode(errors="replace").decode())
-
-
-def _count(value: object) -> int | None:
-    if isinstance(value, str) and value.isdecimal() and len(value) < 20:
-        return int(value)
-    return int(value) if isinstance(value, (int, float)) and 0 <= value < math.inf else None

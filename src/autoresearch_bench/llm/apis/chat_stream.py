@@ -1,10 +1,12 @@
 """Joins the events of a streamed chat completion into one reply."""
 
 from collections import defaultdict
+from dataclasses import replace
 from typing import Any
 
 from autoresearch_bench.core import Reply
 from autoresearch_bench.llm.apis import chat
+from autoresearch_bench.llm.apis.usage import read_usage
 from autoresearch_bench.llm.failures import Failure, error_text
 
 STREAM_FIELDS = {"stream": True, "stream_options": {"include_usage": True}}
@@ -32,7 +34,7 @@ class StreamedReply:
     @property
     def usage(self) -> Reply:
         """The token counts that the stream has reported so far."""
-        return chat.read_usage(self._usage)
+        return read_usage(self._usage)
 
     def add(self, event: str) -> None:
         if (event := event.strip()) == "[DONE]":
@@ -49,7 +51,10 @@ class StreamedReply:
         if self._is_oversized:
             return chat.oversized_reply(usage)
         if self._error:
-            return chat.read_completion({"error": self._error, "usage": self._usage})
+            result = chat.read_completion({"error": self._error, "usage": self._usage})
+            return (
+                replace(result, turned_away=False) if self._size and isinstance(result, Failure) else result
+            )
         if not self._done and not (self._finish_reason and self._usage):
             return Failure("its stream ended before the reply did", "unavailable", billed=billed)
         if self._damaged:

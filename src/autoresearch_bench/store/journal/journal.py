@@ -64,6 +64,10 @@ class Journal:
         """A framework's own CPU time, by the trial that it is charged to."""
         self.command_end: records.CommandEnd | None = None
         """How the latest start of a framework's command ended."""
+        self.reservations: list[records.Reservation] = []
+        """Those that were not released: the attempts in flight, or those that a kill cut off."""
+        self.withheld: dict[str, records.Overspend] = {}
+        """By key, a framework's replies that would have crossed its budget."""
         self._overspend: list[records.Overspend] = []
         self._evaluations: dict[int, _Line] = {}
         self._line_by_code: dict[int, _Line] = {}
@@ -159,8 +163,9 @@ class Journal:
         return [cast(records.Call, self._read(line)) for line in self._rolled_back.get(index, ())]
 
     def overspend_records(self) -> list[records.Call | records.Overspend]:
-        """Returns the billed requests that are not trials: probes, faults and rolled-back replies."""
-        return [*self._overspend, *chain.from_iterable(map(self.rolled_back_replies, self._rolled_back))]
+        """Returns the billed requests that are not trials: probes, faults and replies set aside."""
+        rolled_back = chain.from_iterable(map(self.rolled_back_replies, self._rolled_back))
+        return [*self._overspend, *self.withheld.values(), *rolled_back]
 
     def roll_back(self, first: int) -> None:
         """Forgets the trials from `first` on. The file says so only once a `Rollback` is appended."""
@@ -218,6 +223,13 @@ class Journal:
                 self.end = None
             case records.Reevaluation():
                 self.reevaluations[record.purpose, record.index] = record
+            case records.Reservation():
+                self.reservations.append(record)
+            case records.Release():
+                with suppress(ValueError):  # Its reservation's line was deleted.
+                    self.reservations.remove(records.Reservation(**vars(record)))
+            case records.Overspend(key=str(key)):
+                self.withheld[key] = record
             case records.Overspend():
                 self._overspend.append(record)
             case records.Rollback():
@@ -258,6 +270,7 @@ class Journal:
             self.completed[record.index] = self._line_count
         if record.key is not None:
             self.index_by_key[record.key] = record.index
+            self.withheld.pop(record.key, None)
 
     def _forget_outcome(self, index: int) -> None:
         self._evaluations.pop(index, None)

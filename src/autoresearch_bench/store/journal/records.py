@@ -182,10 +182,30 @@ class Overspend(Record, line_type="overspend"):
 
     at: float
     model: str
-    cause: Literal["probe", "fault"]
-    """A probe of the server, or an attempt that it gave up on."""
+    cause: Literal["probe", "fault", "lost", "budget"]
+    """A probe of the server, an attempt that it gave up on, an attempt without usage, which has the figures
+    of its reservation, or a framework's reply that would cross the budget."""
     reply: Reply
     usd: float | None
+    key: str | None = None
+    """With `budget`: the request's key and parameters, by which an extension of the run uses the reply."""
+    parameters: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class _Quoted(Record):
+    model: str
+    prompt_tokens: int
+    completion_tokens: int
+    usd: float | None
+
+
+class Reservation(_Quoted, line_type="reservation"):
+    """The most that an attempt can be billed, written before it is sent."""
+
+
+class Release(_Quoted, line_type="release"):
+    """Ends a reservation with the same figures, once the journal has what that attempt cost."""
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ from collections.abc import Container, Iterator, Sequence
 from typing import Any
 
 from autoresearch_bench.config import (
+    REPORT_THEIR_COST,
     SWEEP_WIDE,
     ModelConfig,
     RunConfig,
@@ -32,7 +33,7 @@ def check_models(config: RunConfig) -> None:
     for name, model in models.items():
         if fault := _fault(model, needs_prices=bool(config.budget.usd)):
             raise BenchError(qualify_setting_names(name, fault))
-    if config.budget.usd and not any(model.price(1, 1) for model in models.values()):
+    if config.budget.usd and not any(_may_cost(model) for model in models.values()):
         raise BenchError(_NEEDS_PRICES)
     for name in config.model_weights:
         if name not in models:
@@ -55,7 +56,20 @@ def _fault(model: ModelConfig, *, needs_prices: bool) -> str | None:
     for field, instead in _SET_BY_THE_RUN.items():
         if model.extra_body.get(field) not in (None, as_the_run_has_it.get(field)):
             return f"model.extra_body sets `{field}`, so the record would not say what was bought. {instead}"
-    return _NEEDS_PRICES if needs_prices and model.price(1, 1) is None else None
+    if model.embedded and model.max_tokens >= model.context:
+        return f"model.max_tokens leaves no room for a prompt in model.context={model.context}."
+    if needs_prices and not model.prices and not _may_cost(model):
+        unlisted = (
+            f" genai-prices, which needs Python 3.11, has none for `{model.name}`." if model.provider else ""
+        )
+        return _NEEDS_PRICES + unlisted
+    return None
+
+
+def _may_cost(model: ModelConfig) -> bool:
+    if not model.prices:
+        return model.provider in REPORT_THEIR_COST
+    return any(tier.input or tier.output for tier in model.prices)
 
 
 Reasons = Iterator[tuple[str, str | None]]
@@ -83,9 +97,9 @@ def _reasons(config: RunConfig) -> Reasons:
         prefix = qualify_setting_names(name, "model.name").removesuffix("name")
         reason = None if model.embedded else "it is for the embedded model, and a server has its own"
         yield from _changed(model, prefix, "context threads", reason)
-        reason = "a cost needs both the input and the output price" if model.price(0, 0) is None else None
+        reason = "a cost needs both the input and the output price" if not model.own_prices else None
         prices = "usd_per_million_input usd_per_million_output usd_per_million_cached_input"
-        yield from _changed(model, prefix, prices, reason)
+        yield from _changed(model, prefix, f"{prices} usd_per_million_cache_write price_tiers", reason)
     for name in config.models:
         is_called = config.model_weights or not sampler.is_built_in or repr(name) in repr(sampler.arguments)
         yield f"models.{name}", None if is_called else "neither the sampler nor model_weights names it"

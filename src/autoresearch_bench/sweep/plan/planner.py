@@ -26,6 +26,7 @@ from autoresearch_bench.sweep.plan.checks import (
 )
 from autoresearch_bench.sweep.plan.first_launch import make_rule, read_start
 from autoresearch_bench.sweep.plan.naming import name_runs
+from autoresearch_bench.sweep.plan.price_list import PriceList
 from autoresearch_bench.tracking import resolve_uri
 
 logger = logging.getLogger(__name__)
@@ -110,10 +111,12 @@ class _Planner:
     def __init__(self, manifest: Manifest) -> None:
         self.starts = dict(manifest.starts)
         self._default_template = manifest.default_template or default_template()
+        self._price_list = PriceList(manifest)
         self._problems: dict[str, Problem] = {}
         self._granted_hash = functools.cache(granted_hash)
 
     def prepare(self, config: RunConfig) -> RunSpec:
+        config = self._price_list.fill_in(config)
         check_models(config)
         config = config.changed(sampler=resolve_framework(config.sampler))
         if (command := command_of(config.sampler)) is None:

@@ -1,0 +1,45 @@
+"""Bounds a request's tokens from above and from below, without a tokenizer."""
+
+import json
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from autoresearch_bench.config import ModelConfig
+from autoresearch_bench.core import Message, Reply
+from autoresearch_bench.llm.apis.chat import request_body
+
+# Tokenizers split text between words and after three digits, before they merge anything.
+_AT_LEAST_A_TOKEN = re.compile(r"[A-Za-z]{1,12}|\d{1,3}")
+_MARGIN = 0.8
+_SMALLEST_CONTEXT = 250
+
+
+def most_tokens(model: ModelConfig, messages: list[Message], sampling: Mapping[str, Any]) -> tuple[int, int]:
+    """Returns the most tokens of a request's prompt and of its reply. No token is shorter than a byte."""
+    body = request_body(model, messages, 0, sampling)
+    limit = body.get(model.max_tokens_field)
+    size = len(json.dumps(body, ensure_ascii=False, default=str).encode(errors="replace"))
+    return size, limit if isinstance(limit, int) and limit > 0 else model.max_tokens
+
+
+def unless_cut(reply: Reply, messages: Sequence[Message]) -> Reply:
+    """Returns the reply, or a `context_overflow` if its server counted fewer tokens than the prompt has."""
+    if reply.error or (counted := reply.prompt_tokens or 0) < _SMALLEST_CONTEXT:
+        return reply
+    # A chat template may drop the reasoning in the model's own earlier turns.
+    text = " ".join(_text(message) for message in messages if message.get("role") != "assistant")
+    if counted >= (least := int(_MARGIN * len(_AT_LEAST_A_TOKEN.findall(text)))):
+        return reply
+    error = (
+        f"the server cut the prompt: it counted {counted:,} tokens, and the prompt has at least {least:,}. "
+        "Raise the server's context"
+    )
+    return replace(reply, content=None, tool_calls=(), finish_reason="context_overflow", error=error)
+
+
+def _text(message: Message) -> str:
+    if isinstance(content := message.get("content"), list):
+        return " ".join(str(part.get("text", "")) for part in content if isinstance(part, dict))
+    return str(content or "")
