@@ -148,7 +148,7 @@ def test_the_check_before_a_sweep_only_lists_the_models():
         ({"key": "k"}, "/v1", "needs an API key.*model.api_key"),
         ({}, "", r"Try model.base_url=http://127.0.0.1:\d+/v1$"),
         ({}, "/v1/chat/completions", r"Try model.base_url=http://127.0.0.1:\d+/v1$"),
-        ({"context": 2048}, "/v1", "model.max_tokens=4096 is more than the 2048"),
+        ({"context": 2048}, "/v1", "model.max_tokens=4096 leaves no room"),
     ],
 )
 def test_the_check_names_the_mistake(server_settings, path, cause):
