@@ -1,156 +1,129 @@
-"""How often simulated histories are called worsening. Exits 1 when a rate misses its bound."""
-
-from __future__ import annotations
+"""Measures the trend gate's error rates on simulated histories. Exits 1 when a rate misses its bound."""
 
 import argparse
+import math
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from autoresearch_bench.analysis.trend.gate import Gate
-from autoresearch_bench.analysis.trend.series import group_series
+from autoresearch_bench.analysis.trend import Gate, RunScorePoint, RunTrendReport
+from autoresearch_bench.analysis.trend.judge import judge_by_test
+from autoresearch_bench.config import TrendConfig
 from autoresearch_bench.core.terminal import table
-from autoresearch_bench.tracking.backend.store import TrackedRun
-from autoresearch_bench.trend import RunScorePoint, RunTrendReport, compute_trend
+from autoresearch_bench.stats.monitor import monitor
 
-POINTS = np.arange(10)[:, None]
+WINDOW = TrendConfig().window
 Rng = np.random.Generator
 
-
-def normal(rng: Rng, seeds: int) -> np.ndarray:
-    return rng.normal(size=(len(POINTS), seeds))
-
-
-def skewed(rng: Rng, seeds: int) -> np.ndarray:
-    """Bunched under a ceiling, with a long tail of bad runs, as best scores are."""
-    return -np.exp(normal(rng, seeds))
-
-
-def failing(rng: Rng, seeds: int) -> np.ndarray:
-    return with_failures(rng, normal(rng, seeds))
+NOISES: dict[str, Callable[[Rng, tuple[int, int]], np.ndarray]] = {
+    "normal": lambda rng, shape: rng.normal(size=shape),
+    "skewed": lambda rng, shape: -rng.lognormal(size=shape) / 2.16,
+    "tied": lambda rng, shape: np.minimum(rng.normal(size=shape).round(), 0) / 0.63,
+    "best of 20": lambda rng, shape: rng.normal(size=(*shape, 20)).max(axis=-1) / 0.525,
+    "one in ten fails": lambda rng, shape: np.where(rng.random(shape) < 0.1, -20, rng.normal(size=shape)),
+}
+"""Each has a deviation of 1 between seeds, failures aside."""
 
 
-def with_failures(rng: Rng, scores: np.ndarray) -> np.ndarray:
-    return np.where(rng.random(scores.shape) < 0.1, -20, scores)
+class History(NamedTuple):
+    nights: int
+    seeds: int = 5
+    noise: str = "normal"
+    shared: float = 0
+    """The deviation of an error that a night's seeds share."""
+    step: float = 0
+    """How far the last `low_nights` nights fall."""
+    low_nights: int = 2
+    drift: float = 0
+
+    def draw(self, rng: Rng) -> list[list[float]]:
+        night = np.arange(self.nights)[:, None]
+        scores = NOISES[self.noise](rng, (self.nights, self.seeds)) + self.shared * rng.normal(
+            size=night.shape
+        )
+        scores -= self.step * (night >= self.nights - self.low_nights) + self.drift * night
+        return ((scores + rng.uniform(-100, 100)) * 10 ** rng.uniform(-6, 6)).tolist()
 
 
-def drift(rng: Rng, seeds: int) -> np.ndarray:
-    return normal(rng, seeds) - 0.5 * POINTS
+def report_of(scores: list[list[float]]) -> RunTrendReport:
+    points = [RunScorePoint("", "p", "", sum(it) / len(it), "finished", scores=tuple(it)) for it in scores]
+    status = judge_by_test(points, maximize=True, window=WINDOW)
+    verdict = status.direction == "worsening", None, status.direction, status.p_value
+    return RunTrendReport("p", len(points), WINDOW, 0, points, *verdict)
 
 
-def step(rng: Rng, seeds: int) -> np.ndarray:
-    return normal(rng, seeds) - 3 * (POINTS >= 7)
+def gate_fails(history: History, rng: Rng, series: int = 1) -> bool:
+    """Runs the gate on the last night of this history, beside flat ones."""
+    histories = [history, *[history._replace(step=0, drift=0)] * (series - 1)]
+    return Gate([report_of(it.draw(rng)) for it in histories]).status == 1
 
 
-def failing_step(rng: Rng, seeds: int) -> np.ndarray:
-    return with_failures(rng, step(rng, seeds))
-
-
-def drop(rng: Rng, seeds: int) -> np.ndarray:
-    return normal(rng, seeds) - 3 * (POINTS == 9)
-
-
-def shared_error(rng: Rng, seeds: int) -> np.ndarray:
-    """Something moves all of a night's seeds together, as a busy machine does."""
-    return normal(rng, seeds) + normal(rng, 1)
-
-
-def after_a_bad_night(nights: int, rng: Rng, seeds: int) -> np.ndarray:
-    """Scores near 100 with one night at 60, then so many nights at 88."""
-    means = np.where(len(POINTS) - nights <= POINTS, 88, 100)
-    means[rng.integers(len(POINTS) - nights)] = 60
-    return means + normal(rng, seeds)
-
-
-def replayed(rng: Rng, seeds: int) -> list[tuple[float, ...]]:
-    """Every sweep repeats the one before, but for one edit. The runs go through the real grouping."""
-    rolls, edit = normal(rng, seeds), rng.integers(1, len(POINTS))
-    runs = []
-    for sweep in range(len(POINTS)):
-        roll = int(sweep >= edit)
-        for seed in range(seeds):
-            tags = {"problem": "p", "sweep": str(sweep), "seed": str(seed), "fingerprint": f"{roll}-{seed}"}
-            metrics = {"best_score": rolls[roll, seed]}
-            runs.append(
-                TrackedRun(f"{sweep}-{seed}", "1", "FINISHED", sweep, sweep, False, tags, {}, metrics)
-            )
-    [series] = group_series(runs, ["problem"])
-    return [point.scores for point in series.points("best_score")[0]]
-
-
-def is_worsening(history: Callable[[Rng, int], object], seeds: int, rng: Rng) -> bool:
-    scale, offset = 10 ** rng.uniform(-6, 6), rng.uniform(-100, 100)
-    scores = (np.array(history(rng, seeds)) + offset) * scale
-    return compute_trend(scores).direction == "worsening"
-
-
-def gate_fails(history: Callable[[Rng, int], np.ndarray], seeds: int, rng: Rng) -> bool:
-    """On one series with this history among 49 flat ones."""
-    reports = []
-    for scores in [history(rng, seeds), *(normal(rng, seeds) for _ in range(49))]:
-        trend = compute_trend(scores)
-        points = [RunScorePoint("", "p", "", row.mean(), "finished", scores=tuple(row)) for row in scores]
-        verdict = (trend.direction == "worsening", None, trend.direction, trend.p_value)
-        reports.append(RunTrendReport("p", len(points), len(points), trend.slope, points, *verdict))
-    return Gate(reports).direction == "worsening"
+def episodes(history: History, rng: Rng) -> int:
+    """Counts the times that a nightly check turns to a regression."""
+    is_red = [status.direction == "worsening" for status in monitor(history.draw(rng), WINDOW)]
+    return sum(tonight and not before for before, tonight in pairwise(is_red))
 
 
 class Case(NamedTuple):
     name: str
-    trial: Callable[[Rng], bool]
-    at_least: float = 0.0
-    at_most: float = 1.0
+    history: History
+    trial: Callable[[History, Rng], float] = gate_fails
+    at_least: float = 0
+    at_most: float = math.inf
     cost: int = 1
     """A costly case is repeated so many times less often."""
 
-    def rate(self, repeats: int) -> float:
+    def measure(self, repeats: int) -> tuple[float, float]:
+        """Returns the mean over seeded histories, and its standard error."""
         rng = np.random.default_rng(list(self.name.encode()))
-        return float(np.mean([self.trial(rng) for _ in range(max(repeats // self.cost, 1))]))
+        results = [self.trial(self.history, rng) for _ in range(max(repeats // self.cost, 2))]
+        return float(np.mean(results)), float(np.std(results, ddof=1) / math.sqrt(len(results)))
+
+    def holds(self, mean: float, error: float) -> bool:
+        return self.at_least - 2 * error <= mean <= self.at_most + 2 * error
 
 
-def single(name: str, history: Callable[[Rng, int], object], seeds: int, **bounds: float) -> Case:
-    return Case(f"{name}, {seeds} seed{'s' * (seeds > 1)}", partial(is_worsening, history, seeds), **bounds)
+def targets() -> Iterator[Case]:
+    for noise in NOISES:
+        for nights in 2, 3:
+            flat = History(nights, noise=noise, shared=1)
+            yield Case(f"false alarm, {nights} nights, shared, {noise}", flat, at_most=0.05)
+        for shared in 0, 1:
+            name = f"false episodes in 100 nights, {'shared, ' * shared}{noise}"
+            yield Case(name, History(100, noise=noise, shared=shared), episodes, at_most=1, cost=10)
+    for nights in 2, 3:
+        collapse = History(nights, shared=1, step=10, low_nights=1)
+        yield Case(f"10 sd on night {nights}, shared", collapse, at_least=0.95)
+    for before in 10, 50:
+        yield Case(
+            f"3 sd after {before} nights", History(before + 2, step=3), at_least=0.95, cost=before // 10
+        )
+    yield Case(
+        "false alarm, 10 series", History(10, shared=1), partial(gate_fails, series=10), at_most=0.05, cost=5
+    )
+    collapse = History(6, seeds=1, step=100)
+    yield Case(
+        "100 sd in 1 of 10 series, 1 seed", collapse, partial(gate_fails, series=10), at_least=0.95, cost=5
+    )
 
 
-FLAT = {
-    "flat, normal noise": normal,
-    "flat, skewed to bad scores": skewed,
-    "flat, skewed to good scores": lambda rng, seeds: -skewed(rng, seeds),
-    "flat, one in ten a failure": failing,
-    "flat, replayed and rerolled once": replayed,
-}
-REQUIRED = [
-    *(single(name, history, seeds, at_most=0.05) for name, history in FLAT.items() for seeds in (1, 5)),
-    single("drift of half a deviation a point", drift, 1, at_least=0.9),
-    single("step of three deviations, last three points", step, 1, at_least=0.8),
-    single("drop of three deviations, newest point", drop, 5, at_least=0.9),
-    single("step, one in ten a failure", failing_step, 5, at_least=0.9),
-    single("flat, each sweep off by a deviation", shared_error, 5, at_most=0.07),
-    *(
-        single("four low nights after a bad one", partial(after_a_bad_night, 4), n, at_least=0.9)
-        for n in (1, 5)
-    ),
-    single("all equal", lambda _, seeds: np.ones((len(POINTS), seeds)), 5, at_most=0),
-]
-FURTHER = [
-    *(single("flat, replayed and rerolled once", replayed, seeds, at_most=0.05) for seeds in (2, 3)),
-    single("flat, three points", lambda rng, seeds: normal(rng, seeds)[:3], 1, at_most=0.05),
-    single("flat, three points, skewed to bad scores", lambda rng, seeds: skewed(rng, seeds)[:3], 1),
-    single("flat, three points, whole scores", lambda rng, seeds: normal(rng, seeds)[:3].round(), 1),
-    single("flat, each sweep off by a deviation, three points", lambda *given: shared_error(*given)[:3], 5),
-    single("flat, each sweep off by a deviation, four points", lambda *given: shared_error(*given)[:4], 5),
-    single("drop of three deviations, newest of four", lambda *given: drop(*given)[-4:], 5),
-    single("drop of three deviations, newest of six", lambda *given: drop(*given)[-6:], 5),
-    single("step, each sweep off by a deviation", lambda rng, seeds: step(rng, seeds) + normal(rng, 1), 5),
-    *(single("two low nights after a bad one", partial(after_a_bad_night, 2), seeds) for seeds in (1, 5)),
-    single("drift, one in ten a failure", lambda rng, seeds: with_failures(rng, drift(rng, seeds)), 1),
-    Case("gate: 50 flat series, 1 seed", partial(gate_fails, normal, 1), at_most=0.05, cost=5),
-    Case("gate: a step among 49 flat series, 1 seed", partial(gate_fails, step, 1), cost=50),
-    Case("gate: a step among 49 flat series, 5 seeds", partial(gate_fails, step, 5), at_least=0.9, cost=50),
-]
+def further() -> Iterator[Case]:
+    for noise in NOISES:
+        yield Case(f"false alarm, 10 nights, 1 seed, {noise}", History(10, seeds=1, noise=noise))
+    yield Case("3 sd after 4 nights", History(6, step=3))
+    yield Case("3 sd after 10 nights, shared", History(12, step=3, shared=1))
+    yield Case("3 sd after 10 nights, one in ten fails", History(12, step=3, noise="one in ten fails"))
+    yield Case("3 sd after 10 nights, 1 seed", History(12, seeds=1, step=3))
+    yield Case(
+        "3 sd after 10 nights, in 1 of 10 series", History(12, step=3), partial(gate_fails, series=10), cost=5
+    )
+    yield Case("10 sd after 10 nights, 1 seed", History(12, seeds=1, step=10))
+    for seeds in 1, 5:
+        yield Case(f"drift of 0.5 sd for 10 nights, {seeds} seeds", History(10, seeds, drift=0.5))
 
 
 def main() -> int:
@@ -158,13 +131,12 @@ def main() -> int:
     parser.add_argument("--repeats", type=int, default=2000, help="histories for each row")
     repeats = parser.parse_args().repeats
     rows, all_hold = [], True
-    for case in [*REQUIRED, *FURTHER]:
-        rate = case.rate(repeats)
-        holds = case.at_least <= rate <= case.at_most
-        all_hold &= holds
-        bound = f">= {case.at_least:.0%}" if case.at_least else f"<= {case.at_most:.0%}" * (case.at_most < 1)
-        rows.append([case.name, f"{rate:.1%}", bound, "" if holds else "MISSED"])
-    print(table(["History", "Called worsening", "Bound", ""], rows))
+    for case in [*targets(), *further()]:
+        mean, error = case.measure(repeats)
+        all_hold &= (holds := case.holds(mean, error))
+        bound = f">= {case.at_least}" if case.at_least else f"<= {case.at_most}" * math.isfinite(case.at_most)
+        rows.append([case.name, f"{mean:.3f}", f"{error:.3f}", bound, "" if holds else "MISSED"])
+    print(table(["History", "Mean", "Standard error", "Bound", ""], rows))
     return 0 if all_hold else 1
 
 

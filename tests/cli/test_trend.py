@@ -68,14 +68,14 @@ def test_json_holds_the_figures_and_agrees_with_the_gate(history, trend):
 
 
 def test_only_the_gate_corrects_for_the_number_of_series(history, trend):
-    history.sweeps([[5, 6, 7, 8], [1, 2, 3, 4]])  # One order in 70.
+    history.sweeps([[10, 11, 12, 13], [1, 2, 3, 4]])
     for problem in "ab":
         history.sweeps([1, 2, 1], problem=problem)
     assert trend("--fail-on-regression", "--problem", "toy")[0] == 1
     status, out, _ = trend("--fail-on-regression")
     assert status == 0
     assert "▼ REGRESSION [toy]" in out
-    assert "too few scores to be able to fail the gate" in out
+    assert "passes the gate, where one of 3 series needs" in out
     assert json.loads(trend("--json")[1])["trend"]["direction"] == "stable"
     assert len(mlflow_runs(history.uri, "tags.`trend.regression` = 'true'")) == 4
     assert trend("--fail-on-regression", "--threshold", "-1")[0] == 1

@@ -39,9 +39,20 @@ def nights(request, tmp_path, monkeypatch):
     return recorded(request.param / "nights.json")
 
 
-@pytest.mark.parametrize("command", ["trend --no-tag", "compare outputs"])
-def test_sweeps_and_their_store_give_the_released_reports(nights, report, command):
-    assert differences(report(command), nights[command]) == []
+def test_sweeps_give_the_released_comparison(nights, report):
+    assert differences(report("compare outputs"), nights["compare outputs"]) == []
+
+
+def trend_differences(nights, report):
+    """The releases followed the best score, and had another test, with other p-values."""
+    found = differences(report("trend --no-tag --metric best_score"), nights["trend --no-tag"])
+    return [difference for difference in found if "/p_value:" not in difference]
+
+
+def test_a_released_store_gives_the_released_series_and_verdict(nights, report):
+    assert trend_differences(nights, report) == []
+    [series], [released] = report("trend")["series"], nights["trend --no-tag"]["series"]
+    assert (series["key"], len(series["points"]), series["fails_gate"]) == (released["key"], 4, True)
 
 
 def test_every_trial_loads_and_shows_from_its_journal_and_from_its_result_alone(nights, capsys):
@@ -80,7 +91,7 @@ def test_sweeps_verify_under_their_own_seeds_and_no_file_is_rewritten(nights, re
 def test_importing_sweeps_into_their_own_store_adds_no_run_and_keeps_the_trend(nights, report):
     assert main(["import", "outputs"]) == 0
 
-    assert differences(report("trend --no-tag"), nights["trend --no-tag"]) == []
+    assert trend_differences(nights, report) == []
 
 
 def test_the_newest_format_loads_shows_and_verifies_as_stored(report, tmp_path):

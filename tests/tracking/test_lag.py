@@ -52,11 +52,13 @@ def test_a_night_that_the_store_shows_as_running_or_as_it_was_before(history, tm
     assert main(gate) == 0
 
 
-def test_a_sweep_of_another_store_or_one_that_goes_on_holds_no_gate(history):
+def test_a_sweep_of_another_store_holds_no_gate_and_one_that_goes_on_is_not_judged(history, capsys):
     last_night(history.folder / "other", "http://127.0.0.1:9", 64)
+    assert main(GATE) == 0
     run = last_night(history.folder / "going", history.uri, 64)
     journal = run.path / "journal.jsonl"
     journal.write_text("".join(journal.read_text().splitlines(keepends=True)[:-1]))
     (run.path / "result.json").unlink()
     RunWriter(history.uri, "autoresearch").write(replace(run, ended_at=None))
-    assert main(GATE) == 0
+    assert main(GATE) == 2
+    assert "1 of 1 runs did not finish" in capsys.readouterr().out

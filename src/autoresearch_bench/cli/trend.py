@@ -22,6 +22,7 @@ from autoresearch_bench.tracking import (
 logger = logging.getLogger(__name__)
 
 _SWEEP = "only this sweep's series, with its store and trend settings"
+_GATE = "exit 1 on a regression, and 2 if the newest sweep could not be judged"
 _BY = (
     "what a series' runs share beside their problem: tags or settings "
     "(default: parameters,evaluator,model,sampler,mode,budget)"
@@ -39,14 +40,16 @@ def add_arguments(parser: Parser) -> None:
     span = fit.add_mutually_exclusive_group()
     span.add_argument("--window", type=int, metavar="N", help="the last N points (default: 10)")
     span.add_argument("--days", type=float, metavar="D", help="the points of the last D days")
-    fit.add_argument("--metric", metavar="NAME", help="such as valid_rate (default: best_score)")
+    fit.add_argument("--metric", metavar="NAME", help="such as valid_rate (default: what compare judges by)")
     fit.add_argument("--threshold", type=float, metavar="X", help="no test: a slope beyond X a point decides")
     result = parser.add_argument_group("the result")
-    result.add_argument("--fail-on-regression", action="store_true", help="exit 1 on a regression")
+    result.add_argument("--fail-on-regression", action="store_true", help=_GATE)
     result.add_argument("--min-points", type=int, default=0, metavar="N", help="exit 2 if a series has fewer")
     result.add_argument("--json", action="store_true", help="print JSON alone")
     result.add_argument("--plot", type=Path, metavar="FILE", help="draw the series, as .png, .svg or .pdf")
-    result.add_argument("--no-tag", action="store_true", help="only read the store")
+    writes = result.add_mutually_exclusive_group()
+    writes.add_argument("--accept", action="store_true", help="take today's level as the new normal")
+    writes.add_argument("--no-tag", action="store_true", help="only read the store")
 
 
 def main(args: argparse.Namespace) -> int:
@@ -65,6 +68,9 @@ def main(args: argparse.Namespace) -> int:
         regression_threshold=defaults.threshold if args.threshold is None else args.threshold,
     )
     reports = analyzer.analyze_all(args.problem, min_points=0)
+    if args.accept:
+        _accept(analyzer, reports)
+        reports = analyzer.analyze_all(args.problem, min_points=0)
     history, gate = History(uri, experiment), Gate(reports)
     if not reports:
         _check_scope(history, args, sweep and sweep.sweep_id)
@@ -77,12 +83,22 @@ def main(args: argparse.Namespace) -> int:
     if args.plot:
         _plot([report for report in reports if report.points], args.plot)
     if not args.no_tag:
-        analyzer.tag(reports)
+        analyzer.tag(
+            it for it in reports if analyzer.has_settings(it, defaults if sweep else it.own_settings)
+        )
     if args.json:
         print(json.dumps(trend_document(reports, gate), indent=1))
     else:
         print(trend_text(reports, gate, args.fail_on_regression))
-    return int(args.fail_on_regression and gate.direction == "worsening")
+    return gate.status if args.fail_on_regression else 0
+
+
+def _accept(analyzer: RunTrendAnalyzer, reports: Sequence[RunTrendReport]) -> None:
+    accepted = analyzer.accept(reports)
+    logger.info(f"Accepted the newest point of {len(accepted)} series as the new normal.")
+    for report in reports:
+        if report not in accepted and (report.regression_detected or report.unjudged):
+            logger.warning(f"Not accepted: the newest sweep of [{report.task_id}] has no score to accept.")
 
 
 def _check_scope(history: History, args: argparse.Namespace, sweep_id: str | None) -> None:

@@ -253,7 +253,7 @@ class TrackingConfig(Settings):
 class TrendConfig(Settings):
     by: OneOrMany[str] = ()
     window: Annotated[Int, Field(ge=2)] = 10
-    metric: str = "best_score"
+    metric: str | None = None
     threshold: Float | None = None
 
 

@@ -4,6 +4,8 @@ from . import (
     sequential as sequential,
     significance as significance,
 )
+from .decline import NO_SCORE as NO_SCORE, change_point as change_point
+from .monitor import Direction as Direction, Status as Status, monitor as monitor
 from .sequential import Looks as Looks, WorstCaseTest as WorstCaseTest
 from .significance import (
     LEVEL as LEVEL,
@@ -15,8 +17,8 @@ from .significance import (
 )
 from .spending import Allowance as Allowance
 from .trend import (
-    Direction as Direction,
     ScoreTrend as ScoreTrend,
     as_fitness as as_fitness,
     compute_trend as compute_trend,
+    slope_of as slope_of,
 )

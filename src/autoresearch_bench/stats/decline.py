@@ -1,195 +1,204 @@
-"""Tests whether a history of scores declines. A history is a list of points, each a list of replicates.
+"""Tests whether the newest points of a history have declined. A point is a list of replicates.
 
-The main test is a permutation test for a slope, or for a step at any point. It holds at any scale and for any
-shape of noise. It uses both the scores and their ranks, since one failed run would hide any other change in
-the scores.
-
-Permuting treats a point's seeds as independent, but a busy night moves them all together. So where points
-have several seeds, the decline must also pass a t-test on the points' means.
+A t-test on the points' medians looks for a slope, and for a step at each point. A busy night moves all of a
+point's seeds together, so the noise is that between points. Medians miss a minority of runs that fail, so
+Fisher's exact test looks for a rise in the share of failures.
 """
 
 import math
 import statistics
 from collections.abc import Sequence
 from functools import lru_cache
+from itertools import combinations
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from autoresearch_bench.stats.significance import Array
 
 Points = Sequence[Sequence[float]]
 
 DECLINE_LEVEL = 0.035
-"""The chance of calling a flat series worsening. It leaves room below 5% for the t-test's assumptions."""
-LEVEL_BETWEEN_POINTS = 0.05
-FEW_SCORES = 6
-FEW_POINTS = 4
-"""With fewer, the noise between points cannot be estimated."""
+NO_SCORE = -math.inf
+"""The fitness of a run without a score, which ranks last."""
+FAILURE_DEVIATIONS = 6
+"""A score this many deviations below the reference counts as a failure."""
 
-_PERMUTATIONS_PER_BLOCK = 500
+_NOISE_POINTS = 30
+"""So many points before the window help to estimate the noise between points."""
+_FEW_POINTS = 4
+_MAX_SEED_FREEDOM = 8
+_MAX_PAIRED_SEEDS = 30
 
 
-def decline_p_value(points: Points, level: float = DECLINE_LEVEL) -> float | None:
-    """Returns the one-sided p-value of a decline, or None if the points are too few to test.
+class Point:
+    """One point's fitness values, with the summaries that each test of it needs."""
 
-    It is precise only as far as is needed to compare it with `level`.
+    def __init__(self, scores: Sequence[float]) -> None:
+        self.scores = sorted(scores)
+        self.median = statistics.median(scores)
+        self.median_variance = (1 if len(scores) < 3 else 1.45) / len(scores)
+        """In units of the variance between seeds."""
+        self.finite = finite = [score for score in self.scores if score != NO_SCORE]
+        self.freedom = max(len(finite) - 1, 0)
+        self.gaps = [b - a for a, b in combinations(finite[:: len(finite) // _MAX_PAIRED_SEEDS + 1], 2)]
+
+    def count_below(self, limit: float) -> int:
+        return sum(score < limit for score in self.scores)
+
+
+class Decline(NamedTuple):
+    p_value: float
+    """Corrected for the shapes that were tried, and for testing again at each new point."""
+    span: int
+    """How many of the newest points have declined."""
+    is_outlier: bool = False
+    """The fall rests on one score, or on failures that are no rarer before it. It needs another point."""
+
+
+def find_decline(
+    history: Sequence[Point], window: int, looks: int, span: int | None = None
+) -> Decline | None:
+    """Returns the clearest decline in the window that lasts to its end, or None if there can be no test.
+
+    `looks` counts the points of the series so far. With a `span`, only a step in that many points is tried.
     """
-    sizes = [len(point) for point in points]
-    if min_p_value(sizes) == 1:
+    points = history[-window:]
+    if len(points) < 2:
         return None
-    scores = _normalised(points)
-    if not scores.any():
-        return 1.0
-    if _needs_t_test(sizes):
-        return _correlation_p_value(float(_standardise(_positions(sizes)) @ scores), len(scores))
-    measures = np.stack([scores, _ranks(scores), *_without_outliers(scores, sizes)])
-    p_value = _permutation_test(measures, sizes, level)
-    if p_value > DECLINE_LEVEL or len(sizes) < FEW_POINTS or statistics.median(sizes) == 1:
-        return p_value
-    # Scaled, so that one p-value is within `level` exactly when each test is within its own.
-    between = min(_test_between_points(measure, sizes) for measure in measures)
-    return max(p_value, between * DECLINE_LEVEL / LEVEL_BETWEEN_POINTS)
+    if points[-1].median == NO_SCORE and all(point.scores[0] != NO_SCORE for point in points[:-1]):
+        return Decline(0.0, 1)
+    correction = _correction(looks)
+    spans = [span] if span else range(1, len(points))
+    deviation = seed_deviation(points)
+    medians = _medians(history[-window - _NOISE_POINTS :])
+    shift = _test_medians(points, medians, deviation, span)
+    if shift is None:
+        return None
+    limit = failure_limit(points[: -shift.span], deviation)
+    if any(point.scores[0] < limit for point in points[: -shift.span]) and points[-1].median < limit:
+        # Runs have failed before, so chance alone can make most of a point's runs fail.
+        is_usual = _failures_p_value(points, shift.span, limit) * correction > DECLINE_LEVEL
+        shift = shift._replace(is_outlier=shift.is_outlier or is_usual)
+    found = [shift]
+    if deviation and points[-1].scores[0] < limit:
+        found += [Decline(_failures_p_value(points, size, limit), size) for size in spans]
+    found = [it._replace(p_value=min(it.p_value * correction, 1.0)) for it in found]
+    return min(found, key=lambda it: (it.p_value > DECLINE_LEVEL, it.is_outlier, it.p_value))
 
 
-def min_p_value(sizes: Sequence[int]) -> float:
-    """Returns the smallest p-value that points of these sizes can give, whatever their scores."""
-    if len(sizes) < 2:
-        return 1.0
-    if _needs_t_test(sizes):
-        # One score set against others is an outlier, not a trend.
-        return 1.0 if len(sizes) == 2 and min(sizes) == 1 else 0.0
-    return _assignment_probability(sizes)
+def _correction(looks: int) -> float:
+    """Returns the factor on a p-value, which is calibrated by scripts/simulate_trends.py.
+
+    It starts low, since a short history needs the power and has few shapes to try.
+    """
+    return min(max(0.625 * (looks - 2) ** 2, 2.2), 3 * looks, 250)
+
+
+def has_recovered(reference: Sequence[Point], fallen: Sequence[Point], newest: Point) -> bool:
+    """Says whether `newest` is within the noise of the reference, and nearer to it than to the fallen."""
+    *medians, latest = _medians([*reference, *fallen, newest])
+    before, after = medians[: len(reference)], medians[len(reference) :]
+    deviation, level = seed_deviation([*reference, newest]), statistics.fmean(before)
+    tolerance = max(level - statistics.median(after), 0) / 2
+    if len(before) > 1 or deviation:
+        between = _squares(before) / max(len(before) - 1, 1)
+        tolerance = min(tolerance, 3 * max(math.sqrt(between), deviation))
+    limit = failure_limit(reference, deviation)
+    usual, since, now = (_share_below(points, limit) for points in (reference, fallen, [newest]))
+    return latest >= level - tolerance - 1e-14 and now <= max(usual, (usual + since) / 2)
+
+
+def seed_deviation(points: Sequence[Point]) -> float:
+    """Returns the pooled deviation between seeds, without the outliers that would hide a fall."""
+    groups = [point.finite for point in points if len(point.finite) > 1]
+    if groups and len(points) >= _FEW_POINTS:
+        gaps = sorted(gap for point in points for gap in point.gaps)
+        # Of normal scores, this gap is 1.5 deviations. Ties can make it zero.
+        reach = 4 * gaps[int(0.7 * len(gaps))] or math.inf
+        groups = [[it for it in group if abs(it - group[len(group) // 2]) <= reach] for group in groups]
+    return math.sqrt(sum(map(_squares, groups)) / max(sum(len(group) - 1 for group in groups), 1))
+
+
+def failure_limit(reference: Sequence[Point], deviation: float) -> float:
+    """Returns the fitness below which a run counts as a failure."""
+    medians = [point.finite[len(point.finite) // 2] for point in reference if point.finite] or [0.0]
+    centre = statistics.median(medians)
+    between = 1.5 * statistics.median(abs(median - centre) for median in medians)
+    return centre - FAILURE_DEVIATIONS * math.hypot(deviation, max(between, deviation))
 
 
 def change_point(points: Points) -> int:
     """Returns the index of the point where the best-fitting step or slope begins."""
-    sizes, scores = [len(point) for point in points], _normalised(points)
-    positions, measures = _positions(sizes), np.stack([scores, *_without_outliers(scores, sizes)])
-    starts = range(1, len(points))
-    steps = [positions >= start for start in starts]
-    bends = [np.maximum(positions - start + 1, 0) for start in starts]
-    fits = [(measures @ -_standardise(shape)).max() for shape in (*steps, *bends)]
-    return starts[int(np.argmax(fits)) % len(starts)]
+    means = np.array([statistics.mean(point) for point in points], dtype=np.float64)
+    best = int(np.argmax(_shapes(len(points)) @ (means / (np.abs(means).max() or 1))))
+    return len(points) - best if best else 1
 
 
-def _without_outliers(scores: Array, sizes: Sequence[int]) -> list[Array]:
-    """Returns the scores with their low outliers set to the median, or nothing if there are none.
-
-    One bad night would otherwise hide a smaller decline that lasts. The rule ignores the scores' order, so
-    the permutation test stays valid.
-    """
-    ordered = np.sort(scores)
-    for count in range(min(max(sizes), len(scores) // 4), 0, -1):
-        if ordered[count] - ordered[count - 1] > ordered[-1] - ordered[count] > 0:
-            return [_standardise(np.where(scores < ordered[count], np.median(ordered[count:]), scores))]
-    return []
-
-
-def _test_between_points(scores: Array, sizes: Sequence[int]) -> float:
-    """Returns the p-value of a decline in the points' means.
-
-    An earlier rise would count as noise, so the later points are also tested alone. Those tests together get
-    a quarter of the level on top.
-    """
-    means = (np.bincount(_positions(sizes).astype(int), scores) / sizes).round(13)
-    starts = range(1, len(sizes) - FEW_POINTS + 1)
-    later = (4 * len(starts) * _means_p_value(means[start:]) for start in starts)
-    return min([_means_p_value(means), *later])
-
-
-def _means_p_value(means: Array) -> float:
-    """Runs a t-test on the slope or step that fits the means best.
-
-    It corrects for trying several by the smaller of two bounds: Bonferroni's, and Hotelling's, which grows
-    with the angles between the shapes.
-    """
-    count, order = len(means), np.arange(len(means))
-    means = _standardise(means - means[0])
-    slope = _standardise(order)
-    steps = np.stack([_standardise(order >= start) for start in order[1:]])
-    correlation = min(float(slope @ means), float((steps @ means).min()))
-    if correlation >= 0:
-        return 1.0
-    # Hotelling's tube formula, along the path from each step to the next, and from the nearest to the slope.
-    cosines = [*(steps[1:] * steps[:-1]).sum(axis=1), (steps @ slope).max()]
-    tube = np.arccos(cosines).sum() / (2 * math.pi) * max(1 - correlation**2, 0) ** ((count - 3) / 2)
-    single = _correlation_p_value(correlation, count)
-    bonferroni, hotelling = single * count, single + tube
-    return float(min(bonferroni, hotelling, 1))
-
-
-def _permutation_test(measures: Array, sizes: Sequence[int], level: float) -> float:
-    """Tests the highest correlation between any row of `measures` and any shape of decline."""
-    shapes = _decline_shapes(sizes)
-    seen = (shapes @ measures.T).max() - 1e-9
-    # Sorted by score, so that the permutations do not depend on the order of a point's seeds.
-    measures = measures[:, np.argsort(measures[0])]
-    as_extreme = permutations = 0
-    while not _has_converged(as_extreme, expected=permutations * level):
-        orders = _permutations(sum(sizes), block=permutations // _PERMUTATIONS_PER_BLOCK)
-        correlations = shapes @ measures.take(orders, axis=1)  # As (measures, shapes, permutations).
-        as_extreme += int((correlations.max(axis=(0, 1)) >= seen).sum())
-        permutations += _PERMUTATIONS_PER_BLOCK
-    return (as_extreme + 1) / (permutations + 1)
-
-
-def _needs_t_test(sizes: Sequence[int]) -> bool:
-    """Says whether the scores are too few for any permutation to be significant."""
-    return sum(sizes) < FEW_SCORES or _assignment_probability(sizes) > DECLINE_LEVEL
-
-
-def _assignment_probability(sizes: Sequence[int]) -> float:
-    """Returns the probability of one assignment of scores to points: one over the multinomial coefficient."""
-    return math.exp(sum(math.lgamma(size + 1) for size in sizes) - math.lgamma(sum(sizes) + 1))
-
-
-def _correlation_p_value(correlation: float, count: int) -> float:
-    """Returns the t-test's p-value for a negative correlation among `count` values."""
+def _test_medians(
+    points: Sequence[Point], medians: Sequence[float], deviation: float, span: int | None
+) -> Decline | None:
+    """Runs a t-test of each shape on the window's medians. `medians` begins with those before the window."""
     from scipy.special import stdtr
 
-    freedom = count - 2
-    return float(stdtr(freedom, correlation * math.sqrt(freedom / max(1 - correlation**2, 1e-30))))
+    count = len(points)
+    levels, steps = np.array(medians[-count:]), np.diff(medians[:-count])
+    seed_freedom = min(sum(point.freedom for point in points), _MAX_SEED_FREEDOM)
+    # Successive differences overlap, so each is worth two thirds of a degree of freedom.
+    freedom = count - 2 + len(steps) * 2 / 3
+    if not freedom + seed_freedom:
+        return None
+    shapes = _shapes(count)
+    fits = shapes @ (levels - levels.mean())
+    residual = _squares(medians[-count:]) - fits**2 + steps @ steps / 3
+    own = deviation**2 * np.array([point.median_variance for point in points])
+    # A short history cannot show the noise that a point's seeds share. So some is assumed, which fades
+    # as the history grows.
+    assumed = 2 * deviation**2 / (1 + freedom**1.5)
+    shared = assumed + np.maximum(residual / (freedom or math.inf) - own.mean(), 0)
+    p_values = stdtr(freedom + seed_freedom, -fits / np.sqrt(shared + shapes**2 @ own + 1e-30))
+    for shape in [span] if span else map(int, np.argsort(p_values, kind="stable")):
+        size = shape or count - 1
+        before = statistics.fmean(medians[-count:-size])
+        limit = before - (before - statistics.fmean(medians[-size:])) / 3
+        # One bad point among good ones is no step.
+        if medians[-1] < limit and (not shape or medians[-size] < limit):
+            support = sum(point.count_below(limit) for point in points[-size:])
+            return Decline(float(p_values[shape]), size, is_outlier=support < 2)
+    return Decline(max(float(p_values.min()), 0.5), span or 1)
 
 
-def _decline_shapes(sizes: Sequence[int]) -> Array:
-    """Returns the declines to look for, as (shapes, scores): a slope, and each testable step."""
-    positions, total = _positions(sizes), sum(sizes)
-    steps = [positions >= start for start in range(1, len(sizes))]
-    steps = [step for step in steps if math.comb(total, int(step.sum())) >= 1 / DECLINE_LEVEL]
-    return -np.stack([_standardise(shape) for shape in (positions, *steps)])
+def _failures_p_value(points: Sequence[Point], span: int, limit: float) -> float:
+    """Runs Fisher's exact test for more scores below `limit` in the last `span` points than before."""
+    low, sizes = [point.count_below(limit) for point in points], [len(point.scores) for point in points]
+    failures, total, drawn = sum(low), sum(sizes), sum(sizes[-span:])
+    as_many = range(sum(low[-span:]), min(failures, drawn) + 1)
+    ways = sum(math.comb(failures, k) * math.comb(total - failures, drawn - k) for k in as_many)
+    return ways / math.comb(total, drawn)
 
 
-def _has_converged(as_extreme: int, expected: float) -> bool:
-    """Says whether more permutations are unlikely to carry the p-value across the level."""
-    return abs(as_extreme - expected) > 4 * math.sqrt(max(expected, 1)) or expected >= 400
+def _medians(points: Sequence[Point]) -> list[float]:
+    """Returns the points' medians. One that has no score lies below the lowest score by the scores' range."""
+    ends = [point.finite[end] for point in points if point.finite for end in (0, -1)] or [0.0]
+    last_place = min(ends) - (max(ends) - min(ends) or 1)
+    return [max(point.median, last_place) for point in points]
 
 
-@lru_cache(maxsize=32)
-def _permutations(count: int, block: int) -> NDArray[np.intp]:
-    """Returns seeded permutations, as (count, permutations), so that a verdict is repeatable."""
-    unshuffled = np.tile(np.arange(count)[:, None], _PERMUTATIONS_PER_BLOCK)
-    return np.random.default_rng(block).permuted(unshuffled, axis=0)
+@lru_cache(maxsize=64)
+def _shapes(count: int) -> Array:
+    """Returns the declines to look for, as unit rows: a slope, then in row k a step in the last k points."""
+    order = np.arange(count, dtype=np.float64)
+    shapes = -np.stack([order, *(order >= count - span for span in range(1, count))])
+    shapes -= shapes.mean(axis=1, keepdims=True)
+    unit: Array = shapes / np.linalg.norm(shapes, axis=1, keepdims=True)
+    return unit
 
 
-def _positions(sizes: Sequence[int]) -> Array:
-    return np.repeat(np.arange(len(sizes), dtype=np.float64), sizes)
+def _share_below(points: Sequence[Point], limit: float) -> float:
+    return sum(point.count_below(limit) for point in points) / sum(len(point.scores) for point in points)
 
 
-def _normalised(points: Points) -> Array:
-    """Standardises the scores, ignoring differences in a float's last digits."""
-    scores = np.concatenate(points, dtype=np.float64)
-    scores /= np.abs(scores).max() or 1
-    return _standardise((scores - scores[0]).round(13))
-
-
-def _ranks(scores: Array) -> Array:
-    ordered = np.sort(scores)
-    return _standardise(np.searchsorted(ordered, scores, "left") + np.searchsorted(ordered, scores, "right"))
-
-
-def _standardise(values: NDArray[np.generic]) -> Array:
-    """Centres a vector and scales it to length one, so that a dot product is a correlation."""
-    centred: Array = values.astype(np.float64)
-    centred -= centred.mean()
-    return centred / (np.linalg.norm(centred) or 1.0)
+def _squares(values: Sequence[float]) -> float:
+    """Returns the sum of squared deviations from the mean."""
+    mean = sum(values) / len(values)
+    return sum((value - mean) ** 2 for value in values)

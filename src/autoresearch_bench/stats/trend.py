@@ -4,11 +4,9 @@ import math
 import statistics
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Literal
 
-from autoresearch_bench.stats.decline import DECLINE_LEVEL, Points, change_point, decline_p_value
-
-Direction = Literal["improving", "worsening", "stable"]
+from autoresearch_bench.stats.decline import Points
+from autoresearch_bench.stats.monitor import Direction, monitor
 
 
 @dataclass(frozen=True)
@@ -31,11 +29,12 @@ def compute_trend(
     With a `threshold`, of either sign, a slope beyond it decides in place of the significance test.
     """
     points = [_replicates(position, point) for position, point in enumerate(scores)]
-    slope = _slope([statistics.mean(point) for point in points])
+    slope = slope_of(points)
     direction: Direction = "stable"
     p_value = None
     if threshold is None:
-        direction, p_value = _test_direction(as_fitness(points, maximize))
+        for status in monitor(as_fitness(points, maximize), window=len(points)):
+            direction, p_value = status.direction, status.p_value
     elif not math.isfinite(threshold):
         raise ValueError(f"The threshold should be a finite number (it is {threshold}).")
     elif abs(slope) > abs(threshold) and not math.isclose(abs(slope), abs(threshold)):
@@ -46,19 +45,6 @@ def compute_trend(
 def as_fitness(points: Points, maximize: bool) -> Points:
     """Negates scores that are minimised, so that higher is better."""
     return points if maximize else [[-score for score in point] for point in points]
-
-
-def _test_direction(fitness: Points) -> tuple[Direction, float | None]:
-    mirrored = as_fitness(fitness, maximize=False)
-    decline, rise = decline_p_value(fitness), decline_p_value(mirrored)
-    if decline is None or rise is None or min(decline, rise) > DECLINE_LEVEL:
-        return "stable", decline
-    if max(decline, rise) <= DECLINE_LEVEL:
-        # It has done both, and the later change is the news.
-        has_declined = change_point(fitness) >= change_point(mirrored)
-    else:
-        has_declined = decline <= DECLINE_LEVEL
-    return ("worsening", decline) if has_declined else ("improving", rise)
 
 
 def _replicates(position: int, point: float | Iterable[float]) -> list[float]:
@@ -74,7 +60,9 @@ def _replicates(position: int, point: float | Iterable[float]) -> list[float]:
     return scores
 
 
-def _slope(means: list[float]) -> float:
+def slope_of(points: Points) -> float:
+    """Returns the least-squares slope of the points' means."""
+    means = [statistics.mean(point) for point in points]
     if len(means) < 2:
         return 0.0
     offsets = [position - (len(means) - 1) / 2 for position in range(len(means))]

@@ -6,8 +6,10 @@ from .backend.uri import (
     sqlite_path as sqlite_path,
 )
 from .fields import (
+    RECHECK_SCORE as RECHECK_SCORE,
     SERIES_TAGS as SERIES_TAGS,
     TEST_SCORE as TEST_SCORE,
+    TREND_SETTINGS as TREND_SETTINGS,
     TREND_SLOPE as TREND_SLOPE,
     default_params as default_params,
     distinguishes_series as distinguishes_series,

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from functools import cache, lru_cache
 from typing import Any, TypeVar
 
-from autoresearch_bench.config import default_settings, flatten, is_overridable, unpriced_models
+from autoresearch_bench.config import TrendConfig, default_settings, flatten, is_overridable, unpriced_models
 from autoresearch_bench.core import digest
 from autoresearch_bench.store import Ledger, RunResult, Step
 from autoresearch_bench.tracking.backend.store import MetricPoint, TrackedRun
@@ -26,6 +26,8 @@ While each trial is a proposal, the step of `valid_rate` counts the trials. Othe
 """
 TREND_SLOPE = "trend.slope"
 """A tag, and a metric too: filters compare tags as text."""
+TREND_SETTINGS = "trend_settings"
+"""The tag with those of a run's `trend` settings that are not the defaults, as JSON."""
 MAX_EVALUATOR_METRICS = 20
 MAX_NAME = 240
 MAX_VALUE = 5000
@@ -48,6 +50,7 @@ def tags_of(run: RunResult) -> dict[str, str]:
     # Tags under `trend.` are the verdict's.
     settings = flatten({key: value for key, value in run.config.items() if key != "trend"})
     budget = {key: value for key, value in (run.config.get("budget") or {}).items() if value is not None}
+    trend = TrendConfig(**run.config.get("trend") or {}).model_dump(mode="json", exclude_defaults=True)
     tags = {
         **{key: value for key, value in settings.items() if is_overridable(key)},
         **{f"hash.{name}": value for name, value in run.hashes.items()},
@@ -68,6 +71,7 @@ def tags_of(run: RunResult) -> dict[str, str]:
         "git_commit": run.git_commit,
         "mlflow.source.git.commit": run.git_commit,
         "reference": run.reference,
+        TREND_SETTINGS: trend or None,
         "cautions": "\n".join(run.cautions),
     }
     if run.ended_at is not None:

@@ -206,7 +206,7 @@ def _tag_changes(tags: Mapping[str, str], stored: TrackedRun) -> dict[str, str |
     def is_outdated(key: str) -> bool:
         if key.startswith("trend."):
             return stored.tags.get("budget") != tags.get("budget")  # It has moved to another series.
-        return key in _FINAL_TAGS or is_overridable(key)
+        return key in (*_FINAL_TAGS, fields.TREND_SETTINGS) or is_overridable(key)
 
     outdated = filter(is_outdated, stored.tags.keys() - tags.keys())
     changed = dict(tags.items() - stored.tags.items())

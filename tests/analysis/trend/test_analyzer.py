@@ -55,7 +55,6 @@ def test_a_point_is_a_sweep_and_points_are_ordered_by_when_they_ran(history):
     "other",
     [
         {"problem": "another"},
-        {"model": "another"},
         {"sampler": "another"},
         {"experiment": "another"},
         {"settings": {"mode": "edit"}},
@@ -71,22 +70,32 @@ def test_what_makes_scores_incomparable_makes_another_series(history, other):
     assert analyzer(history).analyze() is None
 
 
-def test_a_series_that_a_new_evaluator_began_says_so_while_its_start_is_in_the_window(history):
-    def sweep(day, evaluator, **options):
-        sweep_id = history.sweep(day, 5, header={"hashes": {"evaluator": evaluator}}, **options)
-        return review_sweep(history.uri, "autoresearch", sweep_id)
+def test_a_series_that_a_new_evaluator_began_says_so_until_it_is_accepted_or_given_up(history):
+    def sweep(day, evaluator):
+        sweep_id = history.sweep(day, 5, header={"hashes": {"evaluator": evaluator}})
+        return "".join(review_sweep(history.uri, "autoresearch", sweep_id))
 
-    def new_series(**options):
+    def unjudged(**options):
         reports = analyzer(history, **options).analyze_all(min_points=1)
-        return [report.key["hash.evaluator"] for report in reports if "a new series" in report.summary()]
+        return [report.key.get("hash.evaluator") for report in reports if report.unjudged]
 
-    assert sweep(0, "old") == sweep(1, "other", model="another") == []
-    [line] = sweep(2, "new")
-    assert "a new series began when the evaluator or its data changed (it was old)" in line
-    assert sweep(3, "new") == sweep(4, "new") == []
-    assert new_series(window=3) == ["new"]
-    assert new_series(window=2) == []
-    assert not any(report.earlier_evaluator for report in analyzer(history, by="model").analyze_all())
+    assert sweep(0, "old") == ""
+    assert "a new series began when the evaluator or its data changed (it was old)" in sweep(1, "new")
+    assert "(it was new)" in sweep(2, "newer")
+    assert (unjudged(), unjudged(by="model")) == (["newer"], [])
+    assert sweep(3, "new") != ""
+    assert sweep(4, "old") == ""
+    assert unjudged() == []
+
+
+def test_a_new_model_inherits_the_nights_of_the_one_it_replaced_unless_by_keeps_them_apart(history):
+    history.sweep(0, 9)
+    history.sweep(1, 9, status="failed")
+    history.sweep(2, 1, model="another")
+    assert means(history) == [[9], [9, 1]]
+    assert not any(report.unjudged for report in analyzer(history).analyze_all(min_points=0))
+    assert [point.sweep for point in analyzer(history).load_points()] == ["day0", "day2"]
+    assert means(history, by="model") == [[1], [9]]
 
 
 def test_other_changes_are_watched_and_named_where_the_fall_began(history):
@@ -146,7 +155,7 @@ def test_a_revert_ends_its_regression_though_it_only_repeats_old_runs(history):
     assert means(history) == [[11.5, 71.5]]
 
 
-def test_failed_unfinished_deleted_and_unscored_runs_stay_out_and_are_counted(history):
+def test_failed_unfinished_and_deleted_runs_stay_out_and_are_counted(history):
     history.sweeps([70, 70, 0, None])
     history.sweep(4, 0, status="interrupted")
     running = result_of(history.folder / "now", [0], initial_score=None)
@@ -155,9 +164,9 @@ def test_failed_unfinished_deleted_and_unscored_runs_stay_out_and_are_counted(hi
     [doomed] = mlflow_runs(history.uri, "tags.sweep = 'day2'")
     mlflow_client(history.uri).delete_run(doomed.info.run_id)
     report = analyzer(history).analyze()
-    assert [point.total_score for point in report.points] == [70, 70]
-    assert report.left_out == {"deleted": 1, "unscored": 1, "unfinished": 2, "failed": 1}
-    assert "the newest sweep gave no best_score" in report.summary()
+    assert [point.scores for point in report.points] == [(70,), (70,), ()]
+    assert report.left_out == {"deleted": 1, "unfinished": 2, "failed": 1}
+    assert "not judged: in day5, 1 of 1 runs failed" in report.summary()
 
 
 def test_each_problem_improves_in_its_own_direction_and_the_worst_comes_first(history):
@@ -205,8 +214,7 @@ def test_a_sweep_tags_its_own_series_and_older_runs_keep_their_verdicts(history)
     directions = {
         run.data.tags["sweep"]: run.data.tags.get("trend.direction") for run in mlflow_runs(history.uri)
     }
-    # One good night after one bad night is within the noise between nights.
-    assert list(directions.values()) == [None] * 4 + ["stable", "worsening", "stable"]
+    assert list(directions.values()) == [None] * 4 + ["stable", "worsening", "improving"]
 
 
 def test_the_config_chooses_keys_and_threshold_and_a_new_verdict_replaces_the_tag(history):

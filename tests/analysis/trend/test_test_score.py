@@ -20,7 +20,7 @@ def test_a_trend_follows_each_held_out_test_apart_and_passes_over_runs_without_o
     assert [report.run_count for report in reports(history, "best_score")] == [5]
     tested = reports(history, "test_score")
     assert sorted([point.total_score for point in report.points] for report in tested) == [[8, 6, 4], [99]]
-    assert not any(report.newest_has_no_score for report in tested)
+    assert not any(report.no_score_cause for report in tested)
 
 
 def test_a_run_whose_new_winner_fails_does_not_keep_the_old_winners_scores(tmp_path):
@@ -37,5 +37,5 @@ def test_a_run_whose_new_winner_fails_does_not_keep_the_old_winners_scores(tmp_p
     [run] = mlflow_runs(history.uri)
     for metric in "recheck_score", "test_score":
         [report] = reports(history, metric)
-        assert (report.points, report.newest_has_no_score) == ([], True)
+        assert [(point.scores, point.unscored) for point in report.points] == [((), 1)]
         assert math.isnan(run.data.metrics[metric])

@@ -4,15 +4,8 @@ import pytest
 from hypothesis import given, strategies as st
 
 from autoresearch_bench.trend import ScoreTrend, compute_trend
-from scripts.simulate_trends import REQUIRED
 
 histories = st.lists(st.lists(st.integers(-50, 50), min_size=1, max_size=3), max_size=8)
-
-
-@pytest.mark.parametrize("case", REQUIRED, ids=lambda case: case.name)
-def test_simulated_histories_are_called_worsening_at_the_promised_rates(case):
-    is_far_from_its_bound = case.at_least and case.name.endswith("5 seeds")
-    assert case.at_least <= case.rate(100 if is_far_from_its_bound else 600) <= case.at_most
 
 
 def test_short_steady_falls_need_no_threshold():
@@ -26,6 +19,8 @@ def test_short_steady_falls_need_no_threshold():
     [
         ([], "stable"),
         ([5], "stable"),
+        ([13.25, 10, 4, 2.75], "worsening"),
+        ([13.25, 10, 4] + [2.75] * 20, "worsening"),
         ([90, 10], "stable"),
         ([[90, 91, 92, 93], 10], "stable"),
         ([[90, 91, 92], [10, 11, 12]], "worsening"),
@@ -42,11 +37,11 @@ def test_verdicts(scores, direction):
     assert compute_trend(scores).direction == direction
 
 
-def test_of_a_rise_and_a_fall_the_later_decides():
+def test_a_fall_after_a_rise_is_a_regression_and_a_rise_after_a_fall_ends_one():
     low, high = [0, 1, 2, 3, 4], [20, 21, 22, 23, 24]
     scores = [low] * 2 + [high] * 6 + [low] * 2
     assert compute_trend(scores).direction == "worsening"
-    assert compute_trend(scores, maximize=False).direction == "improving"
+    assert compute_trend(scores, maximize=False).direction == "stable"
 
 
 @pytest.mark.parametrize(

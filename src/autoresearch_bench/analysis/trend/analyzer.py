@@ -1,5 +1,6 @@
 """Fits a trend to each series in an MLflow store, on request and at the end of a sweep."""
 
+import json
 import math
 import time
 from collections.abc import Iterable, Iterator, Sequence
@@ -7,12 +8,28 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from autoresearch_bench.analysis.trend.judge import (
+    ACCEPTED,
+    accepted_index,
+    judge_by_test,
+    judge_by_threshold,
+    why_unscored,
+)
+from autoresearch_bench.analysis.trend.points import RunScorePoint, default_metric, points_of
 from autoresearch_bench.analysis.trend.report import RunTrendReport, as_tags, severity
-from autoresearch_bench.analysis.trend.series import EVALUATOR, RunScorePoint, Series, group_series, sweep_of
-from autoresearch_bench.config import TrendConfig, suggest
-from autoresearch_bench.core import BenchError
-from autoresearch_bench.stats import compute_trend
-from autoresearch_bench.tracking import SERIES_TAGS, TEST_SCORE, TREND_SLOPE, History, TrackedRun, resolve_uri
+from autoresearch_bench.analysis.trend.series import EVALUATOR, TEST, Series, group_series, sweep_of
+from autoresearch_bench.config import TrendConfig, suggest, validate
+from autoresearch_bench.core import BenchError, timestamp
+from autoresearch_bench.stats import slope_of
+from autoresearch_bench.tracking import (
+    SERIES_TAGS,
+    TEST_SCORE,
+    TREND_SETTINGS,
+    TREND_SLOPE,
+    History,
+    TrackedRun,
+    resolve_uri,
+)
 
 _HIGHER_IS_BETTER = {"valid_rate": True, "tokens": False, "usd": False}
 """Any other metric takes its problem's direction."""
@@ -20,11 +37,11 @@ _HIGHER_IS_BETTER = {"valid_rate": True, "tokens": False, "usd": False}
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class RunTrendAnalyzer:
-    """Reads runs from MLflow and reports the trend of each series. Only `tag` writes.
+    """Reads runs from MLflow and reports the trend of each series. Only `tag` and `accept` write.
 
     It reads every experiment unless one is named. `days` replaces `window`. `by` names the tags and settings
     that a series' runs share, beside their problem. `sweep_id` keeps only the series that this sweep has runs
-    in.
+    in. Without a `metric`, each series follows the score that `compare` judges it by.
     """
 
     tracking_uri: str | None = None
@@ -33,7 +50,7 @@ class RunTrendAnalyzer:
     experiment: str | None = None
     sweep_id: str | None = None
     by: str | Sequence[str] = ()
-    metric: str = "best_score"
+    metric: str | None = None
     days: float | None = None
 
     def __post_init__(self) -> None:
@@ -48,8 +65,12 @@ class RunTrendAnalyzer:
 
     def load_points(self, task_id: str | None = None) -> list[RunScorePoint]:
         """Returns the points of every matching series, oldest first, whatever the window."""
-        points = [point for _, series in self._series(task_id) for point in series.points(self.metric)[0]]
-        return sorted(points, key=lambda point: point.timestamp)
+        points = []
+        for _, series in self._series(task_id):
+            metric = self.metric or default_metric(series)
+            points += points_of(series, metric, _maximizes(series, metric))[0]
+        distinct = {point.run_id: point for point in points if point.scores}
+        return sorted(distinct.values(), key=lambda point: point.timestamp)
 
     def analyze(self, task_id: str | None = None) -> RunTrendReport | None:
         """Returns the report of the worst series, or None if no series has two points."""
@@ -60,13 +81,34 @@ class RunTrendAnalyzer:
         # A series whose last run is older than `days` has been given up.
         current = [pair for pair in self._series(task_id) if self._is_recent(pair[1].runs[-1].started_at)]
         reports = [self._report(experiment, series) for experiment, series in current]
-        return sorted((report for report in reports if report.run_count >= min_points), key=severity)
+        return sorted(
+            (it for it in reports if it.run_count >= min_points or it.regression_detected), key=severity
+        )
 
     def tag(self, reports: Iterable[RunTrendReport]) -> None:
         """Writes each verdict on the runs of its newest point, so that older runs keep theirs."""
         for report in reports:
-            if report.run_count > 1:
+            if report.points and (report.run_count > 1 or report.regression_detected):
                 self._history.tag(report.points[-1].run_ids, as_tags(report), {TREND_SLOPE: report.slope})
+
+    def accept(self, reports: Iterable[RunTrendReport]) -> list[RunTrendReport]:
+        """Takes the newest point of each fallen or newly scored series as its normal, and returns those.
+
+        A series whose newest sweep has no score has no level to accept.
+        """
+        changed = (
+            it for it in reports if it.regression_detected or it.newest_dropped or it.earlier_evaluator
+        )
+        accepted = [it for it in changed if it.points and it.points[-1].scores and not it.no_score_cause]
+        for report in accepted:
+            self._history.tag(report.points[-1].run_ids, {ACCEPTED: timestamp(time.time())}, {})
+        return accepted
+
+    def has_settings(self, report: RunTrendReport, settings: TrendConfig) -> bool:
+        """Says whether `settings` would have given the same report."""
+        theirs = _key_names(settings.by), settings.window, settings.threshold, None
+        ours = self._by, self.window, self.regression_threshold, self.days
+        return ours == theirs and report.metric == (settings.metric or report.default_metric)
 
     @cached_property
     def _history(self) -> History:
@@ -75,12 +117,13 @@ class RunTrendAnalyzer:
     def _series(self, task_id: str | None) -> Iterator[tuple[str, Series]]:
         runs = [run for run in self._runs(task_id) if "problem" in run.tags]
         self._check_names(runs)
-        by = self._by
+        # Scores on two different tests are not one series.
+        by = [*self._by, TEST] if self.metric in (None, TEST_SCORE) else self._by
         if self.metric == TEST_SCORE:
-            # Runs without a test have not failed it, and scores on two different tests are not one series.
-            runs, by = [run for run in runs if "test_parameters" in run.tags], [*by, "test_parameters"]
+            runs = [run for run in runs if TEST in run.tags]  # The others have not failed it.
         for experiment_id, experiment in self._history.experiments.items():
-            for series in group_series((run for run in runs if run.experiment_id == experiment_id), by):
+            its_runs = (run for run in runs if run.experiment_id == experiment_id)
+            for series in group_series(its_runs, by, follow_model=not self.by):
                 if self.sweep_id is None or self.sweep_id in map(sweep_of, series.runs):
                     yield experiment, series
 
@@ -90,8 +133,8 @@ class RunTrendAnalyzer:
             return self._history.runs(wanted)
         # Only the neighbours of the sweep's runs are read, so other series do not slow a sweep's end.
         own = self._history.runs({**wanted, "sweep_id": self.sweep_id})
-        # Those with another evaluator are among them, since they show that a series is new.
-        names = [name for name in SERIES_TAGS if name in self._by and name != EVALUATOR]
+        # Those with another evaluator or model are among them, since they may be what a series replaced.
+        names = [name for name in SERIES_TAGS if name in self._by and name not in (EVALUATOR, "model")]
         kinds = {tuple((name, run.tags[name]) for name in names if name in run.tags) for run in own}
         return list({run.id: run for kind in kinds for run in self._history.runs(dict(kind))}.values())
 
@@ -100,44 +143,73 @@ class RunTrendAnalyzer:
         finished = [run for run in runs if run.status == "FINISHED"]
         keys = {*SERIES_TAGS, "maximize"}.union(*(run.tags for run in runs), *(run.params for run in runs))
         metrics = {"best_score", "score", *_HIGHER_IS_BETTER}.union(*(run.metrics for run in runs))
+        if any(TEST in run.tags for run in runs):
+            metrics.add(TEST_SCORE)
         for name in self._by:
             if finished and name not in keys:
                 raise BenchError(f"No run has a tag or setting `{name}` to group by. {suggest(name, keys)}")
-        if finished and self.metric not in metrics:
+        if finished and self.metric and self.metric not in metrics:
             raise BenchError(f"No run has the metric `{self.metric}`. {suggest(self.metric, metrics)}")
 
     def _is_recent(self, ms: int) -> bool:
         return self.days is None or ms / 1000 >= time.time() - self.days * 86400
 
     def _report(self, experiment: str, series: Series) -> RunTrendReport:
-        all_points, left_out = series.points(self.metric)
-        if self.days is None:
-            points = all_points[-self.window :]
+        key, threshold, default = dict(series.key), self.regression_threshold, default_metric(series)
+        metric = self.metric or default
+        maximize, rank_unscored = _maximizes(series, metric), threshold is None
+        history, left_out = points_of(series, metric, maximize, rank_unscored)
+        points = self._in_window(series, history)
+        accepted = accepted_index(series, history)
+        judged = history[accepted:]
+        if threshold is None:
+            status = judge_by_test(
+                judged, maximize, self.window if self.days is None else max(len(points), 2)
+            )
         else:
-            recent = {run.id for run in series.runs if self._is_recent(run.started_at)}
-            points = [point for point in all_points if point.run_id in recent]
-        key = dict(series.key)
-        maximize = _HIGHER_IS_BETTER.get(self.metric, key.get("maximize") != "false")
-        threshold = self.regression_threshold
-        trend = compute_trend((p.scores for p in points), maximize=maximize, threshold=threshold)
+            judged = min(judged, points, key=len)
+            status = judge_by_threshold(judged, maximize, threshold)
+        is_regression = status.direction == "worsening"
         return RunTrendReport(
             task_id=key["problem"],
             run_count=len(points),
             window=self.window if self.days is None else len(points),
-            slope=trend.slope,
+            slope=slope_of([point.scores for point in points if point.scores]),
             points=points,
-            regression_detected=trend.direction == "worsening",
+            regression_detected=is_regression,
             regression_threshold=threshold,
-            direction=trend.direction,
-            p_value=trend.p_value,
-            metric=self.metric,
+            direction=status.direction,
+            p_value=status.p_value,
+            metric=metric,
             maximize=maximize,
             experiment=experiment,
             key=key,
             left_out=dict(left_out),
-            newest_has_no_score=series.newest_lacks(self.metric),
-            earlier_evaluator=series.earlier_evaluator if len(points) == len(all_points) else None,
+            earlier_evaluator=series.earlier_evaluator if accepted is None else None,
+            no_score_cause=why_unscored(series, self.sweep_id, metric, rank_unscored),
+            onset=judged[status.onset] if is_regression and status.onset is not None else None,
+            newest_dropped=status.is_low_outlier,
+            accepted=next(
+                (it for it in points if accepted is not None and it in history[accepted:][:1]), None
+            ),
+            own_settings=_own_settings(series.runs[-1]),
+            default_metric=default,
         )
+
+    def _in_window(self, series: Series, points: list[RunScorePoint]) -> list[RunScorePoint]:
+        if self.days is None:
+            return points[-self.window :]
+        recent = {run.id for run in series.runs if self._is_recent(run.started_at)}
+        return [point for point in points if point.run_id in recent]
+
+
+def _maximizes(series: Series, metric: str) -> bool:
+    return _HIGHER_IS_BETTER.get(metric, dict(series.key).get("maximize") != "false")
+
+
+def _own_settings(run: TrackedRun) -> TrendConfig:
+    stored = json.loads(run.tags.get(TREND_SETTINGS, "{}"))
+    return validate(TrendConfig, stored, lambda _: f"the tag `{TREND_SETTINGS}` of the MLflow run {run.id}")
 
 
 def _key_names(by: str | Sequence[str]) -> list[str]:
@@ -149,7 +221,7 @@ def _key_names(by: str | Sequence[str]) -> list[str]:
 
 
 def review_sweep(uri: str, experiment: str, sweep_id: str, settings: TrendConfig | None = None) -> list[str]:
-    """Fits and tags the sweep's own series, and returns the lines on those that regressed or began anew."""
+    """Tags the sweep's own series, and returns the lines on those that regressed or were not judged."""
     settings = settings or TrendConfig()
     analyzer = RunTrendAnalyzer(
         tracking_uri=uri,
@@ -162,5 +234,5 @@ def review_sweep(uri: str, experiment: str, sweep_id: str, settings: TrendConfig
     )
     reports = analyzer.analyze_all(min_points=1)
     analyzer.tag(reports)
-    notable = [it for it in reports if it.regression_detected or (it.earlier_evaluator and it.run_count == 1)]
+    notable = [it for it in reports if it.regression_detected or it.unjudged]
     return [line for report in notable for line in report.summary().split("\n")]

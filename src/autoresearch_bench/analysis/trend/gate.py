@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from autoresearch_bench.analysis.trend.report import RunTrendReport, fitness
-from autoresearch_bench.stats import Direction, as_fitness, decline
+from autoresearch_bench.analysis.trend.report import RunTrendReport
+from autoresearch_bench.stats import Direction, decline
 
 
 class Gate:
@@ -12,28 +12,29 @@ class Gate:
     def __init__(self, reports: Sequence[RunTrendReport]) -> None:
         self.tests = sum(report.p_value is not None for report in reports)
         self.level = decline.DECLINE_LEVEL / max(self.tests, 1)
-        self._confirmed = [report for report in reports if self._confirms(report)]
+        self.failures = list(filter(self.fails, reports))
+        # A series without history has nothing to fall from, but a gate needs something to have been scored.
+        has_points = any(report.points for report in reports)
+        self.unjudged = [it for it in reports if it.unjudged and (it.points or not has_points)]
+        self._improves = any(it.direction == "improving" and self._confirms(it) for it in reports)
 
     @property
     def direction(self) -> Direction:
-        if any(report.regression_detected for report in self._confirmed):
-            return "worsening"
-        return "improving" if self._confirmed else "stable"
+        return "worsening" if self.failures else "improving" if self._improves else "stable"
+
+    @property
+    def status(self) -> int:
+        """The exit status of `trend --fail-on-regression`."""
+        return 1 if self.failures else 2 if self.unjudged else 0
 
     def fails(self, report: RunTrendReport) -> bool:
-        return report.regression_detected and report in self._confirmed
+        return report.regression_detected and self._confirms(report)
 
     def can_fail(self, report: RunTrendReport) -> bool:
-        """Says whether the series has enough scores to reach the corrected level."""
-        if report.regression_threshold is not None:
-            return report.run_count > 1
-        return decline.min_p_value([len(point) for point in fitness(report)]) <= self.level
+        """Says whether the series has enough scores for a verdict."""
+        return report.p_value is not None or (
+            report.regression_threshold is not None and report.run_count > 1
+        )
 
     def _confirms(self, report: RunTrendReport) -> bool:
-        if report.direction == "stable" or not self.can_fail(report):
-            return False
-        if report.regression_threshold is not None:
-            return True
-        # The report's own p-value is too coarse for a level this small.
-        p_value = decline.decline_p_value(as_fitness(fitness(report), report.regression_detected), self.level)
-        return p_value is not None and p_value <= self.level
+        return report.p_value is None or report.p_value <= self.level

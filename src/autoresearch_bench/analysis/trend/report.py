@@ -1,16 +1,16 @@
 """The trend of one series, with its summary in words."""
 
 import math
-import statistics
 from dataclasses import dataclass, field
 
-from autoresearch_bench.analysis.trend.series import DATA, EVALUATOR, RunScorePoint
-from autoresearch_bench.config import TrackingConfig
-from autoresearch_bench.stats import Direction, as_fitness, decline
+from autoresearch_bench.analysis.trend.points import RunScorePoint
+from autoresearch_bench.analysis.trend.series import DATA, EVALUATOR
+from autoresearch_bench.config import TrackingConfig, TrendConfig
+from autoresearch_bench.stats import Direction
 
-SHARP_DROP_DEVIATIONS = 2
-P_VALUE_FLOOR = 0.005
-"""Smaller p-values are not precise, since the permutation test stops once its verdict is sure."""
+FEW_SCORES = 6
+P_VALUE_FLOOR = 0.001
+"""Smaller p-values say more about the t-test's assumptions than about the scores."""
 
 _HEADINGS = {"worsening": "▼ REGRESSION", "stable": "● stable", "improving": "▲ improving"}
 
@@ -35,47 +35,61 @@ class RunTrendReport:
     """What the series' runs share."""
     left_out: dict[str, int] = field(default_factory=dict)
     """Runs of the whole series that are in no point, by reason."""
-    newest_has_no_score: bool = False
     earlier_evaluator: str | None = None
-    """The evaluator's hash before the change that began this series, while that start is in the window."""
+    """The evaluator's hash before the change that began this series, until that change is accepted."""
+    no_score_cause: str | None = None
+    """Why most runs of the newest sweep are in no point."""
+    onset: RunScorePoint | None = None
+    """Where the regression began, which may be before the window."""
+    newest_dropped: bool = False
+    """The newest point is a low outlier, which the next point must confirm."""
+    accepted: RunScorePoint | None = None
+    """The point in the window that was accepted as the new normal."""
+    own_settings: TrendConfig = field(default_factory=TrendConfig)
+    """The `trend` settings of the series' newest sweep."""
+    default_metric: str = "best_score"
+
+    @property
+    def unjudged(self) -> str | None:
+        """Why the newest sweep could not be judged against the earlier ones, if so."""
+        if self.no_score_cause or not self.earlier_evaluator:
+            return self.no_score_cause
+        change = f"the evaluator or its data changed (it was {self.earlier_evaluator[:24]})"
+        return f"a new series began when {change}. If that is intended, run `trend --accept`"
 
     def summary(self) -> str:
-        """Describes the trend in one line, and in further lines where a regression began."""
-        if self.run_count < 2:
-            return f"· [{self.task_id}]: a trend needs 2 points, and it has {self.run_count}{_details(self)}"
+        """Describes the trend in one line, and in further lines where it began or why it was not judged."""
         heading = _HEADINGS["worsening" if self.regression_detected else self.direction]
         slope = f"slope={_format_slope(self.slope)} pts/run over last {self.run_count} runs"
-        lines = [f"{heading} [{self.task_id}]: {slope} ({_evidence(self)}){_details(self)}"]
-        if start := onset_of(self):
+        finding = f"{slope} ({_evidence(self)})"
+        if not self.regression_detected:
+            if self.run_count < 2:
+                heading, finding = "·", f"a trend needs 2 points, and it has {self.run_count}"
+            heading = "? NOT JUDGED" if self.unjudged else heading
+        lines = [f"{heading} [{self.task_id}]: {finding}{_details(self)}"]
+        if start := self.onset:
             lines.append(f"    began at {start.sweep or start.run_id} ({start.timestamp})")
             for name, (old, new) in start.changes.items():
                 lines.append(f"    changed {name}: {_shorten(old)} -> {_shorten(new)}")
             if not start.changes:
                 lines.append("    no setting, hash or commit changed there")
+        if self.unjudged:
+            lines.append(f"    not judged: {self.unjudged}")
         return "\n".join(lines)
-
-
-def fitness(report: RunTrendReport) -> decline.Points:
-    """Returns the scores of each point, signed so that higher is better."""
-    return as_fitness([point.scores or [point.total_score] for point in report.points], report.maximize)
-
-
-def onset_of(report: RunTrendReport) -> RunScorePoint | None:
-    """Returns the point at which a regression began."""
-    is_found = report.regression_detected and len(report.points) > 1
-    return report.points[decline.change_point(fitness(report))] if is_found else None
 
 
 def severity(report: RunTrendReport) -> tuple[float, ...]:
     """Returns a sort key that puts the worst series first."""
-    rank = len(_HEADINGS) if report.run_count < 2 else list(_HEADINGS).index(report.direction)
+    rank = list(_HEADINGS).index(report.direction)
+    if report.run_count < 2 and not report.regression_detected:
+        rank = len(_HEADINGS)
     evidence = 1.0
     if report.p_value is not None:
         # The clearest fall comes first, and the clearest improvement last.
         is_improving = report.run_count > 1 and report.direction == "improving"
         evidence = max(report.p_value, P_VALUE_FLOOR) * (-1 if is_improving else 1)
     gain = report.slope if report.maximize else -report.slope
-    return rank, not _newest_dropped(report), evidence, gain
+    return rank, not report.newest_dropped, evidence, gain
 
 
 def series_label(report: RunTrendReport) -> str:
@@ -101,15 +115,15 @@ def as_tags(report: RunTrendReport) -> dict[str, str | None]:
 
 
 def _evidence(report: RunTrendReport) -> str:
-    means = [point.total_score for point in report.points]
-    parts = [f"{report.metric} {_format_change(means[0], means[-1])}"] if means else []
+    means = [point.total_score for point in report.points if point.scores]
+    parts = [f"{report.metric} {_format_change(means[0], means[-1])}"] if means else [report.metric]
     if not report.maximize:
         parts.append("lower is better")
     if report.regression_threshold is not None:
         parts.append(f"threshold {abs(report.regression_threshold):g}")
     elif report.p_value is not None:
         p_value = f"p<{P_VALUE_FLOOR}" if report.p_value < P_VALUE_FLOOR else f"p={report.p_value:.2g}"
-        parts.append(f"{p_value} on {sum(map(len, fitness(report)))} scores")
+        parts.append(f"{p_value} on {_score_count(report)} scores")
     return ", ".join(parts)
 
 
@@ -120,28 +134,28 @@ def _details(report: RunTrendReport) -> str:
 
 
 def trend_notes(report: RunTrendReport) -> list[str]:
-    is_thin = report.p_value is None or sum(map(len, fitness(report))) < decline.FEW_SCORES
-    is_tested = report.regression_threshold is None and report.run_count > 1
+    if not report.points:
+        return []
+    newest, accepted = report.points[-1], report.accepted
+    is_thin = report.p_value is None or _score_count(report) < FEW_SCORES
+    is_tested = report.regression_threshold is None and report.run_count > 1 and accepted != newest
+    lacking = f"{newest.unscored} of {len(newest.run_ids)} runs of the newest point have no {report.metric}"
     notes = {
         "too little data to tell": is_tested and is_thin and report.direction == "stable",
-        "the newest point dropped sharply: run more seeds to confirm it": _newest_dropped(report),
-        f"the newest sweep gave no {report.metric}": report.newest_has_no_score,
+        "the newest point dropped sharply: run more seeds to confirm it": report.newest_dropped,
+        lacking: newest.unscored > 0,
+        "the same seeds and replies now score worse": newest.replays_worse,
+        f"accepted as the new normal at {accepted and accepted.sweep}": accepted is not None,
     }
-    if earlier := report.earlier_evaluator:
-        notes[f"a new series began when the evaluator or its data changed (it was {earlier[:6]})"] = True
+    # Under a regression, the changes at its onset have lines of their own.
+    for point in report.points:
+        if point != report.onset and (models := point.changes.get("model")):
+            notes[f"the model changed from {models[0]} to {models[1]} at {point.sweep}"] = True
     return [note for note, holds in notes.items() if holds]
 
 
-def _newest_dropped(report: RunTrendReport) -> bool:
-    """Says whether the newest point is a low outlier, which one score alone cannot make significant."""
-    if report.regression_detected or len(report.points) < 3:
-        return False
-    *earlier, newest = map(statistics.mean, fitness(report))
-    # The median's measure of spread, which an earlier failed run does not inflate.
-    centre = statistics.median(earlier)
-    spread = 1.4826 * statistics.median(abs(mean - centre) for mean in earlier)
-    is_far = centre - newest > SHARP_DROP_DEVIATIONS * spread and not math.isclose(centre, newest)
-    return is_far and newest < min(earlier[-5:])
+def _score_count(report: RunTrendReport) -> int:
+    return sum(len(point.scores) + point.unscored for point in report.points)
 
 
 def _format_slope(slope: float) -> str:

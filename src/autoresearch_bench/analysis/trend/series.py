@@ -1,42 +1,21 @@
-"""Groups runs into series, and a series' runs into points."""
+"""Groups runs into series, and links each series to the one that it replaced."""
 
-import math
-import statistics
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
-from autoresearch_bench.core import grouped, timestamp
+from autoresearch_bench.core import grouped
 from autoresearch_bench.store.migrations import migrate_tags
 from autoresearch_bench.tracking import SERIES_TAGS, TrackedRun, default_params, distinguishes_series
 
 EVALUATOR = "hash.evaluator"
 DATA = "hash.data"
 """The hash of granted data. It splits series wherever the evaluator's hash does."""
+TEST = "test_parameters"
+_SCORING = (EVALUATOR, DATA, TEST)
 
 Key = tuple[tuple[str, str], ...]
 Changes = dict[str, tuple[str | None, str | None]]
-
-
-@dataclass(frozen=True)
-class RunScorePoint:
-    """One sweep's runs of one series."""
-
-    run_id: str
-    """MLflow's id of the first of them."""
-    task_id: str
-    timestamp: str
-    """When the sweep began, as `2025-01-01T00:00:00Z`."""
-    total_score: float
-    """The mean of `scores`."""
-    status: str
-    sweep: str = ""
-    run_ids: tuple[str, ...] = ()
-    scores: tuple[float, ...] = ()
-    trials: int = 0
-    valid_trials: int = 0
-    changes: Changes = field(default_factory=dict, hash=False)
-    """The settings, hashes and commit that differ from the sweep before, as (before, after)."""
 
 
 @dataclass(frozen=True)
@@ -47,29 +26,16 @@ class Series:
     runs: list[TrackedRun]
     """Oldest first, with those that failed or were deleted."""
     earlier_evaluator: str | None = None
-    """The earlier hash of the evaluator or of its granted data, if a change of it began this series."""
-
-    def points(self, metric: str) -> tuple[list[RunScorePoint], Counter[str]]:
-        """Returns one point for each sweep, and the number of excluded runs by reason."""
-        reasons = [_exclusion_reason(run, metric) for run in self.runs]
-        scored = [run for run, reason in zip(self.runs, reasons, strict=True) if reason is None]
-        counted = _deduplicate(scored)
-        points, before = [], None
-        for runs in grouped(scored, sweep_of).values():
-            if fresh := [run for run in runs if run.id in counted]:
-                points.append(_point(fresh, metric, _changes(before, fresh[0]) if before else {}))
-            before = runs[0]
-        return points, Counter(filter(None, reasons)) + Counter(repeated=len(scored) - len(counted))
-
-    def newest_lacks(self, metric: str) -> bool:
-        """Says whether the newest sweep ended without the metric, which no trend can show."""
-        newest = [run for run in self.runs if sweep_of(run) == sweep_of(self.runs[-1])]
-        reasons = {_exclusion_reason(run, metric) for run in newest}
-        return None not in reasons and bool(reasons & {"failed", "unscored"})
+    """What the evaluator, its granted data or its test was before, if a change of it began this series."""
+    is_replaced: bool = False
+    """Another model or evaluator has taken its place, so no new point is due."""
 
 
-def group_series(runs: Iterable[TrackedRun], by: Sequence[str]) -> list[Series]:
-    """Groups one experiment's runs by the keys in `by`, and by whatever varies within their sweep."""
+def group_series(runs: Iterable[TrackedRun], by: Sequence[str], follow_model: bool = False) -> list[Series]:
+    """Groups one experiment's runs by the keys in `by`, and by whatever varies within their sweep.
+
+    With `follow_model`, a model that took the place of another is judged against that one's runs.
+    """
     keyed: dict[Key, list[TrackedRun]] = defaultdict(list)
     ordered = sorted(runs, key=lambda run: (run.started_at, sweep_of(run), run.tags.get("seed", ""), run.id))
     by = [*by, DATA] if EVALUATOR in by else by
@@ -78,12 +44,45 @@ def group_series(runs: Iterable[TrackedRun], by: Sequence[str]) -> list[Series]:
     for sweep in grouped(migrated, sweep_of).values():
         for key, replicates in _split_sweep(sweep, by):
             keyed[key] += replicates
-    related = grouped(keyed, _without_evaluator)
-    series = []
-    for key, its_runs in keyed.items():
-        with_any_evaluator = (run for other in related[_without_evaluator(key)] for run in keyed[other])
-        series.append(Series(key, its_runs, _previous_evaluator(its_runs[0], with_any_evaluator)))
-    return series
+    may_differ = {*_SCORING, "model"} if follow_model else {*_SCORING}
+    related = grouped(keyed, lambda key: tuple(pair for pair in key if pair[0] not in may_differ))
+    return [
+        series for keys in related.values() for series in _link([Series(key, keyed[key]) for key in keys])
+    ]
+
+
+def _link(related: Sequence[Series]) -> list[Series]:
+    """Links series, oldest first, that differ only in their model or in how they are scored."""
+    linked: list[Series] = []
+    replaced = set()
+    for series in related:
+        if before := _predecessor(series, linked):
+            replaced.add(before.key)
+            if earlier := _scoring_change(before, series):
+                series = replace(series, earlier_evaluator=earlier)
+            else:
+                series = Series(series.key, before.runs + series.runs, before.earlier_evaluator)
+        linked.append(series)
+    return [Series(it.key, it.runs, is_replaced=True) if it.key in replaced else it for it in linked]
+
+
+def _predecessor(series: Series, others: Iterable[Series]) -> Series | None:
+    """Returns the series that ended last before this one began. Of several, it takes the most alike."""
+    began = series.runs[0].started_at
+
+    def recency(other: Series) -> tuple[int, int]:
+        ended = max(run.started_at for run in other.runs if not run.is_deleted)
+        return ended, len({*other.key} & {*series.key})
+
+    with_history = (it for it in others if any(r.status == "FINISHED" and not r.is_deleted for r in it.runs))
+    return max((other for other in with_history if recency(other)[0] < began), key=recency, default=None)
+
+
+def _scoring_change(before: Series, after: Series) -> str | None:
+    """Returns the earlier value of the evaluator's hash, its data's or the test, if one has changed."""
+    old, new = dict(before.key), dict(after.key)
+    changed = (name for name in _SCORING if old.get(name) != new.get(name))
+    return next((old.get(name, "none") for name in changed), None)
 
 
 def _split_sweep(sweep: Sequence[TrackedRun], by: Sequence[str]) -> Iterator[tuple[Key, list[TrackedRun]]]:
@@ -96,20 +95,6 @@ def _split_sweep(sweep: Sequence[TrackedRun], by: Sequence[str]) -> Iterator[tup
             settings = sorted(filter(distinguishes_series, {n for run in same_tags for n in run.params}))
             for settings_key, replicates in _split(same_tags, _varying(same_tags, settings)):
                 yield by_key + tags_key + settings_key, replicates
-
-
-def _without_evaluator(key: Key) -> Key:
-    return tuple((name, value) for name, value in key if name not in (EVALUATOR, DATA))
-
-
-def _previous_evaluator(first: TrackedRun, related: Iterable[TrackedRun]) -> str | None:
-    """Returns the hash of the evaluator or data that the previous sweep had, if it has changed."""
-    others = (run for run in related if sweep_of(run) != sweep_of(first) and not run.is_deleted)
-    if not (earlier := [run for run in others if run.started_at < first.started_at]):
-        return None
-    before = max(earlier, key=lambda run: run.started_at).tags
-    changed = (name for name in (EVALUATOR, DATA) if before.get(name) != first.tags.get(name))
-    return next((before.get(name, "none") for name in changed), None)
 
 
 def sweep_of(run: TrackedRun) -> str:
@@ -139,54 +124,7 @@ def _split(runs: Iterable[TrackedRun], names: Sequence[str]) -> Iterator[tuple[K
     yield from grouped(runs, key).items()
 
 
-def _exclusion_reason(run: TrackedRun, metric: str) -> str | None:
-    if run.is_deleted:
-        return "deleted"
-    if run.status != "FINISHED":
-        return "failed" if run.status == "FAILED" else "unfinished"
-    # MLflow cannot delete a metric, so one that no longer holds is NaN.
-    return None if math.isfinite(run.metrics.get(metric, math.nan)) else "unscored"
-
-
-def _deduplicate(runs: Iterable[TrackedRun]) -> set[str]:
-    """Returns the ids of the runs that count, which leaves out exact repeats.
-
-    The first copy counts, unless another run of its seed came in between. So a change that is reverted ends
-    its regression, although the runs after it repeat old ones.
-    """
-    latest_of_seed: dict[str | None, str] = {}
-    counted: dict[str, str] = {}
-    for run in runs:
-        fingerprint, seed = run.tags.get("fingerprint", run.id), run.tags.get("seed")
-        if latest_of_seed.get(seed) != fingerprint:
-            latest_of_seed[seed], counted[fingerprint] = fingerprint, run.id
-    return set(counted.values())
-
-
-def _point(runs: Sequence[TrackedRun], metric: str, changes: Changes) -> RunScorePoint:
-    first, scores = runs[0], tuple(run.metrics[metric] for run in runs)
-    trials = [(_trials(run), run.metrics.get("valid_rate", 0)) for run in runs]
-    return RunScorePoint(
-        run_id=first.id,
-        task_id=first.tags["problem"],
-        timestamp=timestamp(first.started_at / 1000),
-        total_score=statistics.mean(scores),
-        status="finished",
-        sweep=first.tags.get("sweep", ""),
-        run_ids=tuple(run.id for run in runs),
-        scores=scores,
-        trials=sum(count for count, _ in trials),
-        valid_trials=round(sum(rate * count for count, rate in trials)),
-        changes=changes,
-    )
-
-
-def _trials(run: TrackedRun) -> int:
-    count = run.tags.get("trials", "")
-    return int(count) if count.isdecimal() else 0
-
-
-def _changes(before: TrackedRun, after: TrackedRun) -> Changes:
+def changes_between(before: TrackedRun, after: TrackedRun) -> Changes:
     """Returns the settings, hashes and commit that differ between two runs."""
     settings = filter(distinguishes_series, before.params.keys() | after.params.keys())
     hashes = (name for name in before.tags | after.tags if name.startswith(("hash.", "revision.")))

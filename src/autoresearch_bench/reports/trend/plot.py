@@ -10,7 +10,7 @@ from pathlib import Path
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from autoresearch_bench.analysis.trend import RunTrendReport, onset_of, series_label
+from autoresearch_bench.analysis.trend import RunTrendReport, series_label
 from autoresearch_bench.core import BenchError
 from autoresearch_bench.runtime import replacing, writing
 
@@ -45,16 +45,34 @@ def _draw(axes: Axes, report: RunTrendReport) -> None:
     for position, point in enumerate(report.points):
         axes.plot([position] * len(point.scores), point.scores, ".", color=colour, alpha=0.35)
     axes.plot(positions, means, "o-", color=colour)
-    centre, middle = statistics.mean(means), (report.run_count - 1) / 2
-    axes.plot(positions, [centre + report.slope * (at - middle) for at in positions], "k--", linewidth=1)
-    if start := onset_of(report):
-        axes.axvspan(report.points.index(start) - 0.5, report.run_count - 0.5, color=colour, alpha=0.07)
+    scored = [at for at in positions if report.points[at].scores]
+    if scored:
+        centre, middle = statistics.mean(means[at] for at in scored), (len(scored) - 1) / 2
+        fitted = [centre + report.slope * (order - middle) for order in range(len(scored))]
+        axes.plot(scored, fitted, "k--", linewidth=1)
+    _annotate(axes, report, colour)
     ticks = positions[:: math.ceil(report.run_count / 10)]
     dates = [report.points[at].timestamp[:16].replace("T", " ") for at in ticks]
     axes.set_xticks(ticks, dates, rotation=30, ha="right", fontsize=7)
     axes.set_xlim(-0.5, report.run_count - 0.5)
     sense = "higher" if report.maximize else "lower"
     axes.set_ylabel(f"{report.metric} ({sense} is better)", parse_math=False)
-    title = f"{report.task_id}: {report.direction}, {report.slope:+.3g} a point"
+    verdict = "not judged" if report.unjudged and not report.regression_detected else report.direction
+    title = f"{report.task_id}: {verdict}, {report.slope:+.3g} a point"
     axes.set_title(f"{title}\n{textwrap.fill(series_label(report), 70)}", fontsize=9, parse_math=False)
     axes.spines[["top", "right"]].set_visible(False)
+
+
+def _annotate(axes: Axes, report: RunTrendReport, colour: str) -> None:
+    """Marks the regression's points, the accepted point, and the runs that have no score."""
+    if report.onset:
+        start = report.points.index(report.onset) if report.onset in report.points else 0
+        axes.axvspan(start - 0.5, report.run_count - 0.5, color=colour, alpha=0.07)
+    along_x = axes.get_xaxis_transform()
+    for position, point in enumerate(report.points):
+        if point == report.accepted:
+            axes.axvline(position, color=colour, linestyle=":", linewidth=1)
+            axes.text(position, 0.98, "accepted ", transform=along_x, ha="right", va="top", fontsize=7)
+        if point.unscored:
+            label, height = f"{point.unscored} with\nno score", 0.02 if report.maximize else 0.9
+            axes.text(position, height, label, transform=along_x, ha="center", color=colour, fontsize=7)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
-from autoresearch_bench.analysis.trend import Gate, RunTrendReport, onset_of, trend_notes
+from autoresearch_bench.analysis.trend import Gate, RunTrendReport, trend_notes
 from autoresearch_bench.core import plain
 
 
@@ -13,23 +13,28 @@ def trend_text(reports: Sequence[RunTrendReport], gate: Gate, is_gating: bool) -
     lines = []
     for report in reports:
         lines.append(report.summary())
-        if report.run_count > 1 and (is_gating or report.regression_detected):
-            if not gate.can_fail(report):
-                lines.append("    too few scores to be able to fail the gate: add seeds or narrow the series")
-            elif report.regression_detected and not gate.fails(report):
-                needs = f"one of {gate.tests} series needs p<={gate.level:.2g}"
-                lines.append(f"    passes the gate, where {needs}")
-    if all(report.run_count < 2 for report in reports):
+        if report.regression_detected and not gate.fails(report):
+            lines.append(f"    passes the gate, where one of {gate.tests} series needs p<={gate.level:.2g}")
+    if is_gating and gate.failures:
+        lines.append("If the new level is intended, run `trend --accept`.")
+        lines.append(f"Gate failed: {len(gate.failures)} series regressed.")
+    elif is_gating and gate.unjudged:
+        lines.append(f"The gate cannot pass: {len(gate.unjudged)} series could not be judged.")
+    elif all(report.run_count < 2 for report in reports):
         lines.append("Not enough data for a trend: it takes two sweeps of a series, with fresh seeds.")
     elif is_gating:
-        failures = sum(map(gate.fails, reports))
-        lines.append(f"Gate failed: {failures} series regressed." if failures else "Gate passed.")
+        lines.append("Gate passed.")
     return plain("\n".join(lines))
 
 
 def trend_document(reports: Sequence[RunTrendReport], gate: Gate) -> dict[str, Any]:
     return {
-        "trend": {"direction": gate.direction, "tests": gate.tests, "level": gate.level},
+        "trend": {
+            "direction": gate.direction,
+            "tests": gate.tests,
+            "level": gate.level,
+            "status": gate.status,
+        },
         "series": [
             {**_series(report), "fails_gate": gate.fails(report), "can_fail_gate": gate.can_fail(report)}
             for report in reports
@@ -38,9 +43,9 @@ def trend_document(reports: Sequence[RunTrendReport], gate: Gate) -> dict[str, A
 
 
 def _series(report: RunTrendReport) -> dict[str, Any]:
-    means = [point.total_score for point in report.points]
+    means = [point.total_score for point in report.points if point.scores]
     trials = sum(point.trials for point in report.points)
-    start = onset_of(report)
+    start = report.onset
     return {
         "problem": report.task_id,
         "experiment": report.experiment,
@@ -49,7 +54,7 @@ def _series(report: RunTrendReport) -> dict[str, Any]:
         "maximize": report.maximize,
         "pass_rate": sum(point.valid_trials for point in report.points) / trials if trials else None,
         "score": {
-            "current": means[-1] if means else None,
+            "current": means[-1] if means and report.points[-1].scores else None,
             "avg": statistics.mean(means) if means else None,
             "min": min(means, default=None),
             "max": max(means, default=None),
@@ -62,7 +67,8 @@ def _series(report: RunTrendReport) -> dict[str, Any]:
             },
         },
         "began_at": start and {"sweep": start.sweep, "timestamp": start.timestamp, "changes": start.changes},
+        "unjudged": report.unjudged,
         "notes": trend_notes(report),
         "left_out": report.left_out,
-        "points": [asdict(point) for point in report.points],
+        "points": [asdict(it) | ({} if it.scores else {"total_score": None}) for it in report.points],
     }
