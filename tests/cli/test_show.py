@@ -43,6 +43,7 @@ def test_a_sweep_has_its_runs_and_each_strategys_errors(tmp_path, show):
     assert any(line.endswith("seed1 failed. it broke") for line in lines)
     at = lines.index("random: 3 of 6 trials failed")
     assert lines[at + 2] == f"2 invalid {first.name} 1 circle * overlaps\\x1b[2J"
+    assert "6 calls: 0.50 scored programs for each, and 0 cut off." in lines
 
     [sweep] = json.loads(show(tmp_path, "--json"))["sweeps"]
     assert {it["strategy"]: it["failed"] for it in sweep["strategies"]} == {"iterative": 0, "random": 3}

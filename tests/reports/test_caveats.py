@@ -22,7 +22,10 @@ def test_a_baseline_that_crashed_is_counted_beside_the_verdict(report):
 
     assert text.count("2 of the baseline's runs finished early") == 2
     assert text.count("4 of the baseline's runs finished early") == 1
-    assert "Some runs finished with budget left: 4 of theirs." in text.partition("interquartile mean lead")[0]
+    assert (
+        "Some runs finished with budget left: 4 of theirs (crashed)."
+        in text.partition("interquartile mean lead")[0]
+    )
 
 
 def test_a_small_share_of_a_resource_is_not_rounded_to_none(report):

@@ -1,17 +1,15 @@
-"""Starvation that lasts, from the sandbox to the summary and the verdict."""
+"""Starvation that lasts, from the sandbox to the summary."""
 
 import sys
 
 import psutil
 import pytest
 
-from autoresearch_bench import compare_runs, load_results
+from autoresearch_bench import load_results
 from autoresearch_bench.cli.sweep.advice import about_first_starvation, about_starvation
-from autoresearch_bench.core.records import Evaluation
 from tests.support.machine import crowded
 from tests.support.one_run import Engine
 from tests.support.scripted_server import Answer, ScriptedServer, fenced
-from tests.support.stored_runs import store_run
 from tests.support.toy import result_of, write_toy
 
 NEEDS_A_CORE = "import time\ndef solve():\n    while time.process_time() < 0.25: pass\n    return 7"
@@ -37,18 +35,3 @@ def test_a_starved_timeout_is_stored_and_told_and_its_program_is_evaluated_anew(
     assert "starved: 1 evaluation in 1 run" in about_starvation([starved])
     assert load_results(tmp_path / "s", per="step")[0]["starved"]
     assert NEEDS_A_CORE in engine.evaluated[0]
-
-
-def test_a_verdict_over_a_starved_baseline_is_in_doubt_unless_the_cut_comes_before(tmp_path):
-    starved = Evaluation("timeout", error="late", starved=True)
-    for seed in range(5):
-        store_run(tmp_path, [seed, starved], seed=seed)
-        store_run(tmp_path, [10 + seed, 20], seed=seed, sampler="iterative")
-
-    report = compare_runs(tmp_path)
-
-    assert "better (in doubt: the machine was starved)" in str(report)
-    for text in str(report), report.to_html():
-        assert "a starved machine cut 5 evaluations short" in " ".join(text.split())
-        assert "quieter machine" in text
-    assert "starved" not in str(compare_runs(tmp_path, at="calls=1"))

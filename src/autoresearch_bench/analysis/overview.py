@@ -53,6 +53,8 @@ class StrategyErrors:
     strategy: str
     trials: int
     failed: int
+    calls: int
+    cut_off: int
     outcomes: dict[str, int]
     errors: list[ErrorGroup[TrialReference]]
 
@@ -119,6 +121,8 @@ def errors_by_strategy(runs: Sequence[RunResult], limit: int) -> list[StrategyEr
             strategy=name,
             trials=sum(len(run.steps) for run in members),
             failed=sum(has_failed(step) for run in members for step in run.steps),
+            calls=sum(step.is_call for run in members for step in run.steps),
+            cut_off=sum(step.is_cut_off for run in members for step in run.steps),
             outcomes=dict(Counter(step.outcome for run in members for step in run.steps)),
             errors=[
                 ErrorGroup(it.outcome, it.message, it.count, TrialReference(it.example.run, it.example.index))

@@ -67,7 +67,7 @@ def error_lines(strategies: Sequence[StrategyErrors]) -> list[str]:
     """Returns a table of errors for each strategy that had any."""
     lines = []
     for it in strategies:
-        if not it.failed:
+        if not (it.failed or it.cut_off):
             continue
         lines.append(one_line(f"{it.strategy}: {it.failed:,} of {counted(it.trials, 'trial')} failed"))
         rows = [
@@ -76,5 +76,10 @@ def error_lines(strategies: Sequence[StrategyErrors]) -> list[str]:
         ]
         if rest := it.failed - sum(error.count for error in it.errors):
             rows.append([f"{rest:,}", "other", "", ""])
-        lines += [f"  {line}" for line in table(["count", "outcome", "example", "error"], rows).splitlines()]
+        errors = table(["count", "outcome", "example", "error"], rows).splitlines() if rows else []
+        lines += [f"  {line}" for line in errors]
+        if it.calls:
+            # A framework's call and its program are two trials, so only this compares with a sampler.
+            rate, calls = it.outcomes.get("scored", 0) / it.calls, counted(it.calls, "call")
+            lines.append(f"  {calls}: {rate:.2f} scored programs for each, and {it.cut_off:,} cut off.")
     return lines

@@ -25,7 +25,7 @@ _NEUTRAL_KEYS = {"seed", "sweep", "evaluation.rechecks", "study.stop_early", "st
 _SETTINGS_BEHIND_HASH = {
     "hash.prompt": r"prompt\..*|problem\.(initial_prompt|anytime)",
     "hash.initial_program": r"problem\.(initial_program|start_from)",
-    "hash.spec": r"evaluation\.timeout_s",
+    "hash.spec": r"evaluation\.(evaluator_)?timeout_s|problem\.[cg]pus",
 }
 
 

@@ -9,9 +9,9 @@ from autoresearch_bench.analysis.compare.selection import Selection
 from autoresearch_bench.analysis.compare.settings import differences
 from autoresearch_bench.analysis.compare.starts import START_KEYS
 
-_LIMITS = re.compile(
-    r"evaluation\.(timeout_s|evaluator_timeout_s|memory_mb)|model\.max_tokens|hash\.spec"
-    r"|problem\.(cpus|gpus|resources\..*|anytime)"
+_HASHED_LIMITS = {"evaluation.timeout_s", "evaluation.evaluator_timeout_s", "problem.cpus", "problem.gpus"}
+_OTHER_LIMITS = re.compile(
+    r"hash\.spec|evaluation\.memory_mb|model\.max_tokens|problem\.(resources\..*|anytime)"
 )
 
 
@@ -22,7 +22,10 @@ def unequal_rules(pair: Pair, baseline: Selection) -> Iterator[Threat]:
     keys = set()
     for ours, theirs in pair.groups:
         differing = differences(ours.settings, theirs.settings)
-        keys |= set(filter(_LIMITS.fullmatch, differing))
+        keys |= set(filter(_OTHER_LIMITS.fullmatch, differing))
+        # A setting that only repeats the problem's own limit leaves the hash as it is.
+        if (spec := ours.settings.get("hash.spec")) is None or spec != theirs.settings.get("hash.spec"):
+            keys |= _HASHED_LIMITS.intersection(differing)
         if len({run.result.isolation for run in (*ours.runs, *theirs.runs)}) > 1:
             keys.add("problem.isolation")
         if baseline.values.keys().isdisjoint(START_KEYS) and not ours.has_start_of(theirs):

@@ -9,6 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from autoresearch_bench.analysis import errors_by_strategy
+from autoresearch_bench.analysis.compare import build_report
 from autoresearch_bench.cli.sweep import advice
 from autoresearch_bench.cli.sweep.ceilings import concurrency_notes, describe_ceilings, summarise_ceilings
 from autoresearch_bench.cli.sweep.progress import open_display
@@ -27,10 +28,11 @@ from autoresearch_bench.core import (
     warning_once,
 )
 from autoresearch_bench.engine import MAX_IDLE, Run, RunSpec
+from autoresearch_bench.problems import known_direction
 from autoresearch_bench.reports import error_lines
 from autoresearch_bench.reports.wording import progress_lines, refusal_notes, rule_text
 from autoresearch_bench.runtime import redact_url
-from autoresearch_bench.store import EARLY_ENDS, Purpose, median_of
+from autoresearch_bench.store import EARLY_ENDS, Purpose, load_runs, median_of
 from autoresearch_bench.sweep import Plan, SweepReport, drive
 
 logger = logging.getLogger(__name__)
@@ -104,7 +106,9 @@ def _describe_report(plan: Plan, report: SweepReport) -> str:
         lines.append(advice.about_bottleneck(report.utilisation, embedded=embedded))
     lines += report.regressions
     if report.study:
-        lines += map(one_line, progress_lines(report.study))
+        if not report.signal:
+            comparison = build_report(load_runs([Path(_relative(report.directory))], known_direction))
+            lines += map(one_line, progress_lines(comparison))
         skipped = len(plan.runs) - len(report.runs)
         lines.append(f"The stopping rule spared {skipped:,} of {len(plan.runs):,} runs.")
     directory, command = shlex.quote(_relative(report.directory)), _command()

@@ -19,7 +19,8 @@ def opening_tables(report: Report) -> list[AnyTable]:
 
 
 def answer_text(table: AnyTable, report: Report) -> str:
-    return " ".join([*_sentences(table, report), *merit_sentences(table), *stopping_cautions(table, report)])
+    caveats = *_missing_rows(table), *merit_sentences(table), *stopping_cautions(table, report)
+    return " ".join([*_sentences(table, report), *caveats])
 
 
 def _sentences(table: AnyTable, report: Report) -> Iterator[str]:
@@ -60,6 +61,11 @@ def _sentences(table: AnyTable, report: Report) -> Iterator[str]:
         yield "So nothing is established about which is best."
     if detailed and (tally := detailed[0].tally):
         yield _generality_sentence(detailed[0], tally)
+
+
+def _missing_rows(table: AnyTable) -> Iterator[str]:
+    if labels := table.missing if isinstance(table, ProblemTable) else table.groups_left_out:
+        yield f"This leaves out {listed(labels)}, for lack of runs that count."
 
 
 def _reservations(leads: list[Lead]) -> str:
@@ -128,8 +134,8 @@ def _generality_sentence(lead: Lead, tally: Tally) -> str:
 
 
 def _other_leads(leads: list[Lead]) -> Iterator[str]:
-    if beaten := [lead.over for lead in leads if lead.established]:
-        yield f"It beats {listed(beaten)}."
+    if beaten := [lead for lead in leads if lead.established]:
+        yield f"It beats {listed([lead.over for lead in beaten])}{_reservations(beaten)}."
     if close := [lead.over for lead in leads if not (lead.established or lead.withheld)]:
         yield f"It cannot be told from {listed(close, 'or')}."
     if withheld := [lead.over for lead in leads if lead.withheld]:

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from autoresearch_bench.analysis.compare import AnyTable, Report, Stop, StudySummary
-from autoresearch_bench.analysis.study import Study
+from autoresearch_bench.analysis.compare import AnyTable, ProblemTable, Report, Stop, StudySummary
 from autoresearch_bench.core import counted, one_line, terminal
+from autoresearch_bench.reports.wording.threats import qualifications
 from autoresearch_bench.store import StoppingRule
 
 _STATES = {
@@ -27,12 +27,17 @@ def rule_text(rule: StoppingRule) -> str:
     return f"Seeds start in waves, for {comparisons} with {one_line(rule.baseline)}:\n{looks}"
 
 
-def progress_lines(study: Study) -> Iterator[str]:
-    """Says where each comparison stood at its last look."""
-    for comparison, analysis in study.analyses.items():
-        pair = f"{', '.join(comparison.challengers)} against {', '.join(comparison.baselines)}"
-        verdict = f"{analysis.verdict}, " if analysis.state == "decided" else ""
-        yield f"{pair}: {verdict}{stop_text(Stop(analysis.state, analysis.seeds, failed=0))}."
+def progress_lines(report: Report) -> Iterator[str]:
+    """Says where each comparison stood at its last look, with the threats to its verdict."""
+    tables: list[AnyTable] = [*report.across_problems, *report.problems]
+    for table in tables:
+        place = table.title if isinstance(table, ProblemTable) else f"{len(table.problems)} problems"
+        stopped = [(row, versus, versus.stop) for row in table.ranked for versus in row.versus if versus.stop]
+        for row, versus, stop in stopped:
+            verdict = "" if versus.verdict == "not distinguishable" else f"{versus.verdict}, "
+            yield f"On {place}, {row.label} against {versus.baseline}: {verdict}{stop_text(stop)}."
+        if stopped:
+            yield from qualifications(table)
 
 
 def stop_text(stop: Stop) -> str:
