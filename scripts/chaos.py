@@ -14,6 +14,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import chaos_frameworks
 import psutil
 
 sys.path.insert(0, str(Path(__file__).parents[1]))  # The scripted server is the tests'.
@@ -248,6 +249,7 @@ def main() -> None:
     print(f"Poisoned, and the only trials that were refused: {dict(Counter(model.poisoned.values()))}.")
     again = model.answered - (len(replies) - len(refused))
     print(f"{again} replies were on their way at a kill, and were requested again.")
+    chaos_frameworks.check()
 
 
 if __name__ == "__main__":

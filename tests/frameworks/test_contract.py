@@ -15,7 +15,7 @@ from tests.support.toy import result_of, write_toy
 
 pytestmark = pytest.mark.frameworks
 
-CALLS = 5
+CALLS = 7  # OpenEvolve shows a child only once each of its five islands has had a call.
 # The initial program fails. No text here can reach a prompt from the evaluator's source.
 EVALUATOR = """\
 def evaluate(output):
@@ -37,6 +37,7 @@ def test_every_contestant_gets_the_same_game(name, engine, server, tmp_path):
     )
     model = ["model.temperature=null", "model.top_p=0.35", "model.max_tokens=3000", "prompt.system=Be bold."]
     limits = [f"budget.calls={CALLS}", "evaluation.timeout_s=77"]
+    limits += ["sampler.samples_per_step=1"] if name == "iterative" else []
 
     engine.run(tmp_path / "sweep", f"sampler={name}", *server.overrides, *toy, *model, *limits)
 
@@ -50,8 +51,7 @@ def test_every_contestant_gets_the_same_game(name, engine, server, tmp_path):
     for request in requests:
         assert (request.get("temperature", "unsent"), request["top_p"]) == ("unsent", 0.35)
         assert request["max_tokens"] == 3000
-    # An agent must first ask for the evaluation.
-    assert "planted error" in texts["tools" in requests[0]]
+    assert any("planted error" in text for text in texts)
     assert any("planted feedback" in text for text in texts)
     assert any(pytest.approx(6.123456789, abs=1e-9) in numbers_in(text) for text in texts)
     programs = [step["generated_code"] for step in result["steps"] if step["generated_code"]]

@@ -2,13 +2,15 @@
 
 import json
 import re
+import shlex
 import signal
 
 import pytest
 
 from autoresearch_bench import compare_runs
 from tests.frameworks.test_presets import MANUAL
-from tests.support.commands import processes_in
+from tests.frameworks.test_resuming import NEVER_THE_SAME
+from tests.support.commands import processes_in, write_command
 from tests.support.processes import COMMAND, Launched, bench, wait_until
 from tests.support.scripted_server import ScriptedServer
 from tests.support.toy import results_of, returning, write_toy
@@ -61,3 +63,23 @@ def test_a_killed_driver_leaves_no_process_and_its_sweep_resumes(tmp_path, outpu
         "random": (101, 5),
         "command": (105, 5),
     }
+
+
+def test_the_advice_after_a_diverged_replay_works_and_touches_no_other_run(tmp_path, outputs, server):
+    _, *command = write_command(tmp_path, NEVER_THE_SAME)
+    settings = [*write_toy(tmp_path / "toy"), "sampler=random,command", *command, "sampler.grace_s=0.2"]
+    settings += ["budget.calls=2", "sweep_name=s"]
+    bench("run", "-m", *server.overrides, *settings, cwd=tmp_path)
+    stopped = bench("resume", outputs / "s", "budget.calls=4", status=1, cwd=tmp_path)
+    other = (outputs / "s/toy-random-seed0/journal.jsonl").read_bytes()
+
+    finish, start_again = map(
+        shlex.split, re.findall(r": autoresearch-bench (resume \S+ \S+=.*)", stopped.stderr)
+    )
+    for advice, calls in (finish, 2), ([*start_again, "budget.calls=4"], 4):
+        bench(*advice, cwd=tmp_path)
+        result = results_of(outputs / "s")["toy-command-seed0"]
+        assert (result["status"], result["spend"]["calls"]) == ("finished", calls)
+
+    assert (outputs / "s/toy-random-seed0/journal.jsonl").read_bytes() == other
+    assert len(server.requests) == 8

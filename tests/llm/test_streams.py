@@ -69,6 +69,20 @@ def test_a_stream_is_joined_wherever_it_is_cut(data):
     assert reply == Reply("caf\u00e9\u2028 \U0001f600", "so", "stop", 100, 20, tool_calls=calls)
 
 
+def test_signed_reasoning_is_joined_as_it_must_be_sent_back():
+    text, sealed = (
+        {"type": "reasoning.text", "index": 0},
+        {"type": "reasoning.encrypted", "data": "x", "index": 0},
+    )
+    pieces = [{**text, "text": "So "}, {**text, "text": "be it."}, {**text, "signature": "s"}, sealed, sealed]
+    answer = streamed(*(delta(reasoning_details=[piece]) for piece in pieces), delta(content="Yes."), END)
+
+    with ScriptedServer(lambda _: answer) as server:
+        [reply] = complete(server.url, stream=True)
+
+    assert reply.reasoning_details == ({**text, "text": "So be it.", "signature": "s"}, sealed, sealed)
+
+
 @pytest.mark.parametrize(
     ("ending", "billed"),
     [

@@ -42,12 +42,17 @@ def one_step_up(request):
 
 
 def thinking_aloud(request):
-    """The same, after reasoning that holds a draft of the answer. A tool call comes with signed reasoning."""
+    """The same, after reasoning that holds a draft of the answer. A tool call comes with signed reasoning.
+
+    It gets beyond the initial program only once it has been shown the planted error.
+    """
     if request.get("tools"):
         answer = as_an_agent(request, mishaps={})
         answer.body["choices"][0]["message"]["reasoning_details"] = SIGNATURE
         return answer
     content = one_step_up(request).content
+    if re.findall(r"return (\d+)", content)[-1] == "1" and "planted error" not in text_of(request):
+        content = content.replace("return 1", "return 0")
     draft = re.sub(r"(?s)(.*return )\d+", rf"\g<1>{DRAFT}", content)
     return Answer(f"<think>\n{draft}\n</think>\n\n{content}")
 

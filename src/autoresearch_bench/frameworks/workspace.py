@@ -157,7 +157,9 @@ def _task_text(spec: RunSpec) -> str:
     if spec.problem.maximize:
         lines.append("A higher score is better.")
     else:
-        lines.append("A lower score is better. A fitness or a combined score rises as it falls: raise that.")
+        lines.append(
+            "A lower score is better. A fitness or a combined score rises as the score falls: raise that."
+        )
     if "EVOLVE-BLOCK-START" in spec.problem.initial_program:
         lines.append("Change only the lines between EVOLVE-BLOCK-START and EVOLVE-BLOCK-END.")
     return "\n".join(filter(None, lines)) + "\n"

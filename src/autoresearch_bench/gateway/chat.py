@@ -43,7 +43,7 @@ def read_request(body: Mapping[str, Any]) -> dict[str, Any]:
             raise BadRequest(f"`{name}` should be a whole number above 0.")
     if request.get("n", 1) > MAX_CHOICES:
         raise BadRequest(f"`n` should be at most {MAX_CHOICES}.")
-    return request
+    return {**request, "messages": list(map(_unwrapped, messages))}
 
 
 def token_limit_of(request: Mapping[str, Any]) -> int | None:
@@ -86,6 +86,15 @@ def events(replies: Sequence[Reply], model: str, *, with_usage: bool) -> Iterato
     for chunk in chunks:
         yield f"data: {json.dumps(_envelope('chat.completion.chunk', model) | chunk)}\n\n"
     yield "data: [DONE]\n\n"
+
+
+def _unwrapped(message: dict[str, Any]) -> dict[str, Any]:
+    """LiteLLM keeps `reasoning_details` under a key of its own, where no server looks for them."""
+    plain = dict(message)
+    wrapped = plain.pop("provider_specific_fields", None)
+    if isinstance(wrapped, dict) and (details := wrapped.get("reasoning_details")):
+        plain.setdefault("reasoning_details", details)
+    return plain
 
 
 def _are_objects(items: Any) -> bool:
