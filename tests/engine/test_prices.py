@@ -111,8 +111,6 @@ def test_a_prompt_that_the_server_cut_in_silence_is_an_overflow(go, server, coun
     assert (step["outcome"], step["total_tokens"]) == (outcome, counted + 2)
 
 
-def test_a_reply_limit_that_fills_the_context_is_refused(server, engine, tmp_path):
+def test_a_reply_limit_that_fills_the_context_is_refused(server):
     with pytest.raises(BenchError, match="leaves no room for a prompt"):
         connect(server.url, max_tokens=server.context)
-    with pytest.raises(BenchError, match="leaves no room for a prompt"):
-        engine.plan(tmp_path / "sweep", "model=local", "model.max_tokens=2048")

@@ -11,7 +11,7 @@ from pathlib import Path
 from autoresearch_bench.analysis import errors_by_strategy
 from autoresearch_bench.analysis.compare import build_report
 from autoresearch_bench.cli.sweep import advice
-from autoresearch_bench.cli.sweep.ceilings import concurrency_notes, describe_ceilings, summarise_ceilings
+from autoresearch_bench.cli.sweep.ceilings import describe_ceilings
 from autoresearch_bench.cli.sweep.progress import open_display
 from autoresearch_bench.config import qualify_setting_names
 from autoresearch_bench.core import (
@@ -49,10 +49,6 @@ def launch(plan: Plan, *, dry_run: bool = False) -> SweepReport | None:
     if dry_run or plan.shared.dry_run:
         print(_describe_plan(plan))
         return None
-    configs = [spec.config for spec in plan.runs]
-    logger.info(summarise_ceilings(configs))
-    for note in concurrency_notes(configs):
-        logger.warning(note)
     with open_display() as display:
         report = drive(plan, display)
     print(plain(_describe_report(plan, report)), flush=True)

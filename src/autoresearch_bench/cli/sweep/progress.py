@@ -8,6 +8,7 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 
 from autoresearch_bench.cli.sweep.advice import warn_about
+from autoresearch_bench.cli.sweep.ceilings import concurrency_notes, summarise_ceilings
 from autoresearch_bench.core import counted, number, percent, table
 from autoresearch_bench.engine import Run
 from autoresearch_bench.sweep import Display
@@ -30,6 +31,7 @@ class PlainLines:
 
     def begin(self, directory: Path, runs: Sequence[Run]) -> None:
         logger.info(f"Sweep {directory.name}: {counted(len(runs), 'run')}")
+        _announce_spend(runs)
 
     def update(self, run: Run) -> None:
         warn_about(run)
@@ -60,6 +62,7 @@ class LiveTable:
 
     def begin(self, directory: Path, runs: Sequence[Run]) -> None:
         self._runs = runs
+        _announce_spend(runs)
 
     def update(self, run: Run) -> None:
         warn_about(run)  # The table itself reads the runs each time that it is drawn.
@@ -77,6 +80,13 @@ class LiveTable:
         lines = table(["run", "", "calls", "best", "valid", ""], rows).splitlines()
         lines.append(f"{ended} of {len(self._runs)} runs ended, {calls} calls")
         return "\n".join(line[: self._console.width] for line in lines)
+
+
+def _announce_spend(runs: Sequence[Run]) -> None:
+    configs = [run.spec.config for run in runs]
+    logger.info(summarise_ceilings(configs))
+    for note in concurrency_notes(configs):
+        logger.warning(note)
 
 
 def _figures(run: Run) -> tuple[str, str, str]:

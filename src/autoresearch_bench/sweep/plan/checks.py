@@ -56,8 +56,6 @@ def _fault(model: ModelConfig, *, needs_prices: bool) -> str | None:
     for field, instead in _SET_BY_THE_RUN.items():
         if model.extra_body.get(field) not in (None, as_the_run_has_it.get(field)):
             return f"model.extra_body sets `{field}`, so the record would not say what was bought. {instead}"
-    if model.embedded and model.max_tokens >= model.context:
-        return f"model.max_tokens leaves no room for a prompt in model.context={model.context}."
     if needs_prices and not model.prices and not _may_cost(model):
         unlisted = (
             f" genai-prices, which needs Python 3.11, has none for `{model.name}`." if model.provider else ""
