@@ -155,6 +155,9 @@ def _test_medians(
     # A short history cannot show the noise that a point's seeds share. So some is assumed, which fades
     # as the history grows.
     assumed = 2 * deviation**2 / (1 + freedom**1.5)
+    if count < _FEW_POINTS:
+        # Skewed scores mostly understate their deviation, and many seeds cannot make up for few points.
+        assumed = max(assumed, min(seed_freedom / 3, 2) * deviation**2)
     shared = assumed + np.maximum(residual / (freedom or math.inf) - own.mean(), 0)
     p_values = stdtr(freedom + seed_freedom, -fits / np.sqrt(shared + shapes**2 @ own + 1e-30))
     for shape in [span] if span else map(int, np.argsort(p_values, kind="stable")):

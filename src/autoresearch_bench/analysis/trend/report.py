@@ -117,6 +117,8 @@ def as_tags(report: RunTrendReport) -> dict[str, str | None]:
 def _evidence(report: RunTrendReport) -> str:
     means = [point.total_score for point in report.points if point.scores]
     parts = [f"{report.metric} {_format_change(means[0], means[-1])}"] if means else [report.metric]
+    if means and not report.points[-1].scores:
+        parts = [f"{report.metric} {means[0]:.6g} -> no score"]
     if not report.maximize:
         parts.append("lower is better")
     if report.regression_threshold is not None:
