@@ -132,9 +132,9 @@ def test_a_one_file_experiment_runs_the_librarys_problems(tmp_path):
 
     [sweep] = (tmp_path / "experiments" / "results").glob("2*")
     results = {result["problem"]: result for result in results_of(sweep).values()}
-    assert len(results) == len(tracked_runs(sweep.parent)[1]) == 3
+    assert len(results) == len(tracked_runs(sweep.parent)[1]) == 2
     assert results[CAP_SET]["best_score"] == 4
-    assert results[UNSOUND]["cautions"][0] in job.stderr
+    assert f"Skipping {UNSOUND}" in job.stderr
     assert "Skipping number_theory/finite_field_kakeya/d2" in job.stderr
 
 

@@ -36,7 +36,7 @@ def evaluate(output, data):
     return {"score": output * float(Path(data).read_text()), "valid": True}
 """
 STRICT = NOISY.replace('"valid": True', '"valid": output < 5, "error": "too good to be true"')
-UNREPEATABLE = "import os\n" + NOISY.replace("random.random()", "int(os.urandom(4).hex(), 16)")
+UNREPEATABLE = "import os\n" + NOISY.replace("random.random()", "int(os.urandom(4).hex(), 16) / 2**30")
 SPEC = "parameters: {bonus: 0}\ntest_parameters: {bonus: 100}\n"
 
 
@@ -146,6 +146,14 @@ def test_a_stricter_evaluator_exposes_a_winner_and_an_unrepeatable_one_does_not(
     write_toy(tmp_path / "loose", evaluator=UNREPEATABLE, spec=SPEC)
     loose = verify(study.one, "--problem", tmp_path / "loose")
     assert (loose.status, loose.verdicts) == (0, ["varies"] * 2)
+
+
+@pytest.mark.parametrize("factor", [400, 1 / 400])
+def test_a_score_far_outside_its_noise_differs(study, verify, tmp_path, factor):
+    timed = UNREPEATABLE.replace('"score": ', f'"score": {factor} * (').replace(', "valid"', '), "valid"')
+    write_toy(tmp_path / "timed", evaluator=timed, spec=SPEC)
+    edited = verify(study.one, "--problem", tmp_path / "timed")
+    assert (edited.status, edited.verdicts) == (1, ["differs"] * 2)
 
 
 def test_a_problem_that_moved_is_packed_only_as_the_run_had_it(study, tmp_path, capsys):

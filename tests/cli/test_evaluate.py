@@ -1,10 +1,12 @@
 import json
 import sys
 
+import psutil
 import pytest
 
 from autoresearch_bench.cli.main import main
 from tests.problems.folders import LIBRARY_FORMAT, OPENEVOLVE_FORMAT, write
+from tests.support.machine import crowded
 
 
 @pytest.fixture
@@ -127,3 +129,14 @@ def test_a_program_is_scored_on_the_problems_test_or_on_a_changed_one(evaluate):
 def test_a_test_that_is_not_there_and_no_repeats_are_refused(evaluate, flags, cause):
     status, _, errors = evaluate(["knapsack", flags])
     assert (status, cause in errors) == (2, True)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")
+def test_a_timeout_on_a_busy_machine_says_that_the_program_was_starved(evaluate):
+    with crowded([psutil.Process()], by=2):
+        _, out, _ = evaluate(
+            ["cap_set", "loop.py", "--timeout=0.4", "--json"], {"loop.py": "while True: pass"}
+        )
+    [result] = json.loads(out)
+    assert (result["outcome"], result["starved"]) == ("timeout", True)
+    assert "It was starved" in result["error"]

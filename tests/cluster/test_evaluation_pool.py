@@ -104,7 +104,8 @@ def test_lost_actors_and_workers_cost_retries_and_a_candidate_that_kills_its_wor
 def test_a_missing_guard_needs_consent_and_is_then_said_once(tmp_path, outputs):
     without_landlock = (
         "import os, sys; from autoresearch_bench.sandbox.inside.linux import seccomp\n"
-        "seccomp.install([seccomp.Rule('landlock_create_ruleset', 38)]); os.execv(sys.argv[1], sys.argv[1:])"
+        "seccomp.install([seccomp.Rule(name, 38) for name in ('landlock_create_ruleset', 'unshare')])\n"
+        "os.execv(sys.argv[1], sys.argv[1:])"
     )
     with ScriptedServer() as server:
         launch = [sys.executable, "-c", without_landlock, *COMMAND, "run", "-m", *server.overrides]

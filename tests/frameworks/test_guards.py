@@ -9,11 +9,13 @@ import pytest
 
 from autoresearch_bench import BenchError
 from autoresearch_bench.sandbox.inside.linux import landlock, seccomp
+from tests.support.machine import without
 
 pytestmark = pytest.mark.skipif(not landlock.abi(), reason="needs Landlock")
 
 
-def test_it_reaches_only_the_gateway_and_its_own_folder(go, server, reported, tmp_path, monkeypatch):
+@pytest.mark.parametrize("lacks", ["", "landlock_create_ruleset"])
+def test_it_reaches_only_the_gateway_and_its_own_folder(go, server, reported, tmp_path, monkeypatch, lacks):
     monkeypatch.setenv("OPENAI_API_KEY", "the-real-key")
     server.key = "the-real-key"
     for name in "private.txt", "granted.txt":
@@ -46,7 +48,8 @@ def test_it_reaches_only_the_gateway_and_its_own_folder(go, server, reported, tm
     """
     monkeypatch.chdir(tmp_path)
     with socket.create_server("service", family=socket.AF_UNIX):
-        result = go(script, "sampler.readable=granted.txt", "model.api_key_env=OPENAI_API_KEY")
+        settings = "sampler.readable=granted.txt", "model.api_key_env=OPENAI_API_KEY", "sampler.agent=true"
+        result = without(lacks, lambda: go(script, *settings))
 
     assert reported()["worked"] == ["read granted", "write inside", "gateway"]
     assert "the-real-key" not in str(reported()["environment"])

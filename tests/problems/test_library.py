@@ -7,6 +7,7 @@ from autoresearch_bench.core.errors import BenchError
 from autoresearch_bench.problems import known_direction, library_ids, problem_ids
 from autoresearch_bench.problems.library import INSTALL
 from autoresearch_bench.sandbox import Sandbox
+from autoresearch_bench.sweep import expand, plan_launch
 from tests.problems.folders import by_id
 from tests.support.stand_in_library import BROKEN, CAP_SET, KNAPSACK, UNSOUND
 
@@ -51,6 +52,17 @@ def test_cautions():
     assert by_id(CAP_SET).cautions == ()
     assert "not the paper's" in by_id(UNSOUND).cautions[0]
     assert "candidate's process" in by_id(KNAPSACK).cautions[0]
+
+
+def test_an_evaluator_that_accepts_nonsense_runs_only_by_name_and_with_consent(tmp_path):
+    def planned(*overrides):
+        configs = expand(["model=vllm", "model.name=m", f"output_dir={tmp_path}", *overrides], multirun=True)
+        return {run.problem.id for run in plan_launch(configs).runs}
+
+    assert {CAP_SET, UNSOUND} & planned("problem=all") == {CAP_SET}
+    with pytest.raises(BenchError, match=r"accepts nonsense.*evaluation.allow_unsound=true"):
+        planned(f"problem={UNSOUND}")
+    assert planned(f"problem={UNSOUND}", "evaluation.allow_unsound=true") == {UNSOUND}
 
 
 def test_a_listed_problem_that_cannot_load_is_named():

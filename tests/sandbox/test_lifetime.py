@@ -183,7 +183,7 @@ def what_remains(tmp_path, lock, sandbox):
     ("without", "missing"),
     [
         (("unshare",), "private_shm"),
-        (("landlock_create_ruleset",), "files"),
+        (("landlock_create_ruleset",), ""),
         (("unshare", "landlock_create_ruleset"), "files signals private_shm"),
         (
             ("unshare", "landlock_create_ruleset", "prctl"),
@@ -202,4 +202,12 @@ def test_the_first_version_of_landlock_is_enough_for_files(what_remains):
     older = ["strace", "-f", "--seccomp-bpf", "-o", os.devnull, "-e", "trace=landlock_create_ruleset"]
     older += ["-e", "inject=landlock_create_ruleset:retval=1:when=1"]
     missing = subprocess.check_output([*older, *owner_command(what_remains, ("unshare",))], text=True)
+    assert missing.split() == ["signals", "private_shm"]
+
+
+@pytest.mark.skipif(not shutil.which("strace"), reason="strace stands in for such a kernel")
+def test_a_landlock_that_refuses_its_scope_for_signals_is_used_without_it(what_remains):
+    rhel = ["strace", "-f", "--seccomp-bpf", "-o", os.devnull, "-e", "trace=landlock_create_ruleset"]
+    rhel += ["-e", "inject=landlock_create_ruleset:error=EINVAL:when=2"]  # The first asks for the version.
+    missing = subprocess.check_output([*rhel, *owner_command(what_remains, ("unshare",))], text=True)
     assert missing.split() == ["signals", "private_shm"]

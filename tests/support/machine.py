@@ -1,10 +1,25 @@
-"""Does to given processes what a busy machine or a job scheduler would."""
+"""Does to given processes what a busy machine, a job scheduler or an older kernel would."""
 
+import errno
 import os
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 
 import psutil
+
+from autoresearch_bench.sandbox.inside.linux import seccomp
+
+
+def without(syscalls, action):
+    """Calls `action` on a system that lacks those calls. The filter binds one thread, and what it starts."""
+
+    def filtered():
+        seccomp.install([seccomp.Rule(name, errno.ENOSYS) for name in syscalls.split()])
+        return action()
+
+    with ThreadPoolExecutor(1) as thread:
+        return thread.submit(filtered).result()
 
 
 @contextmanager

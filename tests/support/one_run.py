@@ -7,12 +7,13 @@ from functools import partial
 from types import SimpleNamespace
 
 from autoresearch_bench.engine.spec import ModelService, Services
+from autoresearch_bench.frameworks import check_guards, command_of
 from autoresearch_bench.frameworks.host import FrameworkHost
 from autoresearch_bench.llm.client import Client
 from autoresearch_bench.llm.pool import ModelPool, PooledModel
 from autoresearch_bench.llm.queues import Admission
 from autoresearch_bench.llm.server import Server
-from autoresearch_bench.sandbox import Sandbox
+from autoresearch_bench.sandbox import Sandbox, command_guards
 from autoresearch_bench.sweep.compose.grid import expand
 from autoresearch_bench.sweep.execute.folder import SweepFolder
 from autoresearch_bench.sweep.plan.planner import make_plan
@@ -37,18 +38,19 @@ class Engine:
         """Runs or resumes the one run under `directory`."""
         plan = plan or self.plan(directory, *overrides)
         [spec] = plan.runs
+        if command := command_of(spec.config.sampler):
+            check_guards(command_guards(), spec.config, command)
         folder = SweepFolder(plan)
         folder.release()
         frameworks = FrameworkHost()
         run = frameworks.new_run(spec, directory / "run")
         frameworks.install()
         run.replay()
-        asyncio.run(self._drive(run, folder.header(run.spec), room, frameworks))
+        asyncio.run(self._drive(run, folder.header(run.spec), room))
         return run
 
-    async def _drive(self, run, header, room, frameworks):
+    async def _drive(self, run, header, room):
         async with self.services(run.spec, room) as services:
-            await frameworks.check_guards()
             await run.drive(header, services, 0, lambda: None)
 
     @asynccontextmanager

@@ -17,6 +17,10 @@ TOLERANCE = 1e-9
 """Relative. Another processor or BLAS may round the last digits differently."""
 TRIES = 3
 """A score that is not the recorded one is taken to be repeatable when this many tries agree."""
+MORE_TRIES = 5
+"""How many are added before a score that does not repeat is said to differ."""
+SPREADS = 3
+"""A score varies if it lies within this many times the tries' range from the nearest try."""
 
 
 @dataclass(frozen=True)
@@ -79,7 +83,29 @@ class Verifier:
         scores = [first.score, *(evaluate().score for _ in range(TRIES - 1))]
         is_repeatable = all(_agree(score, first.score) for score in scores)
         detail = first.error and f"{first.outcome}: {first.error}"
-        return replace(check, verdict="differs" if is_repeatable else "varies", scores=scores, detail=detail)
+        if is_repeatable:
+            return replace(check, verdict="differs", scores=scores, detail=detail)
+        if not _is_near(check.recorded, scores):  # Three tries may lie close together by chance.
+            scores += [evaluate().score for _ in range(MORE_TRIES)]
+        if _is_near(check.recorded, scores):
+            return replace(check, verdict="varies", scores=scores, detail=detail)
+        far = "The score does not repeat, but the recorded one lies far outside the tries."
+        return replace(check, verdict="differs", scores=scores, detail=detail or far)
+
+
+def _is_near(recorded: float, tries: Sequence[float | None]) -> bool:
+    """Whether the noise among the tries can explain the recorded score."""
+    scores = [score for score in tries if score is not None]
+    scales = [[recorded, *scores]]
+    if all(score * recorded > 0 for score in scores):
+        # Times vary by factors. On the plain scale alone, one slow try would stretch the range to zero.
+        scales.append([math.log(abs(score)) for score in (recorded, *scores)])
+    return any(_agree(recorded, score) for score in scores) or all(_in_range(*scale) for scale in scales)
+
+
+def _in_range(value: float, *tries: float) -> bool:
+    margin = SPREADS * (max(tries) - min(tries))
+    return min(tries) - margin <= value <= max(tries) + margin
 
 
 def _agree(one: float | None, other: float | None) -> bool:

@@ -73,8 +73,17 @@ def _parameters(flag: str, pairs: list[str]) -> dict[str, Any]:
 def _entry(file: str, done: Evaluation) -> dict[str, Any]:
     valid = done.outcome == "scored"
     entry = {"file": file, "outcome": done.outcome, "valid": valid, "score": done.score, "error": done.error}
+    if done.starved:
+        entry |= {"starved": True, "error": " ".join(filter(None, (done.error, _starvation(done))))}
     details = {"instance_scores": done.instance_scores, "feedback": done.feedback, "printed": done.printed}
     return entry | {key: value for key, value in details.items() if value}
+
+
+def _starvation(done: Evaluation) -> str:
+    return (
+        f"It was starved: on this busy machine it waited for a core for {done.waited_s:.1f} of "
+        f"{done.seconds:.1f} s, so the result may not be its own. Try again when the machine is idle."
+    )
 
 
 def _row(result: dict[str, Any]) -> list[str]:

@@ -11,7 +11,7 @@ from autoresearch_bench.bundle import Check, OpenStudy, Verifier
 from autoresearch_bench.cli.flags import Parser
 from autoresearch_bench.config import EvaluationConfig, validate
 from autoresearch_bench.core import BenchError, Problem, counted, one_line, table
-from autoresearch_bench.sandbox import Sandbox
+from autoresearch_bench.sandbox import local_sandbox
 from autoresearch_bench.store import RunResult
 
 logger = logging.getLogger(__name__)
@@ -62,10 +62,7 @@ def _check_scores(
 
     runs = study.runs(other)
     logger.info(f"Scoring the winners of {counted(len(runs), 'run')}.")
-    with Sandbox(allow_unconfined=allow_unconfined) as sandbox:
-        sandbox.require_guards()
-        for guard, consequence in sandbox.missing_guards().items():
-            logger.warning(f"This system lacks the guard {guard}: {consequence}")
+    with local_sandbox(allow_unconfined) as sandbox:
         verifier = Verifier(sandbox, problem_of)
         return [check for run in runs for check in verifier.checks(run)]
 

@@ -24,7 +24,8 @@ REPORT_THEIR_COST = ("openrouter",)
 TellOrder = Literal["asked", "finished"]
 
 _WHERE_IT_RUNS = ("output_dir", "sweep_name", "dry_run", "cluster", "tracking", "trend")
-_WORKERS = ("evaluation.max_workers", "evaluation.require_confinement", "evaluation.allow_unconfined")
+_CONSENT = ("evaluation.require_confinement", "evaluation.allow_unconfined", "evaluation.allow_unsound")
+_WORKERS = ("evaluation.max_workers", *_CONSENT)
 _ADDRESS = ("model.base_url", "model.api_key", "model.api_key_env", "model.stream")
 _PACE = ("model.max_concurrency", "model.threads", "model.max_retries")
 _PATIENCE = ("model.timeout_s", "model.startup_s", "model.outage_s")
@@ -234,6 +235,7 @@ class EvaluationConfig(Settings):
     rechecks: Annotated[Int, Field(ge=0)] = 3
     require_confinement: bool = False
     allow_unconfined: bool = False
+    allow_unsound: bool = False
 
 
 class ClusterConfig(Settings):

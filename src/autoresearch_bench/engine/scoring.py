@@ -9,7 +9,7 @@ from autoresearch_bench.config import EvaluationConfig, ProblemConfig, normal_na
 from autoresearch_bench.core import BenchError, Evaluation, Problem
 from autoresearch_bench.engine.meter import evaluation_seeds
 from autoresearch_bench.problems import known_direction, load_problem
-from autoresearch_bench.sandbox import Sandbox
+from autoresearch_bench.sandbox import local_sandbox
 from autoresearch_bench.store import median_of
 
 logger = logging.getLogger(__name__)
@@ -51,10 +51,7 @@ def evaluate_all(
     seeds = evaluation_seeds(0, "test" if test else "repeat", repeats)
     for caution in problem.cautions:
         logger.warning(f"Caution: {caution}")
-    with Sandbox(allow_unconfined=allow_unconfined) as sandbox:
-        sandbox.require_guards()
-        for guard, consequence in sandbox.missing_guards().items():
-            logger.warning(f"This system lacks the guard {guard}: {consequence}")
+    with local_sandbox(allow_unconfined) as sandbox:
         sandbox.check(problem.evaluator, problem.limits)
         draws = (
             [sandbox.evaluate(problem.evaluator, problem.limits, code, seed) for seed in seeds]

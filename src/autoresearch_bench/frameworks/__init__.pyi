@@ -1,3 +1,4 @@
+from .admission import check_guards as check_guards, guards_to_waive as guards_to_waive
 from .command import (
     Command as Command,
     Preset as Preset,

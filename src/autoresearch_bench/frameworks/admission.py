@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import tempfile
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
@@ -12,7 +11,7 @@ import psutil
 from autoresearch_bench.config import RunConfig
 from autoresearch_bench.core import BenchError
 from autoresearch_bench.frameworks.command import Command
-from autoresearch_bench.sandbox import GUARDS, supervised
+from autoresearch_bench.sandbox import GUARDS, REQUIRED_GUARDS, remedy
 
 logger = logging.getLogger(__name__)
 
@@ -40,22 +39,20 @@ def check_guards(active: Sequence[str], config: RunConfig, command: Command) -> 
     lack = f"This machine cannot confine `{config.sampler.name}`, so it could {'; '.join(risks)}."
     if config.evaluation.require_confinement:
         raise BenchError(f"{lack} evaluation.require_confinement forbids that.")
-    # Only an agent runs what the model writes. Other frameworks may do without a network namespace.
-    needs_consent = command.agent or "files" not in active
-    if needs_consent and not (config.evaluation.allow_unconfined or command.allow_unconfined):
+    if guards_to_waive(active, command) and not config.evaluation.allow_unconfined:
         why = " It runs shell commands that the model writes." if command.agent else ""
         raise BenchError(
-            f"{lack}{why} To accept that, as in a container that holds nothing of value, set "
-            "evaluation.allow_unconfined=true, or sampler.allow_unconfined=true for the framework alone."
+            f"{lack}{why} {remedy()} Or, to accept that, as in a container that holds nothing of value, "
+            "set evaluation.allow_unconfined=true, or sampler.allow_unconfined=true for the framework alone."
         )
     logger.warning(lack)
 
 
-async def guards_of_this_machine() -> list[str]:
-    """Finds the guards that work here, by starting a supervisor that is given no command."""
-    with tempfile.TemporaryDirectory() as folder:
-        async with supervised(Path(folder, "log")) as never_run:
-            return never_run.guards
+def guards_to_waive(active: Sequence[str], command: Command) -> list[str]:
+    """Returns the missing guards that the command needs, unless its own settings give consent."""
+    # Only an agent runs what the model writes. Other frameworks may do without a network namespace.
+    needed = REQUIRED_GUARDS if command.agent else ["files"]
+    return [] if command.allow_unconfined else [guard for guard in needed if guard not in active]
 
 
 def available_memory() -> int:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from autoresearch_bench.core import BenchError, digest
 from autoresearch_bench.engine import Run, RunSpec
-from autoresearch_bench.frameworks.admission import MemoryQueue, check_guards, guards_of_this_machine
+from autoresearch_bench.frameworks.admission import MemoryQueue
 from autoresearch_bench.frameworks.command import Command, command_of
 from autoresearch_bench.frameworks.environments import Environment
 from autoresearch_bench.frameworks.searcher import FrameworkSearcher
@@ -42,13 +42,6 @@ class FrameworkHost:
             environment.install()
             if code_hash := environment.code_hash():
                 _add_code_hash(runs, code_hash, command.forks or [environment.folder])
-
-    async def check_guards(self) -> None:
-        """Refuses a framework that this machine cannot confine."""
-        guards = await guards_of_this_machine() if self._pending() else []
-        for command, runs in self._pending():
-            for run in runs:
-                check_guards(guards, run.spec.config, command)
 
     def _pending(self) -> list[tuple[Command, list[Run]]]:
         """The frameworks that have work left, each with all its runs."""

@@ -9,6 +9,6 @@ from .catalog import direction_lookup, known_direction, load_problem, problem_id
 from .definition import ProblemDefinition, ProblemReader
 from .files import read_evaluator_files
 from .identity import granted_hash, problem_hashes
-from .library import library_ids
+from .library import ACCEPT_NONSENSE, library_ids
 from .source import read_program
 from .spec import Spec

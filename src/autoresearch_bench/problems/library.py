@@ -58,14 +58,13 @@ BUILT_IN_EQUIVALENTS = {
 }
 """Library problems whose score a built-in problem defines too."""
 
-CAUTIONS = {
+ACCEPT_NONSENSE = {
     "analysis/gagliardo_nirenberg_inequality": "A degenerate function scores above the reference.",
     "analysis/second_autocorr_ineq": "The formula is not the paper's: [1.0] scores above the reference. "
     "Prefer autocorrelation_2.",
     "analysis/third_autocorr_ineq": "The formula is not the paper's: random signs beat the reference. "
     "Prefer autocorrelation_3.",
     "analysis/young_convolution_inequality": "A single spike scores 1, which no real solution reaches.",
-    "combinatorics/sums_differences": "The prompt states one formula and the evaluator scores another.",
     "geometry/packing_circles_max_sum_radii": "Circles with NaN centres skip every check and can score "
     "2600. Prefer circle_packing.",
     **{f"geometry/kakeya_needle_{d}d": "A meaningless output gets the best possible score." for d in (2, 3)},
@@ -75,6 +74,11 @@ CAUTIONS = {
         "Prefer kissing_number."
         for d in (5, 6, 7, 9, 10, 11)
     },
+}
+"""Problems whose evaluator is known to reward a meaningless output. A sweep needs consent to run them."""
+
+CAUTIONS = ACCEPT_NONSENSE | {
+    "combinatorics/sums_differences": "The prompt states one formula and the evaluator scores another."
 }
 
 RECORDS_BEHIND_SCORES = {

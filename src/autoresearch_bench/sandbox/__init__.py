@@ -4,8 +4,10 @@ Start with `Sandbox` in sandbox.py. stages.py lists the jobs of one evaluation, 
 confined processes, and `inside` is the code that runs in them.
 """
 
+from .consent import has_consent, local_sandbox
 from .dependencies import dependency_versions
 from .framework_process import SupervisedCommand, end_of, supervised
+from .guards import REQUIRED_GUARDS, candidates_lack, command_guards, refusal, remedy
 from .inside.framework_confinement import GUARDS
 from .inside.linux import folders, paths
 from .inside.linux.paths import library_variable

@@ -11,6 +11,7 @@ from typing import Any
 
 from autoresearch_bench.core import InfrastructureError
 from autoresearch_bench.runtime import writing
+from autoresearch_bench.sandbox import workspace
 from autoresearch_bench.sandbox.launcher import STOP_GRACE_S, launch
 
 
@@ -63,10 +64,11 @@ async def supervised(
 
     `starts` is how often the run's command has been started before.
     """
-    with writing(log), log.open("ab") as output:
-        settings = {"is_agent": is_agent, "starts": starts}
-        supervisor, ours = launch("framework_monitor", settings, stderr=output, env={})
     with ExitStack() as owned:
+        with writing(log), log.open("ab") as output:
+            root = owned.enter_context(workspace.temporary_root())
+            settings = {"root": str(root), "is_agent": is_agent, "starts": starts}
+            supervisor, ours = launch("framework_monitor", settings, stderr=output, env={})
         owned.enter_context(ours)
         try:
             listener = owned.enter_context(await _receive_listener(ours, log))

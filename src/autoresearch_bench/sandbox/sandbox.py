@@ -16,24 +16,12 @@ from autoresearch_bench.sandbox import decoding, toolchain
 from autoresearch_bench.sandbox.compilation import Sources, compile_sources, preload_for
 from autoresearch_bench.sandbox.dependencies import install_command, require_dependencies
 from autoresearch_bench.sandbox.forkserver import ForkServer
+from autoresearch_bench.sandbox.guards import CANDIDATE_RISKS, REQUIRED_GUARDS, refusal
 from autoresearch_bench.sandbox.inside.jobs import Build, Job, LoadHarness, RunProgram, Task, program_of
 from autoresearch_bench.sandbox.inside.protocol import WRAPPERS, Profile
 from autoresearch_bench.sandbox.inside.results import EvaluatorResult
 from autoresearch_bench.sandbox.retries import JobResult, run_with_retries
 from autoresearch_bench.sandbox.stages import Stages, evaluator_task, program_files
-
-GUARDS = {
-    "files": "candidates can read and change all that your user can, the evaluator too (needs Landlock)",
-    "network": "candidates may reach the network and local services (needs seccomp)",
-    "syscalls": "candidates can change files' modes and times, and use your keyrings (needs seccomp)",
-    "signals": "candidates can signal your other processes (needs user namespaces or Linux 6.12)",
-    "memory": "a candidate's memory is not limited (needs Linux)",
-    "processes": "a candidate can start any number of processes (needs Linux)",
-    "cleanup": "a process that leaves its group can outlive the evaluation (needs Linux)",
-    "private_shm": "candidates can read, change and leave files in /dev/shm (needs user namespaces)",
-}
-
-_REQUIRED_GUARDS = ("files", "network")
 
 _MAX_SERVERS = 6
 _GPU_VARIABLES = ("CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER", "HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES")
@@ -48,7 +36,7 @@ class Sandbox:
     """
 
     def __init__(self, *, allow_unconfined: bool = False) -> None:
-        self._allow_unconfined = allow_unconfined
+        self.allow_unconfined = allow_unconfined
         self._servers: dict[Profile, ForkServer] = {}
         self._sources: dict[str, Sources] = {}
 
@@ -65,22 +53,12 @@ class Sandbox:
     def missing_guards(self) -> dict[str, str]:
         """Returns the guards that this system lacks, each with what that leaves open."""
         with self._server(_profile(Limits())) as server:
-            return {name: risk for name, risk in GUARDS.items() if name not in server.guards}
-
-    def require_guards(self) -> None:
-        """Raises BenchError now if this sandbox would refuse every program."""
-        with self._server(_profile(Limits())) as server:
-            self._require_guards(server)
+            return {name: risk for name, risk in CANDIDATE_RISKS.items() if name not in server.guards}
 
     def _require_guards(self, server: ForkServer) -> None:
-        missing = [f"{name}: {GUARDS[name]}" for name in _REQUIRED_GUARDS if name not in server.guards]
-        if missing and not self._allow_unconfined:
-            raise BenchError(
-                f"This machine cannot confine programs, so none was run. It lacks {'; '.join(missing)}. "
-                "Use Linux 5.13 or later with Landlock and seccomp enabled. Or, where nothing of value is at "
-                "risk, set evaluation.allow_unconfined=true (for `evaluate` and `verify`, "
-                "--allow-unconfined; for `evaluate_program`, allow_unconfined=True)."
-            )
+        missing = [name for name in REQUIRED_GUARDS if name not in server.guards]
+        if missing and not self.allow_unconfined:
+            raise refusal(missing)
 
     def check(self, evaluator: Evaluator, limits: Limits) -> None:
         """Raises BenchError unless the problem's tools are found, and its evaluator and harness load."""

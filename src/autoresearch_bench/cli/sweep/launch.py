@@ -33,7 +33,7 @@ from autoresearch_bench.reports import error_lines
 from autoresearch_bench.reports.wording import progress_lines, refusal_notes, rule_text
 from autoresearch_bench.runtime import redact_url
 from autoresearch_bench.store import EARLY_ENDS, Purpose, load_runs, median_of
-from autoresearch_bench.sweep import Plan, SweepReport, drive
+from autoresearch_bench.sweep import Plan, SweepReport, drive, with_consent
 
 logger = logging.getLogger(__name__)
 
@@ -49,6 +49,7 @@ def launch(plan: Plan, *, dry_run: bool = False) -> SweepReport | None:
     if dry_run or plan.shared.dry_run:
         print(_describe_plan(plan))
         return None
+    plan = with_consent(plan)  # Before the display, which would draw over its question.
     with open_display() as display:
         report = drive(plan, display)
     print(plain(_describe_report(plan, report)), flush=True)

@@ -9,7 +9,7 @@ from errno import EACCES
 from pathlib import Path
 
 from autoresearch_bench.sandbox.inside.confinement import Ancestors, Confinement
-from autoresearch_bench.sandbox.inside.linux import landlock, namespaces, paths, seccomp
+from autoresearch_bench.sandbox.inside.linux import landlock, namespaces, paths, seccomp, views
 from autoresearch_bench.sandbox.inside.linux.libc import succeeds
 from autoresearch_bench.sandbox.inside.linux.seccomp import Condition, Rule
 
@@ -29,8 +29,8 @@ _SET_INTERFACE_FLAGS, _UP = 0x8914, 1
 class CommandConfinement(Confinement):
     """Confines the monitor, whose children then share its namespaces. `enter` binds only the command."""
 
-    def __init__(self, ancestors: Ancestors, is_agent: bool, starts: int) -> None:
-        super().__init__(ancestors, _MAX_FILE_MB)
+    def __init__(self, ancestors: Ancestors, root: Path, is_agent: bool, starts: int) -> None:
+        super().__init__(ancestors, root, _MAX_FILE_MB)
         if self._own_network:
             _bring_up_loopback()
         # A socket stays in the namespace where it was made, whoever accepts on it. So the gateway can
@@ -46,13 +46,12 @@ class CommandConfinement(Confinement):
         self.guards = [name for name in GUARDS if works[name]]
 
     def enter(self, folder: str, readable: list[str]) -> None:
-        if self._abi:
-            rules = landlock.ruleset(
-                self._abi,
-                readable=[*readable, *self._readable, *_CERTIFICATES.split()],
-                writable=[folder, *paths.writable(gpu=False)],
-                hidden=paths.problem_packages(),
-            )
+        readable = [*readable, *self._readable, *_CERTIFICATES.split()]
+        access = readable, [folder, *paths.writable(gpu=False)], paths.problem_packages()
+        if self._uses_views:
+            self._enter_view(views.build(self._root, *access))
+        elif self._abi:
+            rules = landlock.ruleset(self._abi, *access)
             landlock.allow_connecting(self._abi, rules, self._port)
             landlock.restrict(rules)
             os.close(rules)

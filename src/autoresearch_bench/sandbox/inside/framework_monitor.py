@@ -17,6 +17,7 @@ import signal
 import socket
 import sys
 from contextlib import suppress
+from pathlib import Path
 from typing import Any, NoReturn
 
 from autoresearch_bench.sandbox.inside.confinement import Ancestors
@@ -29,11 +30,11 @@ _REPORT_EVERY_S = 0.5
 _CANNOT_RUN = 127
 
 
-def serve(control: socket.socket, ancestors: Ancestors, is_agent: bool, starts: int) -> None:
+def serve(control: socket.socket, ancestors: Ancestors, root: str, is_agent: bool, starts: int) -> None:
     os.dup2(2, 1)  # Both streams go to the log.
     try:
         with suppress(ConnectionError):
-            _monitor(control, CommandConfinement(ancestors, is_agent, starts))
+            _monitor(control, CommandConfinement(ancestors, Path(root), is_agent, starts))
     finally:
         processes.end_descendants()
 
@@ -64,10 +65,10 @@ def _monitor(control: socket.socket, confinement: CommandConfinement) -> None:
 def _exec_command(job: dict[str, Any], confinement: CommandConfinement) -> NoReturn:
     try:
         os.setsid()
-        os.chdir(job["folder"])
         for ignored_by_python in signal.SIGPIPE, signal.SIGXFSZ:
             signal.signal(ignored_by_python, signal.SIG_DFL)
         confinement.enter(job["folder"], job["readable"])
+        os.chdir(job["folder"])
         os.execvpe(job["arguments"][0], job["arguments"], job["environment"])
     except OSError as error:
         print(f"Cannot run `{job['arguments'][0]}`: {error.strerror}.", file=sys.stderr, flush=True)

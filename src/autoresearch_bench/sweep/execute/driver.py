@@ -119,7 +119,6 @@ class _Driver:
         services = SweepServices([run.spec for run in self._pending])
         try:
             await services.connect_models()
-            await self.frameworks.check_guards()
             services.start_ray()
             await self._recorder.prepare()  # Ray's parts start one after another, and leave a core idle.
             await self._replay()

@@ -14,7 +14,7 @@ from autoresearch_bench.config import BudgetConfig, ProblemConfig, RunConfig, fl
 from autoresearch_bench.core import BenchError, Problem, digest
 from autoresearch_bench.engine import RunSpec
 from autoresearch_bench.frameworks import command_of, resolve_framework
-from autoresearch_bench.problems import granted_hash, load_problem, problem_hashes
+from autoresearch_bench.problems import ACCEPT_NONSENSE, granted_hash, load_problem, problem_hashes
 from autoresearch_bench.prompting import Prompter, default_template
 from autoresearch_bench.samplers import build_sampler, sampler_hash
 from autoresearch_bench.store import Manifest, StoredStart
@@ -58,9 +58,12 @@ def check_size(runs: int) -> None:
 
 
 def loadable(problem_ids: Iterable[str]) -> list[str]:
-    """Returns the problems that load, with a warning for each of the others."""
+    """Returns the problems that load and are not known to be unsound, with a warning for each other."""
     kept = []
     for problem_id in problem_ids:
+        if problem_id in ACCEPT_NONSENSE:
+            logger.warning(f"Skipping {problem_id}, whose evaluator accepts nonsense.")
+            continue
         try:
             load_problem(ProblemConfig(id=problem_id))
         except BenchError as error:
@@ -95,6 +98,10 @@ def make_plan(configs: Sequence[RunConfig], stored: Manifest | None = None) -> P
     check_sweep_wide(variants)
     if not stored:
         refuse_unused_settings([spec.config for spec, _ in distinct.values()])
+    begun = {run.config["problem"].get("id") for run in manifest.runs}
+    for spec, _ in distinct.values():
+        if spec.config.problem.id not in begun:
+            _refuse_unsound(spec)
     names = dict(zip(distinct, name_runs(variants), strict=True))
     specs = []
     for (identity, seed), spec in runs.items():
@@ -103,6 +110,14 @@ def make_plan(configs: Sequence[RunConfig], stored: Manifest | None = None) -> P
         specs.append(replace(spec, name=f"{name}-seed{seed}", swept=swept, config=config))
     rule = stored.stopping_rule if stored else make_rule(specs)
     return Plan(specs, replace(manifest, starts=planner.starts, stopping_rule=rule))
+
+
+def _refuse_unsound(spec: RunSpec) -> None:
+    if (flaw := ACCEPT_NONSENSE.get(spec.problem.id)) and not spec.config.evaluation.allow_unsound:
+        raise BenchError(
+            f"The evaluator of {spec.problem.id} accepts nonsense, so a search could win by finding that. "
+            f"{flaw} To run it all the same, set evaluation.allow_unsound=true."
+        )
 
 
 class _Planner:

@@ -21,11 +21,16 @@ _FILE_RIGHTS = _EXECUTE | _WRITE_FILE | _READ_FILE | _TRUNCATE | _DEVICE_IOCTL
 
 
 def abi() -> int:
-    """Returns the kernel's version of Landlock, or 0."""
+    """Returns the version of Landlock that the kernel really has, or 0."""
     try:
-        return call("syscall", _CREATE_RULESET, None, 0, 1)
+        version = call("syscall", _CREATE_RULESET, None, 0, 1)
     except OSError:
         return 0
+    try:
+        os.close(ruleset(version, [], []))
+    except OSError:  # Some RHEL 9 kernels report version 6, and refuse its scope for signals.
+        return SIGNALS_ABI - 1 if version >= SIGNALS_ABI else 0
+    return version
 
 
 def ruleset(

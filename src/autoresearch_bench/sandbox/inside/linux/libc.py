@@ -15,7 +15,7 @@ PR_SET_CHILD_SUBREAPER = 36
 PR_SET_NO_NEW_PRIVS = 38
 _ADDR_NO_RANDOMIZE = 0x40000
 _CAPABILITY_VERSION_3 = 0x20080522
-_CAP_DAC_READ_SEARCH = 1 << 2
+CAP_DAC_READ_SEARCH, CAP_SYS_CHROOT, CAP_SYS_ADMIN = 1 << 2, 1 << 18, 1 << 21
 
 # PyDLL keeps the interpreter's lock during a call, which `fork` needs.
 libc = ctypes.PyDLL(None, use_errno=True)
@@ -62,11 +62,11 @@ def kernel_at_least(major: int, minor: int) -> bool:
     return [int(part) for part in re.findall(r"\d+", os.uname().release)[:2]] >= [major, minor]
 
 
-def drop_privileges(keep_reading: bool) -> None:
-    """Gives up all capabilities for good. Root may keep the one that reads other users' files."""
+def drop_privileges(keep: int) -> None:
+    """Gives up for good all capabilities but those in the mask `keep`."""
     prctl(PR_SET_NO_NEW_PRIVS, 1)
     header = (ctypes.c_uint32 * 2)(_CAPABILITY_VERSION_3, 0)
     sets = (ctypes.c_uint32 * 6)()  # Effective, permitted and inheritable: the low words, then the high.
     call("capget", header, sets)
-    kept = sets[0] & _CAP_DAC_READ_SEARCH if keep_reading else 0
+    kept = sets[0] & keep
     call("capset", header, (ctypes.c_uint32 * 6)(kept, kept))
