@@ -244,4 +244,4 @@ def test_a_series_goes_on_across_an_upgrade_which_is_named_among_the_changes(his
     points = analyzer(history).load_points("toy")
 
     assert [point.scores for point in points] == [(0, 1), (2, 3), (4,)]
-    assert points[-1].changes == {f"revision.{rule}": ("1", "2") for rule in CURRENT}
+    assert points[-1].changes == {f"revision.{rule}": ("1", str(now)) for rule, now in CURRENT.items()}
