@@ -74,7 +74,7 @@ def test_an_id_comes_before_a_folder_of_its_name_and_cautions_are_shown(evaluate
     write(tmp_path / "cap_set", OPENEVOLVE_FORMAT)
     _, out, err = evaluate(["cap_set", "--json"])
     assert (json.loads(out)[0]["score"], "./cap_set" in err) == (256, True)
-    _, out, err = evaluate(["./cap_set", "--json"])
+    _, out, err = evaluate(["./cap_set", "--json", "--isolation", "Shared"])
     assert (json.loads(out)[0]["score"], "Caution" in err) == (1.5, True)
 
 

@@ -19,7 +19,8 @@ def test_both_formats_run_with_their_helpers_and_data(tmp_path):
     assert (ours.id, ours.maximize, ours.reference, ours.cautions) == ("guess", False, 0.001, ())
     assert (theirs.id, theirs.maximize, theirs.description) == ("my search", True, "Make f large.")
     assert theirs.limits.timeout_s == 45
-    assert "candidate's process" in theirs.cautions[0]
+    assert theirs.cautions == ()
+    assert "candidate's process" in load(tmp_path / "my search", {}, isolation="shared").cautions[0]
 
 
 def test_loading_runs_none_of_the_problems_code(tmp_path):

@@ -92,7 +92,9 @@ def test_a_path_evaluator_gets_no_test_and_no_parameter_that_the_prompt_does_not
 
 
 @pytest.mark.parametrize("name", ["data/{}.csv", "{folder}/data/{}.csv", "{}.csv", "{}"])
-@pytest.mark.parametrize("keys", ["candidate_files: data", "readable: data", "output_type: callable"])
+@pytest.mark.parametrize(
+    "keys", ["candidate_files: data", "readable: data", "output_type: callable\nisolation: shared"]
+)
 def test_a_test_file_that_the_program_can_read_is_refused(tmp_path, keys, name):
     if "folder" in name and "readable" not in keys:
         name = "./data/{}.csv"

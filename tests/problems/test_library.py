@@ -51,7 +51,7 @@ def test_the_record_is_withheld_from_a_prompt_and_other_figures_stay():
 def test_cautions():
     assert by_id(CAP_SET).cautions == ()
     assert "not the paper's" in by_id(UNSOUND).cautions[0]
-    assert "candidate's process" in by_id(KNAPSACK).cautions[0]
+    assert by_id(KNAPSACK).cautions == ()
 
 
 def test_an_evaluator_that_accepts_nonsense_runs_only_by_name_and_with_consent(tmp_path):

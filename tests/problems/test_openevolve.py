@@ -13,7 +13,7 @@ PHASES = {
 def test_config_yaml_comes_before_its_siblings_which_are_variants(tmp_path):
     files = OPENEVOLVE_FORMAT | PHASES | {"config-broken.yaml": "a: [\n"}
     default, second = load(tmp_path, files), load(tmp_path, files, initial_prompt="config_phase_2")
-    assert (default.description, len(default.cautions)) == ("Make f large.", 1)
+    assert (default.description, len(default.cautions)) == ("Make f large.", 0)
     assert (second.description, second.limits.timeout_s) == ("Refine.", 20)
     assert default.evaluator == second.evaluator
 
@@ -58,7 +58,7 @@ def test_openevolves_other_keys_pass_in_silence(tmp_path):
         "evaluator: {timeout: 5, timeouts: 6, parallel_evaluations: 4, max_retries: 1}"
     )
     problem = load(tmp_path, OPENEVOLVE_FORMAT | STAGED | {"config.yaml": config})
-    assert (problem.description, problem.limits.timeout_s, len(problem.cautions)) == ("Go.", 5, 1)
+    assert (problem.description, problem.limits.timeout_s, len(problem.cautions)) == ("Go.", 5, 0)
 
 
 def test_a_minimised_problem_cannot_have_a_cascade(tmp_path):

@@ -89,8 +89,8 @@ def evaluate(path):
     return {"combined_score": 0.0, "validity": 0.0}
 """
     error = score(load(tmp_path, openevolve(evaluator)), "def f(): return circles").error
-    assert error.endswith("NameError: name 'circles' is not defined")
-    assert 'File "candidate.py", line 1' in error
+    assert error.endswith("NameError: name 'circles' is not defined\n  File \"candidate.py\", line 1")
+    assert "apart" not in error
     assert len(error) <= 400  # or a prompt would cut off the cause
 
 
@@ -104,7 +104,7 @@ def evaluate(path):
         draws.append(pool.apply(draw))
     return {"combined_score": sum(draws), "distinct": len(set(draws))}
 """
-    problem = load(tmp_path, openevolve(evaluator))
+    problem = load(tmp_path, openevolve(evaluator), isolation="shared")
     code = "import random, numpy\nprint(random.random(), numpy.random.rand())"
 
     first, again, other = (score(problem, code, seed) for seed in (1, 1, 2))
@@ -201,7 +201,9 @@ def test_skydiscovers_evaluator_may_be_a_script_that_prints_its_result(score, tm
     assert (evaluation.score, evaluation.metrics, evaluation.feedback) == (4, {"n": 1}, "Fine.")
     assert score(problem, "def f(): return 0").error == "Empty."
     assert score(problem, "def f(): return 1 / 0").outcome == "crashed"
-    assert "printed no line of JSON" in score(problem, "exit()").error
+    assert score(problem, "print('{\"combined_score\": 99}')\nexit()").outcome == "crashed"
+    shared = load(tmp_path, {}, isolation="shared")
+    assert "printed no line of JSON" in score(shared, "exit()").error
 
 
 SHINKA = {
@@ -226,7 +228,7 @@ if __name__ == "__main__":
 
 
 def test_shinkas_script_scores_a_program_in_any_language_and_keeps_its_private_metrics(score, tmp_path):
-    problem = load(tmp_path, SHINKA)
+    problem = load(tmp_path, SHINKA, isolation="shared")
 
     evaluation = score(problem)
 

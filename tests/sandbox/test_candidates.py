@@ -172,7 +172,7 @@ def test_scipy_works_under_a_small_memory_limit(returned):
     assert returned(code, memory_mb=512) == pytest.approx([2, 3])
 
 
-def test_a_harness_runs_beside_the_candidate_in_place_of_the_call(run):
+def test_a_harness_makes_the_calls(run):
     harness = "def run(function, n): return [function(i) for i in range(n)]"
     evaluator = problem(ECHO, {"harness.py": harness}, harness="harness.py", parameters={"n": 3})
     assert run("def solve(i): return i * i", evaluator).metrics == {"output": [0, 1, 4]}

@@ -59,7 +59,7 @@ class ProblemLoader:
         )
 
     def _with_settings(self, run: RunResult, **changes: object) -> Problem:
-        settings = {**run.config["problem"], **changes}
+        settings = {**run.config["problem"], "isolation": run.isolation, **changes}
         # A variant may be missing from a copy of the folder. A file may be the only program that it has.
         if not Path(settings["path"] or "", settings["initial_program"] or "").expanduser().is_file():
             settings["initial_program"] = None

@@ -24,6 +24,7 @@ def add_arguments(parser: Parser) -> None:
     parser.value("--metric", "NAME", "as problem.metric (default: combined_score)")
     parser.value("--initial-program", "NAME", "a variant, or a file of the folder")
     parser.value("--format", "NAME", "the folder's format (default: detected)")
+    parser.value("--isolation", "MODE", "`shared` lets a program run in its evaluator's process")
     parser.value("--timeout", "S", "seconds for each program (default: the problem's)")
     parser.switch("--allow-unconfined", "run even without the files or network guard")
     parser.switch("--json", "print a JSON list")
@@ -38,6 +39,7 @@ def main(args: argparse.Namespace) -> int:
         test_parameters=_parameters("--test-param", args.test_param),
         metric=args.metric,
         format=args.format,
+        isolation=args.isolation,
         initial_program=args.initial_program,
     )
     programs = [read_program(Path(name)) for name in args.files] or [problem.initial_program]

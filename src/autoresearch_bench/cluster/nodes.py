@@ -14,6 +14,7 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 from autoresearch_bench.cluster import worker
 from autoresearch_bench.config import EvaluationConfig
 from autoresearch_bench.core import BenchError, InfrastructureError, Limits, Problem
+from autoresearch_bench.sandbox import MAX_EVALUATIONS, MAX_TRIES
 
 logger = logging.getLogger(__name__)
 
@@ -96,7 +97,10 @@ class NodeCheck:
                 f"Node {node.name} has autoresearch-bench {version}, and this machine has "
                 f"{worker.package_version()}. Install the same version on both."
             )
-        timeout_s = self._startup_s + self._problem.limits.evaluator_timeout_s
+        limits = self._problem.limits
+        timeout_s = self._startup_s + limits.evaluator_timeout_s
+        if self._problem.evaluator.calls_program:  # The launch check evaluates the initial program.
+            timeout_s += MAX_EVALUATIONS * MAX_TRIES * (limits.timeout_s + limits.evaluator_timeout_s)
         readiness = await self._run_on(node, _check_readiness, timeout_s, self.workload)
         where = "" if same_install else f" on node {node.name}"
         if readiness.fault:

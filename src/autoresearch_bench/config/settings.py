@@ -10,7 +10,7 @@ from pydantic import AfterValidator, ConfigDict, Field, SecretStr
 
 from autoresearch_bench.config.prices import PriceTier, price_of
 from autoresearch_bench.config.validation import Choice, Float, Int, OneOrMany, Settings
-from autoresearch_bench.core import DEFAULT_MODEL, Mode, Reply
+from autoresearch_bench.core import DEFAULT_MODEL, Isolation, Mode, Reply
 from autoresearch_bench.runtime import is_distinctive, names_a_secret, secrets_in, without_secrets
 
 Count = Annotated[Int, Field(ge=1)]
@@ -207,6 +207,7 @@ class ProblemConfig(Settings):
     metric: str | None = None
     start_from: str | None = None
     anytime: bool | None = None
+    isolation: Choice[Isolation] | None = None
     cpus: Positive | None = None
     gpus: NonNegative | None = None
     resources: dict[str, Positive] = Field(default_factory=dict)

@@ -107,6 +107,10 @@ class Evaluator:
     candidate_files: tuple[str, ...] = ()
     """Those of `files` that are copied beside the program."""
     isolation: Isolation = "apart"
+    initial_program: str = ""
+    """The problem's own, which is trusted. It shows whether the evaluator works apart from a program."""
+    imported_files: tuple[str, ...] = ()
+    """Those of `files` that the initial program imports or opens. They are copied beside the program too."""
 
     @property
     def file(self) -> str:
@@ -139,6 +143,11 @@ class Evaluator:
         return isinstance(self.format, OutputFormat) and self.format.anytime
 
     @property
+    def calls_program(self) -> bool:
+        """Whether the evaluator or a harness calls the program, so that `isolation` matters."""
+        return bool(self.harness) or not isinstance(self.format, OutputFormat)
+
+    @property
     def called_function(self) -> str | None:
         """The function that a program must define. None if the program is used as a file."""
         return None if self.run or isinstance(self.format, PathFormat) else self.function_name
@@ -147,7 +156,8 @@ class Evaluator:
     def hash(self) -> str:
         """Identifies the scoring code. Runs store it, so the words and the order that go into it are fixed.
 
-        It leaves out the parameters, which have a hash of their own, and `anytime`, which changes no score.
+        It leaves out the parameters, which have a hash of their own, and `anytime` and `isolation`, which
+        change no honest score.
         """
         files = {name: hashlib.sha256(data).hexdigest() for name, data in self.files.items()}
         takes = {"output": "output", "callable": "function"}.get(self.format.kind, "path")

@@ -33,7 +33,7 @@ def check_settings(problem: Problem, prompt: str) -> None:
             raise BenchError(
                 f"The test of {problem.id} names {path}, and the program can read {exposed} during the "
                 "search, so it is not held out. Keep the test's data in the problem's folder, outside "
-                "`candidate_files` and `readable`, with an evaluator that takes the program's output."
+                "`candidate_files` and `readable`, and without `isolation: shared`."
             )
 
 
@@ -87,8 +87,9 @@ def _is_used(problem: Problem, parameter: str) -> bool:
 def _readable_by_program(problem: Problem, text: str) -> Path | None:
     """Returns a path that the program can read and that the text names, whole or as `test` does test.csv."""
     evaluator, path = problem.evaluator, Path(text)
-    is_separate = isinstance(evaluator.format, OutputFormat)
-    readable = [*map(Path, evaluator.candidate_files if is_separate else evaluator.files)]
+    is_separate = isinstance(evaluator.format, OutputFormat) or evaluator.isolation == "apart"
+    visible = (*evaluator.candidate_files, *evaluator.imported_files) if is_separate else evaluator.files
+    readable = [*map(Path, visible)]
     for grant in map(Path, problem.limits.readable):
         if path.is_relative_to(grant):
             return path

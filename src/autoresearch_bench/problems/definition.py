@@ -17,6 +17,7 @@ from autoresearch_bench.core import (
     Problem,
 )
 from autoresearch_bench.problems.parameters import fill_prompt, merge_parameters, merge_test_parameters
+from autoresearch_bench.problems.program_files import imported_files
 from autoresearch_bench.problems.spec import Spec
 
 DEFAULT = "default"
@@ -56,6 +57,12 @@ class ProblemDefinition:
         )
         cautions = self.cautions if prompt else (*self.cautions, NO_TASK)
         program = self._variant("initial_program", config.initial_program, self.programs)
+        if evaluator.calls_program:
+            isolation = config.isolation or spec.isolation
+            imported = () if evaluator.harness else imported_files(program, self.files, evaluator.file)
+            evaluator = replace(
+                evaluator, isolation=isolation, initial_program=program, imported_files=imported
+            )
         return Problem(
             id=spec.name,
             description=fill_prompt(prompt or "Improve the program.", spec.parameters, parameters),
@@ -65,7 +72,7 @@ class ProblemDefinition:
             limits=_limits(spec, config, evaluation),
             reference=spec.reference_for(parameters),
             source=spec.source.strip(),
-            cautions=cautions if isinstance(evaluator.format, OutputFormat) else (*cautions, SHARED_PROCESS),
+            cautions=cautions if evaluator.isolation == "apart" else (*cautions, SHARED_PROCESS),
             test_parameters=merge_test_parameters(spec, config.parameters, config.test_parameters),
         )
 

@@ -20,7 +20,14 @@ from autoresearch_bench.config import (
     suggest,
     validate,
 )
-from autoresearch_bench.core import BenchError, CallableFormat, FunctionCall, OutputFormat, ShellCommand
+from autoresearch_bench.core import (
+    BenchError,
+    CallableFormat,
+    FunctionCall,
+    Isolation,
+    OutputFormat,
+    ShellCommand,
+)
 from autoresearch_bench.problems.tree import matches
 
 _UNUSED_KEY = re.compile("x-.*|evaluator_path")
@@ -62,6 +69,7 @@ class Spec(Settings):
     build: str | None = None
     run: str | None = None
     anytime: bool = False
+    isolation: Choice[Isolation] = "apart"
     evaluator_timeout_seconds: Positive = 60
     cpus: Positive = 1
     gpus: NonNegative = 0

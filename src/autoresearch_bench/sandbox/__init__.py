@@ -11,6 +11,7 @@ from .guards import REQUIRED_GUARDS, candidates_lack, command_guards, refusal, r
 from .inside.framework_confinement import GUARDS
 from .inside.linux import folders, paths
 from .inside.linux.paths import library_variable
-from .retries import SIGNALLED_CODES
+from .launch_check import MAX_EVALUATIONS
+from .retries import MAX_TRIES, SIGNALLED_CODES
 from .sandbox import Sandbox
 from .toolchain import install_wrappers

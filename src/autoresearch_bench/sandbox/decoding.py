@@ -18,6 +18,10 @@ _MAX_RESULT = 2 * MB
 _MAX_QUOTED = 300
 # What differs between two runs of one program: addresses, temporary names, process ids, install paths.
 _VARYING = [
+    (
+        re.compile(r"(?<![^\s'\"(])[^\s'\"(]*/autoresearch-sandbox-\w+/scratch\b/?"),
+        "",
+    ),  # the program's, apart
     (re.compile(r"\b0x[0-9a-f]{8,16}\b"), "0x..."),
     (re.compile(r"\b(tmp|pymp-|psm_)(?=[a-z_]*\d|[a-z_]{8}[./])[a-z0-9_]{8}\b"), r"\1..."),
     (re.compile(r"\bcc[A-Za-z0-9]{6}(?=\.[os]\b)"), "cc..."),  # GCC's temporary files
@@ -65,7 +69,7 @@ def read(
 
 def printed(finished: FinishedJob, job: Job, root: Path) -> str:
     text = finished.printed.decode(errors="replace")
-    return text and _normalize(text, job.folder, root)[-MAX_TEXT:]
+    return text and normalize(text, job.folder, root)[-MAX_TEXT:]
 
 
 def _with_last_answer(finished: FinishedJob) -> FinishedJob:
@@ -97,7 +101,7 @@ def _parse(body: bytes, job: Job, root: Path) -> EvaluatorResult | None:
     """Validates a result. Returns None for one that a runner would not have sent."""
 
     def clean(text: str) -> str:
-        return _normalize(text[: 2 * MAX_TEXT], job.folder, root)[:MAX_TEXT]
+        return normalize(text[: 2 * MAX_TEXT], job.folder, root)[:MAX_TEXT]
 
     with suppress(ValueError, RecursionError, TypeError):
         sent = EvaluatorResult(*json.loads(body[:_MAX_RESULT]))
@@ -120,7 +124,7 @@ def _parse(body: bytes, job: Job, root: Path) -> EvaluatorResult | None:
     return None
 
 
-def _normalize(text: str, folder: str, root: Path) -> str:
+def normalize(text: str, folder: str, root: Path) -> str:
     """Masks paths, addresses and ids, which differ between runs, since these texts reach later prompts."""
     # A temporary name without a digit could be a variable's, so it is masked while its path still shows.
     text = re.sub(rf"(?<={re.escape(folder)}/)(tmp|pymp-)[a-z_]{{8}}\b", r"\1...", text)

@@ -1,16 +1,19 @@
 """The host's end of one fork server."""
 
+from __future__ import annotations
+
 import io
 import json
 import os
 import pickle
 import select
 import socket
+import stat
 import sys
 import time
 import weakref
-from collections.abc import Mapping
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -33,6 +36,9 @@ _THREAD_VARIABLES = """OMP_NUM_THREADS OPENBLAS_NUM_THREADS MKL_NUM_THREADS BLIS
     VECLIB_MAXIMUM_THREADS NUMEXPR_NUM_THREADS NUMBA_NUM_THREADS RAYON_NUM_THREADS PYTHON_CPU_COUNT
     PJRT_NPROC TF_NUM_INTRAOP_THREADS TF_NUM_INTEROP_THREADS"""
 
+Readers = dict[int, Callable[[], bool]]
+"""For each descriptor, what to call when it can be read. That returns whether more may come."""
+
 
 class FinishedJob(NamedTuple):
     answer: bytes
@@ -46,6 +52,17 @@ class FinishedJob(NamedTuple):
     """The part of `seconds` in which it lacked its cores, or was suspended."""
     printed: bytes = b""
     """The end of its standard output and standard error."""
+    crossed_s: float = 0.0
+    """The part of `seconds` in which its calls were crossing to a program in another job."""
+    kept: bytes = b""
+    """The file that was to be kept from its scratch folder. It cannot be trusted either."""
+
+
+class JobLimits(NamedTuple):
+    timeout_s: float
+    memory_mb: int
+    crossing_s: float = 0.0
+    """How much time spent crossing to a program does not count towards `timeout_s`."""
 
 
 class ForkServer:
@@ -100,72 +117,120 @@ class ForkServer:
             workspace.unpack(evaluator.files, self._unpacked[evaluator.hash])
         return self._unpacked[evaluator.hash]
 
-    def run(self, job: Job, files: Mapping[str, bytes], timeout_s: float, memory_mb: int) -> FinishedJob:
-        """Runs the job with those files in the scratch folder. Afterwards no file or process is left."""
-        _ = self.guards  # Waits for the server, before the job's clock starts.
-        workspace.write(files, self._folders[0])
+    @property
+    def scratch_descriptor(self) -> int:
+        _ = self.guards  # Waits for the server.
+        return self._folders[0]
+
+    @contextmanager
+    def start(self, job: Job, files: Mapping[str, bytes], limits: JobLimits) -> Iterator[RunningJob]:
+        """Starts the job with those files in the scratch folder. It must be waited for."""
+        workspace.write(files, self.scratch_descriptor)
         data = pickle.dumps(tuple(job))
-        request = REQUEST.pack(timeout_s, memory_mb * MB, len(data))
-        started, pauses = time.monotonic(), Pauses()
+        request = REQUEST.pack(limits.timeout_s, limits.crossing_s, limits.memory_mb * MB, len(data))
         channel, theirs = socket.socketpair()
         read_end, write_end = os.pipe()
         prints, printing = io.FileIO(read_end, "r"), io.FileIO(write_end, "w")
+        running = RunningJob(self._control, self._folders, channel, read_end, job.anytime, limits)
         with channel, prints:
             with theirs, printing:
                 socket.send_fds(self._control, [request], [theirs.fileno(), printing.fileno()])
             channel.settimeout(_GRACE_S)
             with suppress(ConnectionError):
                 channel.sendall(data)
-            deadline = started + timeout_s + _GRACE_S
-            answer, printed = self._gather(channel, prints.fileno(), job.anytime, deadline, pauses)
+            channel.setblocking(False)
+            yield running
+
+
+class RunningJob:
+    """Gathers a job's answer and the end of what it prints, until its server reports."""
+
+    def __init__(
+        self,
+        control: socket.socket,
+        written: list[int],
+        channel: socket.socket,
+        prints: int,
+        anytime: bool,
+        limits: JobLimits,
+    ) -> None:
+        self._control, self._folders, self.channel, self._prints = control, written, channel, prints
+        self._anytime, self._limits = anytime, limits
+        self._started, self._pauses = time.monotonic(), Pauses()
+        self._answer, self._printed = bytearray(), b""
+        self.readers: Readers = {channel.fileno(): self._read_answer, prints: self._read_prints}
+
+    def wait(self, keep: str = "", others: Readers | None = None) -> FinishedJob:
+        """Returns when the job has ended, with the file `keep`. Then no file or process of it is left."""
+        self._gather(others or {})
         report = self._control.recv(REPORT.size)
         if not report:
             raise InfrastructureError("The sandbox's fork server was killed, or could not start a process.")
         exit_code, limit_hit, cpu_s, waited_s = REPORT.unpack(report)
-        if not answer.startswith(protocol.CONFINED) and not limit_hit:
+        if not self._answer.startswith(protocol.CONFINED) and not limit_hit:
             raise InfrastructureError(f"The sandbox could not confine a process (exit code {exit_code}).")
-        seconds = time.monotonic() - started
+        seconds, scratch = time.monotonic() - self._started, self._folders[0]
+        crossed_s = self._limits.crossing_s and protocol.crossed_s(".", scratch)
+        kept = _read_file(keep, scratch) if keep else b""
         for folder in self._folders:
             folders.empty(folder)
         # Ctrl-Z may stop this process alone, and the job then waits to be given its input or to answer.
-        waited_s = min(max(waited_s, pauses.total_s), seconds)
+        waited_s = min(max(waited_s, self._pauses.total_s), seconds)
+        answer = bytes(self._answer[len(protocol.CONFINED) :])
         return FinishedJob(
-            answer[len(protocol.CONFINED) :], exit_code, limit_hit, seconds, cpu_s, waited_s, printed
+            answer, exit_code, limit_hit, seconds, cpu_s, waited_s, self._printed, crossed_s, kept
         )
 
-    def _gather(
-        self, channel: socket.socket, prints: int, anytime: bool, deadline: float, pauses: Pauses
-    ) -> tuple[bytes, bytes]:
-        """Reads the job's answer and the end of what it printed, until the server reports."""
-        channel.setblocking(False)
-        poll = select.poll()
-        for source in channel.fileno(), prints, self._control.fileno():
+    def release(self) -> None:
+        """Tells a job that waits on its socket that nothing more will come."""
+        self._pauses = Pauses()  # The host was not asleep while it waited for another job.
+        with suppress(OSError):
+            self.channel.shutdown(socket.SHUT_WR)
+
+    def _gather(self, others: Readers) -> None:
+        poll, control, readers = select.poll(), self._control.fileno(), {**others, **self.readers}
+        for source in control, *readers:
             poll.register(source, select.POLLIN)
-        answer, printed = bytearray(), b""
+        deadline = self._started + self._limits.timeout_s + self._limits.crossing_s + _GRACE_S
         while True:
             ready = dict(poll.poll(1000 * _POLL_S))
-            pauses.wake(_POLL_S)
-            overdue = time.monotonic() > deadline + pauses.total_s
+            self._pauses.wake(_POLL_S)
+            overdue = time.monotonic() > deadline + self._pauses.total_s
             # Without the `cleanup` guard, a process may outlive the report and print for ever.
-            if self._control.fileno() in ready and (len(ready) == 1 or overdue):
-                return bytes(answer), printed
+            if control in ready and (ready.keys().isdisjoint(self.readers) or overdue):
+                return
             if overdue:
                 raise InfrastructureError("The sandbox's fork server has stopped answering.")
-            if prints in ready:
-                chunk = os.read(prints, _CHUNK)
-                printed = (printed + chunk)[-_PRINTED_KEPT:]
-                if not chunk:
-                    poll.unregister(prints)
-            if channel.fileno() in ready:
-                chunk = b""
-                with suppress(ConnectionError, BlockingIOError):
-                    chunk = channel.recv(_CHUNK)
-                answer += chunk
-                if anytime and b"\n" in chunk:
-                    _drop_earlier_lines(answer)
-                if not chunk or len(answer) > protocol.MAX_ANSWER_MB * MB + 1:
-                    poll.unregister(channel)
-                    channel.close()
+            for source in ready:
+                if source != control and not readers[source]():
+                    poll.unregister(source)
+
+    def _read_prints(self) -> bool:
+        chunk = os.read(self._prints, _CHUNK)
+        self._printed = (self._printed + chunk)[-_PRINTED_KEPT:]
+        return bool(chunk)
+
+    def _read_answer(self) -> bool:
+        chunk = b""
+        with suppress(ConnectionError, BlockingIOError):
+            chunk = self.channel.recv(_CHUNK)
+        self._answer += chunk
+        if self._anytime and b"\n" in chunk:
+            _drop_earlier_lines(self._answer)
+        if chunk and len(self._answer) <= protocol.MAX_ANSWER_MB * MB + 1:
+            return True
+        del self.readers[self.channel.fileno()]
+        self.channel.close()
+        return False
+
+
+def _read_file(name: str, folder: int) -> bytes:
+    """Reads a file that a job may have left, or may have replaced with a link or a FIFO."""
+    flags = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
+    with suppress(OSError), open(name, "rb", opener=lambda *_: os.open(name, flags, dir_fd=folder)) as file:
+        if stat.S_ISREG((status := os.fstat(file.fileno())).st_mode):
+            return file.read(min(status.st_size, protocol.MAX_ANSWER_MB * MB))
+    return b""
 
 
 def _drop_earlier_lines(answer: bytearray) -> None:

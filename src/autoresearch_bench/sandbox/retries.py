@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from autoresearch_bench.sandbox.forkserver import FinishedJob
 from autoresearch_bench.sandbox.inside import protocol
 from autoresearch_bench.sandbox.inside.results import EvaluatorResult
+from autoresearch_bench.sandbox.pairing import Notes
 
 MAX_TRIES = 3
 # Cores differ in speed by more than the rest, so a limit cannot be meant more exactly.
@@ -39,6 +40,7 @@ class JobResult:
     cpus: float
     is_timed: bool
     """Whether its `seconds` go into the score."""
+    notes: Notes
 
     @property
     def starved(self) -> bool:

@@ -6,24 +6,38 @@ import math
 import os
 import re
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from autoresearch_bench.core import BenchError, Evaluation, Evaluator, InfrastructureError, Limits
 from autoresearch_bench.runtime import TimeoutExpired
-from autoresearch_bench.sandbox import decoding, toolchain
+from autoresearch_bench.sandbox import launch_check, pairing, toolchain
 from autoresearch_bench.sandbox.compilation import Sources, compile_sources, preload_for
 from autoresearch_bench.sandbox.dependencies import install_command, require_dependencies
-from autoresearch_bench.sandbox.forkserver import ForkServer
+from autoresearch_bench.sandbox.forkserver import ForkServer, JobLimits
 from autoresearch_bench.sandbox.guards import CANDIDATE_RISKS, REQUIRED_GUARDS, refusal
-from autoresearch_bench.sandbox.inside.jobs import Build, Job, LoadHarness, RunProgram, Task, program_of
+from autoresearch_bench.sandbox.inside.jobs import (
+    Build,
+    Job,
+    LoadHarness,
+    RunProgram,
+    ServeProgram,
+    Task,
+    calls_program,
+    program_of,
+)
 from autoresearch_bench.sandbox.inside.protocol import WRAPPERS, Profile
 from autoresearch_bench.sandbox.inside.results import EvaluatorResult
+from autoresearch_bench.sandbox.pairing import PlannedJob
 from autoresearch_bench.sandbox.retries import JobResult, run_with_retries
-from autoresearch_bench.sandbox.stages import Stages, evaluator_task, program_files
+from autoresearch_bench.sandbox.stages import Stages, caller_files, caller_seed, evaluator_task
 
-_MAX_SERVERS = 6
+RECORDED = ".recorded"
+"""A file in which a program can hand bytes to the caller of `Sandbox.record`."""
+
+_MAX_SERVERS = 8
 _GPU_VARIABLES = ("CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER", "HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES")
 
 
@@ -39,6 +53,7 @@ class Sandbox:
         self.allow_unconfined = allow_unconfined
         self._servers: dict[Profile, ForkServer] = {}
         self._sources: dict[str, Sources] = {}
+        self._in_place: dict[tuple[str, str], list[str]] = {}
 
     def __enter__(self) -> Sandbox:
         return self
@@ -61,9 +76,12 @@ class Sandbox:
             raise refusal(missing)
 
     def check(self, evaluator: Evaluator, limits: Limits) -> None:
-        """Raises BenchError unless the problem's tools are found, and its evaluator and harness load."""
+        """Raises BenchError unless the problem's tools are found, and its evaluator and harness load.
+
+        An evaluator that calls the program must also score the initial one apart as it does in its process.
+        """
         require_dependencies(evaluator)
-        run, sources = partial(self._run, evaluator, limits), self._compile(evaluator)
+        run, sources = partial(self._run, evaluator, limits, None, ""), self._compile(evaluator)
         for command in filter(None, (evaluator.build, evaluator.run)):
             for tool in toolchain.tools_of(command):
                 if not isinstance(run(Build(toolchain.probe_for(tool)), 0, {}).value, bytes):
@@ -72,17 +90,55 @@ class Sandbox:
         if sources.harness:
             checks.append((LoadHarness(sources.harness), "The harness cannot be loaded: "))
         for task, prefix in checks:
-            result = run(task, 0, {} if task.role == "evaluator" else program_files(evaluator)).value
+            result = run(task, 0, {} if task.role == "evaluator" else caller_files(evaluator)).value
             if isinstance(result, EvaluatorResult):
                 raise _load_error(f"{prefix}{result.error}")
+        self._check_isolation(evaluator, limits)
 
     def evaluate(self, evaluator: Evaluator, limits: Limits, code: str, seed: int) -> Evaluation:
         """Scores a program. Whatever it or its evaluator does is an outcome, and leaves nothing behind.
 
         A fault of the sandbox itself raises InfrastructureError, and the call may be repeated.
         """
-        run = partial(self._run, evaluator, limits)
-        return Stages(run, evaluator, self._compile(evaluator), code, seed).evaluate()
+        return self._stages(
+            evaluator, limits, code, seed, self._check_isolation(evaluator, limits)
+        ).evaluate()
+
+    def record(
+        self, evaluator: Evaluator, limits: Limits, code: str, seed: int
+    ) -> tuple[Evaluation, list[bytes]]:
+        """Scores a program, and returns what it wrote to the file `RECORDED` in each of its jobs."""
+        stages = self._stages(
+            evaluator, limits, code, seed, self._check_isolation(evaluator, limits), RECORDED
+        )
+        return stages.evaluate(), stages.kept
+
+    def _stages(
+        self,
+        evaluator: Evaluator,
+        limits: Limits,
+        code: str,
+        seed: int,
+        in_place: list[str] | None,
+        keep: str = "",
+    ) -> Stages:
+        run = partial(self._run, evaluator, limits, in_place, keep)
+        return Stages(run, evaluator, self._compile(evaluator), code, seed)
+
+    def _check_isolation(self, evaluator: Evaluator, limits: Limits) -> list[str]:
+        """Runs the launch check once, and returns the changes to arguments that are copied back."""
+        code = evaluator.initial_program
+        if not (code and evaluator.calls_program and evaluator.isolation == "apart"):
+            return []
+
+        def apart(seed: int) -> tuple[Evaluation, pairing.Notes]:
+            stages = self._stages(evaluator, limits, code, seed, None)
+            return stages.evaluate(), stages.notes
+
+        if (evaluator.hash, code) not in self._in_place:
+            shared = partial(self.evaluate, replace(evaluator, isolation="shared"), limits, code)
+            self._in_place[evaluator.hash, code] = launch_check.check(evaluator, apart, shared)
+        return self._in_place[evaluator.hash, code]
 
     def _compile(self, evaluator: Evaluator) -> Sources:
         if evaluator.hash not in self._sources:
@@ -90,30 +146,55 @@ class Sandbox:
         return self._sources[evaluator.hash]
 
     def _run(
-        self, evaluator: Evaluator, limits: Limits, task: Task, seed: int, files: Mapping[str, bytes]
+        self,
+        evaluator: Evaluator,
+        limits: Limits,
+        in_place: list[str] | None,
+        keep: str,
+        task: Task,
+        seed: int,
+        files: Mapping[str, bytes],
     ) -> JobResult:
-        """Runs one task as a job, and again if the machine disturbed it."""
+        """Runs one task, and again if the machine disturbed it."""
         sources, code = self._compile(evaluator), program_of(task)
         of_problem = sources.harness_preload if task.role == "candidate" else sources.evaluator_preload
         preload = max(of_problem, preload_for(code or ""), key=len)  # The longer holds the shorter.
-        timeout_s = limits.evaluator_timeout_s if code is None else limits.timeout_s
+        is_apart = evaluator.isolation == "apart" and calls_program(task)
         # A tight limit is meant for candidates, and must not starve their evaluator or their compiler.
-        is_trusted = task.role == "evaluator" or isinstance(task, Build)
+        is_trusted = task.role == "evaluator" or isinstance(task, Build) or is_apart
         memory_mb = max(limits.memory_mb, Limits.memory_mb) if is_trusted else limits.memory_mb
-        is_timed = sources.scores_time and isinstance(task, RunProgram)
-        with self._server(_profile(limits, preload)) as server:
-            self._require_guards(server)
-            folder = server.unpack(evaluator) if task.role == "evaluator" else server.scratch
-            env, token = _granted_variables(limits, server.root), os.urandom(16).hex().encode()
-            job = Job(task, seed, str(folder), env, token)
+        allowed = JobLimits(limits.evaluator_timeout_s if code is None else limits.timeout_s, memory_mb)
+        with ExitStack() as stack:
 
-            def run_once() -> JobResult:
-                finished = server.run(job, files, timeout_s, memory_mb)
-                value = decoding.read(finished, job, server.root, timeout_s, memory_mb)
-                printed = decoding.printed(finished, job, server.root)
-                return JobResult(finished, value, printed, server.guards, timeout_s, limits.cpus, is_timed)
+            def new_job(profile: Profile, task: Task, seed: int, allowed: JobLimits) -> PlannedJob:
+                server = stack.enter_context(self._server(profile))
+                folder = server.unpack(evaluator) if task.role == "evaluator" else server.scratch
+                env, token = _granted_variables(limits, server.root), os.urandom(16).hex().encode()
+                job = Job(task, seed, str(folder), env, token, profile.calls_programs)
+                return PlannedJob(server, job, files, allowed)
 
-            return run_with_retries(run_once)
+            if is_apart:
+                profile = _profile(limits, of_problem)._replace(calls_programs=True)
+                allowed = allowed._replace(crossing_s=limits.evaluator_timeout_s)
+                first = new_job(profile, task, caller_seed(seed), allowed)
+                first = pairing.with_stand_in(first, evaluator, caller_files(evaluator), in_place)
+                # The evaluator's job has the time limit, and the program's ends with it.
+                longest = JobLimits(2 * (allowed.timeout_s + allowed.crossing_s), limits.memory_mb)
+                program = new_job(_profile(limits, preload), ServeProgram(code or ""), seed, longest)
+                self._require_guards(program.server)
+                run_once = partial(pairing.run_pair, first, program, keep)
+            else:
+                first = new_job(_profile(limits, preload), task, seed, allowed)
+                run_once = partial(first.run, keep)
+            self._require_guards(first.server)
+            is_timed = sources.scores_time and isinstance(task, RunProgram)
+            fixed = first.server.guards, allowed.timeout_s, limits.cpus, is_timed
+
+            def result() -> JobResult:
+                ended = run_once()
+                return JobResult(ended.finished, ended.value, ended.printed, *fixed, ended.notes)
+
+            return run_with_retries(result)
 
     @contextmanager
     def _server(self, profile: Profile) -> Iterator[ForkServer]:

@@ -26,6 +26,7 @@ from autoresearch_bench.sandbox.compilation import Sources
 from autoresearch_bench.sandbox.inside import jobs
 from autoresearch_bench.sandbox.inside.protocol import MAX_ANSWER_MB, MB, about_input
 from autoresearch_bench.sandbox.inside.results import MAX_TEXT, EvaluatorResult
+from autoresearch_bench.sandbox.pairing import Notes
 from autoresearch_bench.sandbox.retries import JobResult
 
 RunJob = Callable[[jobs.Task, int, Mapping[str, bytes]], JobResult]
@@ -48,6 +49,8 @@ class Stages:
         self._files = program_files(evaluator) | {evaluator.program_file: code.encode(errors="replace")}
         self._results: list[JobResult] = []
         self._printed = ""
+        self.kept: list[bytes] = []
+        """The file that was kept from each job of the program."""
 
     def evaluate(self) -> Evaluation:
         try:
@@ -55,6 +58,13 @@ class Stages:
         except _Ended as ended:
             return self._evaluation(ended.result)
         raise AssertionError("A job that scores gives a result, never an output.")
+
+    @property
+    def notes(self) -> Notes:
+        """What the stand-ins saw in all the jobs."""
+        notes = [job.notes for job in self._results]
+        in_place = frozenset[str]().union(*(each.in_place for each in notes))
+        return notes[-1]._replace(raised_calls=sum(each.raised_calls for each in notes), in_place=in_place)
 
     def _run_all(self) -> None:
         if self._evaluator.build:
@@ -105,6 +115,7 @@ class Stages:
     def _run_program(self, task: jobs.Task, seed: int) -> bytes:
         output = self._run(task, seed, self._files)
         self._printed = (self._printed + self._results[-1].printed)[-MAX_TEXT:]
+        self.kept.append(self._results[-1].finished.kept)
         if isinstance(output, EvaluatorResult):
             raise _Ended(output)
         return output
@@ -136,7 +147,14 @@ class Stages:
             cpu_s=round(sum(job.cpu_s for job in finished), 6),
             waited_s=round(sum(job.waited_s for job in finished), 3),
             starved=any(job.starved for job in self._results),
+            # A crash is the last such call, unless the evaluator went on after that one too.
+            raised_calls=max(self.notes.raised_calls - (result.outcome in ("crashed", "memory")), 0),
         )
+
+
+def caller_seed(seed: int) -> int:
+    """Returns the seed of an evaluator or harness that calls a program with that seed."""
+    return derive_seed(seed, "caller")
 
 
 def evaluator_task(evaluator: Evaluator, sources: Sources, code: str | None) -> jobs.LoadEvaluator:
@@ -159,6 +177,13 @@ def evaluator_task(evaluator: Evaluator, sources: Sources, code: str | None) -> 
 
 def program_files(evaluator: Evaluator) -> dict[str, bytes]:
     """Returns the problem's files that lie beside the program."""
+    if evaluator.isolation == "shared":
+        return caller_files(evaluator)
+    return {name: evaluator.files[name] for name in (*evaluator.candidate_files, *evaluator.imported_files)}
+
+
+def caller_files(evaluator: Evaluator) -> dict[str, bytes]:
+    """Returns the problem's files that lie beside an evaluator or harness which calls the program."""
     if isinstance(evaluator.format, OutputFormat):
         return {name: evaluator.files[name] for name in evaluator.candidate_files}
     # OpenEvolve's settings may hold a key.

@@ -78,7 +78,7 @@ class ProblemFolder:
         withheld += f" initial_program{self.suffix}"
         if isinstance(evaluator_format, OutputFormat):
             return read_evaluator_files(root, needed, withheld, ignored)
-        # The program shares this evaluator's files. It needs those that it names, and no API key.
+        # The program needs the files that it names. With `isolation: shared` it sees all, so none has a key.
         needed += referenced_names(self.programs.get(DEFAULT, ""))
         files = read_evaluator_files(root, needed, f"{withheld} *config*.y*ml* configs", ignored)
         return {name: data for name, data in files.items() if name not in ("config.yaml", "config.yml")}

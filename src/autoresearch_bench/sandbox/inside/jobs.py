@@ -54,6 +54,13 @@ class RunCommand(RunProgram):
 
 
 @dataclass(frozen=True)
+class ServeProgram(Task):
+    """Answers the calls of an evaluator or harness in another job."""
+
+    code: str
+
+
+@dataclass(frozen=True)
 class LoadEvaluator(Task):
     """Checks that an evaluator, given as marshalled code, can be imported. Its subclasses then call it."""
 
@@ -91,7 +98,7 @@ class ScoreAnswers(LoadEvaluator):
 
 @dataclass(frozen=True)
 class ScoreShared(LoadEvaluator):
-    """The base of the tasks whose evaluator runs the program in its own process."""
+    """The base of the tasks whose evaluator calls the program."""
 
     role = "shared"
     code: str | None
@@ -132,6 +139,8 @@ class Job(NamedTuple):
     env: dict[str, str]
     token: bytes
     """Random. It tells the job's answer from what untrusted code writes to the same socket."""
+    apart: bool = False
+    """Whether it calls the program through a stand-in, and not in its own process."""
 
     @property
     def anytime(self) -> bool:
@@ -147,4 +156,10 @@ class Job(NamedTuple):
 
 def program_of(task: Task) -> str | None:
     """Returns the source of the program that the task runs, if it runs one."""
-    return task.code if isinstance(task, RunProgram | ScoreShared) else None
+    return task.code if isinstance(task, RunProgram | ScoreShared | ServeProgram) else None
+
+
+def calls_program(task: Task) -> bool:
+    """Says whether an evaluator or harness calls the program in this task."""
+    is_caller = isinstance(task, ScoreShared) or (isinstance(task, CallFunction) and bool(task.harness))
+    return is_caller and program_of(task) is not None

@@ -1,5 +1,6 @@
 """What the host, the fork server and a job say to each other, and the limits that they all know."""
 
+import os
 import struct
 from typing import Literal, NamedTuple
 
@@ -16,8 +17,8 @@ WRAPPERS = "bin"
 
 # The server sees only these two records. A job and its answer use a socket that the server never reads,
 # so no later fork inherits them.
-REQUEST = struct.Struct("dqq")
-"""The limits on seconds and on bytes of memory, and the job's size.
+REQUEST = struct.Struct("ddqq")
+"""The limits on seconds, on further seconds spent crossing and on bytes of memory, and the job's size.
 
 The job's socket comes with it, and a pipe for what the job prints.
 """
@@ -31,6 +32,10 @@ CONFINED = b"+"
 OUTPUT = b"o"
 RESULT = b"v"
 
+CROSSED = ".crossed"
+CROSSED_TICK_S = 0.001
+"""An evaluator adds a byte to that file for each tick that its calls spend crossing to the program."""
+
 Role = Literal["candidate", "evaluator", "shared"]
 """Whose code a job runs, and so which files it may read. `shared` is an evaluator that calls the program."""
 
@@ -42,6 +47,16 @@ class Profile(NamedTuple):
     gpu: bool
     readable: tuple[str, ...]
     preload: tuple[str, ...]
+    calls_programs: bool = False
+    """Whether its jobs call a program that runs at the same time, and so on another server."""
+
+
+def crossed_s(scratch: str, descriptor: int | None = None) -> float:
+    """Returns the time that the job in a scratch folder has spent crossing to its program."""
+    try:
+        return os.stat(f"{scratch}/{CROSSED}", dir_fd=descriptor).st_size * CROSSED_TICK_S
+    except OSError:
+        return 0.0
 
 
 def about_input(index: int, count: int, text: str) -> str:

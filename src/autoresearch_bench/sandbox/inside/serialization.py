@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-_SCALARS = frozenset({type(None), bool, int, float, str})
+SCALARS = frozenset({type(None), bool, int, float, str})
 _COLLECTIONS = (tuple, set, frozenset, deque)
 
 
@@ -21,52 +21,75 @@ class NotPlainError(Exception):
     pass
 
 
-def dumps(value: object) -> bytes:
-    try:
-        return _ENCODER.encode(_encode(value)).encode()
-    except RecursionError:
-        raise NotPlainError("contains itself, or is nested too deeply") from None
+class Encoder:
+    """Encodes plain data. A subclass may send arrays in another way, and take more types."""
+
+    def dumps(self, value: object) -> bytes:
+        try:
+            return _JSON.encode(self.encode(value)).encode()
+        except RecursionError:
+            raise NotPlainError("contains itself, or is nested too deeply") from None
+
+    def encode_all(self, items: Iterable[Any]) -> list[Any]:
+        values = list(items)
+        return values if SCALARS.issuperset(map(type, values)) else [self.encode(value) for value in values]
+
+    def encode(self, value: Any) -> Any:
+        if type(value) in SCALARS:
+            return value
+        if isinstance(value, list):
+            return self.encode_all(value)
+        if isinstance(value, np.ndarray):
+            return self.array(np.asarray(value))
+        if isinstance(value, np.generic):
+            return {"scalar": self.array(np.asarray(value))}
+        if isinstance(value, dict):
+            return {"dict": [self.encode_all(value), self.encode_all(value.values())]}
+        for kind in _COLLECTIONS:
+            if isinstance(value, kind):
+                return {kind.__name__: self.encode_all(value)}
+        if isinstance(value, int | float | str):  # a subclass, which JSON writes as its base
+            return value
+        if isinstance(value, complex):
+            return {"complex": [value.real, value.imag]}
+        if isinstance(value, range):
+            return {"range": [value.start, value.stop, value.step]}
+        if isinstance(value, bytes | bytearray):
+            return {"bytes" if isinstance(value, bytes) else "bytearray": _text(value)}
+        if isinstance(value, loaded_class("fractions", "Fraction")):
+            return {"fraction": [int(value.numerator), int(value.denominator)]}
+        if isinstance(value, loaded_class("decimal", "Decimal")):
+            return {"decimal": str(value)}
+        return self.other(value)
+
+    def other(self, value: Any) -> Any:
+        raise NotPlainError(f"holds a value of type {type(value).__name__}")
+
+    def array(self, value: np.ndarray[Any, Any]) -> Any:
+        if value.dtype.kind == "O":
+            return {"objects": [value.shape, self.encode_all(value.flat)]}
+        if value.dtype.hasobject:
+            raise NotPlainError(f"holds an array of dtype {value.dtype}")
+        return self.raw_array(value, self.encode(value.dtype.descr) if value.dtype.names else value.dtype.str)
+
+    def raw_array(self, value: np.ndarray[Any, Any], dtype: Any) -> Any:
+        return {"array": [value.shape, dtype, _text(value.tobytes())]}
 
 
-def loads(data: bytes) -> Any:
-    return _DECODER.decode(data.decode())
+def decoder(more_tags: dict[str, Callable[[Any], Any]]) -> Callable[[bytes], Any]:
+    """Returns a function that decodes plain data, and the contents of more tags by their functions."""
+    tags = _TAGS | more_tags
+
+    def tagged(pairs: list[tuple[str, Any]]) -> Any:
+        ((tag, contents),) = pairs
+        return tags[tag](contents)
+
+    decode = json.JSONDecoder(object_pairs_hook=tagged).decode
+    return lambda data: decode(data.decode())
 
 
-def _encode_all(items: Iterable[Any]) -> list[Any]:
-    values = list(items)
-    return values if _SCALARS.issuperset(map(type, values)) else [_encode(value) for value in values]
-
-
-def _encode(value: Any) -> Any:
-    if type(value) in _SCALARS:
-        return value
-    if isinstance(value, list):
-        return _encode_all(value)
-    if isinstance(value, np.ndarray):
-        return _encode_array(np.asarray(value))
-    if isinstance(value, np.generic):
-        return {"scalar": _encode_array(np.asarray(value))}
-    if isinstance(value, dict):
-        return {"dict": [_encode_all(value), _encode_all(value.values())]}
-    for kind in _COLLECTIONS:
-        if isinstance(value, kind):
-            return {kind.__name__: _encode_all(value)}
-    if isinstance(value, int | float | str):  # a subclass, which JSON writes as its base
-        return value
-    if isinstance(value, complex):
-        return {"complex": [value.real, value.imag]}
-    if isinstance(value, range):
-        return {"range": [value.start, value.stop, value.step]}
-    if isinstance(value, bytes | bytearray):
-        return {"bytes" if isinstance(value, bytes) else "bytearray": _text(value)}
-    if isinstance(value, _loaded_class("fractions", "Fraction")):
-        return {"fraction": [int(value.numerator), int(value.denominator)]}
-    if isinstance(value, _loaded_class("decimal", "Decimal")):
-        return {"decimal": str(value)}
-    raise NotPlainError(f"holds a value of type {type(value).__name__}")
-
-
-def _loaded_class(module: str, name: str) -> Any:
+def loaded_class(module: str, name: str) -> Any:
+    """Returns a class for `isinstance`, without importing its module: if that is not loaded, none has it."""
     return getattr(sys.modules.get(module), name, ())
 
 
@@ -74,20 +97,15 @@ def _text(data: bytes | bytearray) -> str:
     return b2a_base64(data, newline=False).decode()
 
 
-def _encode_array(array: np.ndarray[Any, Any]) -> dict[str, Any]:
-    if array.dtype.kind == "O":
-        return {"objects": [array.shape, _encode_all(array.flat)]}
-    if array.dtype.hasobject:
-        raise NotPlainError(f"holds an array of dtype {array.dtype}")
-    dtype = _encode(array.dtype.descr) if array.dtype.names else array.dtype.str
-    return {"array": [array.shape, dtype, _text(array.tobytes())]}
-
-
-def _decode_array(shape: list[int], description: Any, text: str) -> Any:
+def raw_dtype(description: Any) -> np.dtype[Any]:
     dtype = np.lib.format.descr_to_dtype(description)
     if dtype.hasobject:  # the bytes would be taken for pointers
         raise ValueError("raw bytes cannot hold objects")
-    return np.ndarray(shape, dtype, buffer=bytearray(a2b_base64(text)))
+    return dtype
+
+
+def _decode_array(shape: list[int], description: Any, text: str) -> Any:
+    return np.ndarray(shape, raw_dtype(description), buffer=bytearray(a2b_base64(text)))
 
 
 def _decode_objects(shape: list[int], items: list[Any]) -> Any:
@@ -108,11 +126,5 @@ _TAGS: dict[str, Callable[[Any], Any]] = {
     "decimal": lambda text: import_module("decimal").Decimal(text),
 }
 
-
-def _decode_tagged(pairs: list[tuple[str, Any]]) -> Any:
-    ((tag, contents),) = pairs
-    return _TAGS[tag](contents)
-
-
-_ENCODER = json.JSONEncoder(separators=(",", ":"), check_circular=False)
-_DECODER = json.JSONDecoder(object_pairs_hook=_decode_tagged)
+_JSON = json.JSONEncoder(separators=(",", ":"), check_circular=False)
+dumps, loads = Encoder().dumps, decoder({})

@@ -12,6 +12,7 @@ from functools import partial
 from typing import Any, NoReturn
 
 from autoresearch_bench.sandbox.inside import jobs
+from autoresearch_bench.sandbox.inside.apart import program_text, spawner
 from autoresearch_bench.sandbox.inside.forkserver.confinement import JobConfinement
 from autoresearch_bench.sandbox.inside.jobs import Job
 from autoresearch_bench.sandbox.inside.protocol import CONFINED, MB, OUTPUT, RESULT
@@ -27,7 +28,7 @@ from autoresearch_bench.sandbox.inside.runners import (
 from autoresearch_bench.sandbox.inside.runners.path_evaluators import score_script
 from autoresearch_bench.sandbox.inside.runners.seeding import seed_generators
 
-# `CallFunction` and `RunCommand` are not here: they write to the job's socket while they run.
+# `CallFunction`, `RunCommand` and `ServeProgram` are not here: they use the job's socket while they run.
 _RUNNERS: dict[type[jobs.Task], Callable[[Any, Job], bytes | EvaluatorResult]] = {
     jobs.Build: shell.build,
     jobs.LoadHarness: output.check_harness,
@@ -60,6 +61,8 @@ def run(channel: int, printed: int, size: int, confinement: JobConfinement, memo
         _send(channel, CONFINED)
         if isinstance(job.task, jobs.RunCommand):
             shell.exec_command(job.task, channel)
+        if job.apart:
+            program_text.guard(job.folder)
         pid, stdout = os.getpid(), sys.stdout
 
         def send(answer: bytes) -> None:
@@ -67,7 +70,7 @@ def run(channel: int, printed: int, size: int, confinement: JobConfinement, memo
                 _send(channel, job.token + answer + (b"\n" if job.anytime else b""))
 
         try:
-            answer = _answer(job, send)
+            answer = _answer(job, send, channel)
         except MemoryError:
             answer = _NO_MEMORY_LEFT
         send(answer)
@@ -106,11 +109,13 @@ def _send(channel: int, data: bytes) -> None:
         rest = rest[os.write(channel, rest) :]
 
 
-def _answer(job: Job, send_early: Callable[[bytes], None] = lambda _: None) -> bytes:
+def _answer(job: Job, send_early: Callable[[bytes], None] = lambda _: None, channel: int = -1) -> bytes:
     """Runs the job's task, and returns a tag and a body. An `anytime` program's answers also go early."""
     seed_generators(job.seed)
     if isinstance(job.task, jobs.CallFunction):
         result = output.run_program(job.task, job, lambda early: send_early(OUTPUT + early))
+    elif isinstance(job.task, jobs.ServeProgram):
+        result = spawner.serve(job.task, job, channel)
     else:
         result = _RUNNERS[type(job.task)](job.task, job)
     return OUTPUT + result if isinstance(result, bytes) else RESULT + json.dumps(result).encode()

@@ -33,7 +33,7 @@ def serve(control: socket.socket, ancestors: Ancestors, root: str, profile: list
     fixed = Profile(*profile)
     confinement = JobConfinement(ancestors, Path(root), fixed)
     _prepare_interpreter(fixed)
-    _Server(control, confinement, fixed.threads).run()
+    _Server(control, confinement, fixed.threads, f"{root}/scratch").run()
 
 
 def _prepare_interpreter(profile: Profile) -> None:
@@ -76,11 +76,11 @@ class _Server:
       is set, and it waits for no process: `_wait_for` alone does that.
     """
 
-    def __init__(self, control: socket.socket, confinement: JobConfinement, cores: int) -> None:
-        self._control = control
+    def __init__(self, control: socket.socket, confinement: JobConfinement, cores: int, scratch: str) -> None:
+        self._control, self._scratch = control, scratch
         self._confinement = confinement
         self._job = 0
-        self._deadline = 0.0
+        self._deadline = self._crossing_s = 0.0
         self._memory = 0
         self._limit_hit = protocol.NO_LIMIT
         self._cpu = CpuMeter()
@@ -104,7 +104,7 @@ class _Server:
             if not request:
                 return
             channel, printed = _DESCRIPTORS.unpack(ancillary[0][2])
-            seconds, self._memory, size = REQUEST.unpack(request)
+            seconds, self._crossing_s, self._memory, size = REQUEST.unpack(request)
             self._deadline = time.monotonic() + seconds
             self._cpu, self._waits = CpuMeter(), WaitMeter(self._cores)
             # Not `os.fork`: its hooks mend locks and generators for threads that this process never
@@ -139,15 +139,19 @@ class _Server:
         self._job = 0
         signal.setitimer(signal.ITIMER_REAL, 0)
         self._waits.sample(0, self._interval_s)  # a pause may have come since the last look
-        if not self._limit_hit and time.monotonic() > self._deadline:
+        if not self._limit_hit and self._time_left_s() < 0:
             self._limit_hit = protocol.TIME_LIMIT
         if os.getpid() != 1:
             succeeds(os.killpg, pid, signal.SIGKILL)
         processes.end_descendants()
         return os.waitstatus_to_exitcode(status)
 
+    def _time_left_s(self) -> float:
+        crossed_s = self._crossing_s and min(protocol.crossed_s(self._scratch), self._crossing_s)
+        return self._deadline + crossed_s - time.monotonic()
+
     def _watch_in(self, seconds: float) -> None:
-        self._interval_s = max(min(seconds, self._deadline - time.monotonic()), 1e-4)
+        self._interval_s = max(min(seconds, self._time_left_s()), 1e-4)
         signal.setitimer(signal.ITIMER_REAL, self._interval_s)
 
     def _watch(self, *_: object) -> None:
@@ -158,7 +162,7 @@ class _Server:
         tree = processes.descendants()
         self._cpu.sample(tree)
         self._waits.sample(sum(map(processes.ready_threads, tree)), self._interval_s)
-        if time.monotonic() >= self._deadline:
+        if self._time_left_s() <= 0:
             self._limit_hit = protocol.TIME_LIMIT
         elif sum(process.threads for process in tree) > self._confinement.max_tasks:
             self._limit_hit = protocol.TASK_LIMIT

@@ -13,7 +13,7 @@ def run(task: ScoreCallable, job: Job) -> bytes | results.EvaluatorResult:
     if task.code is None:
         return b""
     try:
-        function = loading.load_program(task.code, task.function_name, job.folder)
+        function = loading.load_program(task.code, task.function_name, job)
     except BaseException as error:
         return errors.program_raised(error, task.code)
     try:

@@ -16,16 +16,24 @@ class MissingFunctionError(Exception):
 
 
 def program_raised(error: BaseException, code: str | None) -> EvaluatorResult:
+    if failure := _from_program(error):
+        return failure
     if out_of_memory(error):
         return EvaluatorResult("memory", error=place(error, code))
     return EvaluatorResult("crashed", error=describe(error, code))
 
 
 def evaluator_raised(error: BaseException, code: str | None = None) -> EvaluatorResult:
-    """Blames the evaluator, or the program `code` if that ran in the same process and was the cause."""
-    if code is not None and (line_in(PROGRAM_FILE, error) or out_of_memory(error)):
+    """Blames the evaluator, or the program `code` if that was the cause."""
+    if code is not None and (_from_program(error) or line_in(PROGRAM_FILE, error) or out_of_memory(error)):
         return program_raised(error, code)
     return EvaluatorResult("invalid", error=f"The evaluator raised {describe(error)}")
+
+
+def _from_program(error: BaseException) -> EvaluatorResult | None:
+    """Returns the failure that a stand-in attached to an exception from the program's process."""
+    failure: EvaluatorResult | None = vars(error).get("program_failure")
+    return failure
 
 
 def evaluator_not_loaded(error: BaseException) -> EvaluatorResult:

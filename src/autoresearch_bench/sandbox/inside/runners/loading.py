@@ -7,7 +7,8 @@ from collections.abc import Callable
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
-from autoresearch_bench.sandbox.inside.jobs import LoadEvaluator
+from autoresearch_bench.sandbox.inside.apart import stand_ins
+from autoresearch_bench.sandbox.inside.jobs import Job, LoadEvaluator
 from autoresearch_bench.sandbox.inside.protocol import PROGRAM_FILE
 from autoresearch_bench.sandbox.inside.runners.errors import MissingFunctionError
 
@@ -16,8 +17,12 @@ def compile_program(code: str) -> CodeType:
     return compile(code.removeprefix("\ufeff"), PROGRAM_FILE, "exec", dont_inherit=True)
 
 
-def load_program(code: str, function_name: str, folder: str) -> Callable[..., Any]:
-    return load("candidate", compile_program(code), function_name, folder)
+def load_program(code: str, function_name: str, job: Job) -> Callable[..., Any]:
+    """Returns the program's function, or a stand-in for it."""
+    if not job.apart:
+        return load("candidate", compile_program(code), function_name, job.folder)
+    module = sys.modules["candidate"] = stand_ins.load_module()
+    return function_of(module, function_name, "The program")
 
 
 def load_evaluator(task: LoadEvaluator, folder: str) -> Callable[..., Any]:

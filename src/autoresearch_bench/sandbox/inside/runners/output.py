@@ -18,7 +18,7 @@ def run_program(
     """Returns the function's encoded output. An `anytime` program's earlier outputs go to `send_early`."""
     try:
         harness = _harness(task.harness, job) if task.harness else None
-        function = loading.load_program(task.code, task.function_name, job.folder)
+        function = loading.load_program(task.code, task.function_name, job)
         given = () if task.instance is None else (serialization.loads(task.instance),)
         if harness:
             output = loading.call(harness, (function, *given), task.parameters)

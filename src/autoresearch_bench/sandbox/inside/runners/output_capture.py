@@ -1,5 +1,6 @@
 """Keeps the end of what an evaluator prints from Python, since some report a failure in no other way."""
 
+import re
 import sys
 from typing import Any, TextIO
 
@@ -7,6 +8,7 @@ _KEPT = 2**20
 """Enough for a result that is printed as JSON."""
 _QUOTED = 300
 """A prompt shows the first 400 characters of an error, and a crash's cause is in the last line."""
+_STAND_IN_FRAME = r'  File ".*/inside/apart/.*\n(    .*\n)*'
 
 
 class OutputCapture:
@@ -29,7 +31,7 @@ class OutputCapture:
 
     def last_lines(self) -> str:
         """Returns the last few lines, and cuts one only if it is too long by itself."""
-        text = self.text.strip()
+        text = re.sub(_STAND_IN_FRAME, "", self.text[-_KEPT // 100 :]).strip()
         return text if len(text) <= _QUOTED else text[-_QUOTED:].split("\n", 1)[-1]
 
 

@@ -12,7 +12,7 @@ from autoresearch_bench.sandbox.inside.jobs import Job, ScorePath
 from autoresearch_bench.sandbox.inside.protocol import PROGRAM_FILE
 from autoresearch_bench.sandbox.inside.results import EvaluatorResult
 from autoresearch_bench.sandbox.inside.runners import errors, loading, metrics
-from autoresearch_bench.sandbox.inside.runners.child_seeding import seed_children
+from autoresearch_bench.sandbox.inside.runners.children import prepare_children
 from autoresearch_bench.sandbox.inside.runners.output_capture import OutputCapture
 
 ScriptEvaluator = Callable[[ScorePath, OutputCapture, str], object]
@@ -28,7 +28,7 @@ def score(
     """Scores the program with the function that `load` returns, which takes a path and gives metrics."""
     try:
         metrics.provide_result_class()
-        seed_children(job.seed, job.folder)
+        prepare_children(job)
         printed = OutputCapture()
         evaluate = load(printed)
     except BaseException as error:

@@ -50,7 +50,10 @@ def test_an_openevolve_evaluator_runs_in_a_fresh_copy_of_its_folder_and_may_star
     """
     files = {"helper.py": "K = 2", "data/log.txt": "-", "config.yaml": "api_key: secret"}
     for _ in range(2):
-        result = run("import numpy\nsolve = print(numpy.int8(4))", problem(source, files, format=OPENEVOLVE))
+        result = run(
+            "import numpy\nsolve = print(numpy.int8(4))",
+            problem(source, files, format=OPENEVOLVE, isolation="shared"),
+        )
         assert (result.score, result.metrics) == (8, {"log": "-x", "config": False}), result.error
 
 
