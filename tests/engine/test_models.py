@@ -112,7 +112,7 @@ def test_compare_ranks_the_manuals_strategy_against_random_at_equal_dollars(go, 
     assert (problem["at"], ours["seeds"], ours["versus"][0]["verdict"]) == ({"usd": 0.4}, 7, "better")
     assert 0.2 < ours["usd"] <= 0.4 and 0.2 < baseline["usd"] <= 0.4
     assert sum(share["usd"] for share in ours["spend_by_model"].values()) == pytest.approx(ours["usd"])
-    assert "Reflective, per run by model: cheap" in str(comparison)
+    assert "Reflective models.cheap.name=small, per run by model: cheap" in " ".join(str(comparison).split())
 
 
 def test_weights_mix_the_models_for_any_sampler_by_the_runs_seed(go, server, cheap, two):

@@ -79,6 +79,8 @@ def differences(one: Settings, other: Settings) -> list[str]:
     keys = {key for key in one.keys() | other.keys() if one.get(key) != other.get(key)}
     if "sampler" in keys:
         keys = {key for key in keys if not _is_sampler_key(key)}
+    # A further model that only one has is one difference, which its name stands for.
+    keys = {key if (name := _name_of_extra_model(key)) in one and name in other else name for key in keys}
     if "model" in keys:
         keys -= {"model.provider", "model.listed_prices"}
     for key, causes in _SETTINGS_BEHIND_HASH.items():
@@ -100,6 +102,8 @@ def distinguishing_settings(own: Settings, on_problem: list[Settings], anywhere:
         peers = on_problem if key.startswith(("problem.", "evaluation.")) else anywhere
         if _is_sampler_key(key):
             peers = [other for other in peers if other["sampler"] == own["sampler"]]
+        if (name := _name_of_extra_model(key)) != key:
+            peers = [other for other in peers if name in other]
         return any(other.get(key) != own[key] for other in peers)
 
     return {key: value for key, value in own.items() if key != "sampler" and varies(key)}
@@ -107,6 +111,11 @@ def distinguishing_settings(own: Settings, on_problem: list[Settings], anywhere:
 
 def _is_sampler_key(key: str) -> bool:
     return key.startswith("sampler.") or key == "hash.sampler"
+
+
+def _name_of_extra_model(key: str) -> str:
+    """Turns `models.cheap.max_tokens` into `models.cheap.name`, and leaves other keys as they are."""
+    return re.sub(r"^(models\.[^.]+)\..*", r"\1.name", key)
 
 
 def _is_problem_hash(key: str) -> bool:
