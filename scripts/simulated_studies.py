@@ -3,6 +3,7 @@
 The runs are records without trials. They skip only the reading of files and the sorting into rows.
 """
 
+import argparse
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -16,6 +17,7 @@ from autoresearch_bench.analysis.compare.grouping import Group, ProblemGroups
 from autoresearch_bench.analysis.compare.truncation import Cutoff, TruncatedRun
 from autoresearch_bench.analysis.study.design import design_stopping_rule
 from autoresearch_bench.analysis.study.interim import Study
+from autoresearch_bench.core.terminal import table
 from autoresearch_bench.analysis.study.verdicts import look_at
 from autoresearch_bench.store.journal.records import Span
 from autoresearch_bench.store.results.run_result import RunResult
@@ -104,15 +106,43 @@ def claims_anything(analysis):
     return any(test.verdict != "not distinguishable" for test in analysis[1].tests.values())
 
 
+def print_tables(description, tables):
+    """Prints the tables that the command line names. Each has its headers and a function that yields rows."""
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("tables", nargs="*", help=f"of {', '.join(tables)}; by default all")
+    parser.add_argument("--studies", type=int, default=1000, help="for each cell")
+    args = parser.parse_args()
+    for name in args.tables or tables:
+        headers, rows = tables[name]
+        print(table(headers, list(rows(args.studies))), end="\n\n", flush=True)
+
+
+def mean_of(measure, studies, *arguments):
+    """Averages `measure(rng, *arguments)` over seeded studies."""
+    rng = np.random.default_rng(0)
+    return np.mean([measure(rng, *arguments) for _ in range(studies)], axis=0)
+
+
+def rate(measure, studies, *arguments):
+    return f"{mean_of(measure, studies, *arguments):.1%}"
+
+
+def with_a_lead(rng, lead, shape):
+    """Draws normal (strategies, problems, seeds) scores, of which the first challenger's are ahead."""
+    scores = rng.normal(size=shape)
+    scores[1] += lead
+    return scores
+
+
 @cache
 def rule_for(shape, stored=None):
     """Returns the stopping rule for (strategies, problems, seeds)."""
     return design_stopping_rule(runs_of(np.zeros(shape)), None, stored)
 
 
-def stop_early(scores, stored=None):
+def stop_early(scores, grown_from=None):
     """Runs (strategies, problems, seeds) scores in waves. Returns the analysis, and the runs paid."""
-    rule, runs = rule_for(scores.shape, stored), runs_of(scores)
+    rule, runs = rule_for(scores.shape, grown_from and rule_for(grown_from)), runs_of(scores)
     whole = Study(rule, runs)
     paid = [run for run in runs if not whole.is_skipped(run.name, run.seed)]
     return analyse(paid, Study(rule, paid)), len(paid)

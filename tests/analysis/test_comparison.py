@@ -70,18 +70,20 @@ def test_verdicts_in_words(sweep, report):
         ("strong", "random"): "better",
         ("same", "random"): "not distinguishable",
     }
-    assert groups(document)["strong"]["versus"][0]["p_adjusted"] == pytest.approx(3 * 2 / 924)
+    # Six seeds spend 52% of the level. Three verdicts and three pairs of rivals weigh as much as four.
+    assert groups(document)["strong"]["versus"][0]["p_adjusted"] == pytest.approx(4 * 2 / 924 / 0.52)
     assert groups(document)["same"]["versus"][0]["seeds_needed"] is None
 
 
 def test_more_comparisons_need_more_seeds(sweep, report):
-    store_seeds(sweep, LOW[:4])
-    store_seeds(sweep, HIGH[:4], sampler="a")
+    store_seeds(sweep, LOW[:5])
+    store_seeds(sweep, HIGH[:5], sampler="a")
     store_seeds(sweep, HIGH[:1], sampler="hopeless")
     assert verdicts(report()) == {("a", "random"): "better", ("hopeless", "random"): "not distinguishable"}
-    store_seeds(sweep, HIGH[:4], sampler="b")
+    for sampler in "bc":
+        store_seeds(sweep, HIGH[:5], sampler=sampler)
     [versus] = groups(report())["a"]["versus"]
-    assert (versus["verdict"], versus["seeds_needed"]) == ("not distinguishable", 5)
+    assert (versus["verdict"], versus["seeds_needed"]) == ("not distinguishable", 6)
 
 
 def test_two_samplers_fed_from_one_distribution_have_no_winner(sweep):

@@ -70,7 +70,7 @@ def test_a_baseline_that_leads_a_minimised_problem(tmp_path):
 @pytest.mark.parametrize(
     ("bests", "words"),
     [
-        ({"random": [1, 2], "mine": [8, 9]}, "cannot bound it. It takes at least 4 seeds each to tell."),
+        ({"random": [1, 2], "mine": [8, 9]}, "cannot bound it. It takes at least 5 seeds each to tell."),
         ({"random": [1] * 6, "mine": [1] * 6}, "random and mine did equally well"),
         ({"mine": [1, 2]}, "There is nothing to compare it with."),
         ({"random": [None] * 2, "mine": [None] * 2}, "no strategy had a score in most of its runs."),
@@ -82,22 +82,42 @@ def test_thin_data_get_no_more_than_they_show(tmp_path, bests, words):
     assert words in opening(tmp_path)
 
 
-def test_several_problems_open_with_their_sum(tmp_path):
+def test_a_suite_opens_with_its_wins_and_says_apart_whether_they_are_general(tmp_path):
     for problem in "ab":
         study(tmp_path, problem, random=around(0, 4), mine=around(7, 4))
 
-    assert opening(tmp_path).startswith("Across 2 problems, mine scored highest")
-    assert re.search(
-        r"random, is 0\.70 \(between 0\.\d\d and 0\.\d\d\), and is established", opening(tmp_path)
+    assert opening(tmp_path).startswith("On these 2 problems, mine scored highest")
+    assert opening(tmp_path).endswith(
+        "is 0.70 (between 0.50 and 0.90), and is established. It wins 2 of the problems and loses 0. "
+        "So mine is the best of these 2. "
+        "This supports no general claim about other problems: that takes at least 7 problems."
     )
     assert "On b, mine scored highest" in str(compare_runs(tmp_path))
+
+    for problem in "cdef":
+        study(tmp_path, problem, random=around(0, 2), mine=around(7, 2))
+    assert "The lead over random also supports a general claim" in opening(tmp_path)
+
+    study(tmp_path, "g", random=around(7, 2), mine=around(0, 2))
+    assert "and is established. It wins 6 of the problems and loses 1." in opening(tmp_path)
+    assert "no general claim about other problems: the lead over random varies too much" in opening(tmp_path)
+
+
+def test_one_problem_with_many_seeds_does_not_outweigh_the_others(tmp_path):
+    study(tmp_path, "won", random=around(0, 12), mine=around(20, 12))
+    for problem in "abcde":
+        study(tmp_path, problem, random=around(7, 2), mine=around(0, 2))
+    [versus] = compare_runs(tmp_path).document["across_problems"][0]["groups"][1]["versus"]
+
+    assert versus["probability"] == pytest.approx(1 / 6)
+    assert (versus["verdict"], versus["tally"]["wins"], versus["tally"]["losses"]) == ("worse", 1, 5)
 
 
 def test_the_interval_holds_the_leads_that_the_test_does_not_reject():
     rng = np.random.default_rng(0)
     for n, m in itertools.product((4, 7), (5, 9)):
         a, b = rng.normal(size=n), rng.normal(size=m)
-        low, high = shift_interval((a, b), 0.05)
+        low, high = shift_interval([(a, b)], 0.05)
         leads = low - 1e-6, low + 1e-6, high - 1e-6, high + 1e-6
         assert [p_value([(a - lead, b)]) <= 0.05 for lead in leads] == [True, False, False, True]
 

@@ -10,13 +10,6 @@ from autoresearch_bench.stats import estimates
 scores = st.lists(st.integers(-5, 5), min_size=1, max_size=8).map(lambda values: np.array(values, float))
 
 
-def test_the_interval_of_the_mean_is_students():
-    values = np.array([1.0, 4, 2, 8, 5])
-    assert estimates.mean_interval(values) == pytest.approx(
-        stats.ttest_1samp(values, 0).confidence_interval()
-    )
-
-
 @pytest.mark.parametrize("n", [6, 9, 20])
 def test_the_interval_of_the_median_agrees_with_scipy(n):
     values = np.random.default_rng(n).normal(size=n)
@@ -24,8 +17,6 @@ def test_the_interval_of_the_median_agrees_with_scipy(n):
 
 
 def test_seeds_that_cannot_support_an_interval_get_none():
-    assert estimates.mean_interval(np.array([3.0])) is None
-    assert estimates.mean_interval(np.array([3.0, 3, 3])) is None
     assert estimates.median_interval(np.arange(5.0)) is None
     assert estimates.interquartile_mean_interval([np.arange(9.0), np.arange(2.0)]) is None
     assert estimates.interquartile_mean_interval([np.zeros(3), np.ones(3)]) is None

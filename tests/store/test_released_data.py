@@ -16,7 +16,7 @@ from autoresearch_bench.store.manifest import read_manifest
 from autoresearch_bench.store.results.result_file import write_views
 from autoresearch_bench.sweep.plan.resume import plan_resume
 from tests.support.processes import bench
-from tests.support.released import FORMAT_1, FORMAT_2, FORMAT_3, differences, recorded, unpack
+from tests.support.released import FORMAT_1, FORMAT_2, FORMAT_3, differences, recorded, unpack, without_revised
 from tests.support.scripted_server import ScriptedServer, is_probe, knapsack_script
 from tests.support.toy import climbing, journal_of, results_of, trials_in
 
@@ -40,7 +40,7 @@ def nights(request, tmp_path, monkeypatch):
 
 
 def test_sweeps_give_the_released_comparison(nights, report):
-    assert differences(report("compare outputs"), nights["compare outputs"]) == []
+    assert differences(report("compare outputs"), without_revised(nights["compare outputs"])) == []
 
 
 def trend_differences(nights, report):
@@ -116,7 +116,7 @@ def test_a_stopping_rule_gives_the_released_report(report, tmp_path, monkeypatch
     monkeypatch.chdir(tmp_path)
     [(command, released)] = recorded(FORMAT_2 / "stop_early.json").items()
 
-    assert differences(report(command), released) == []
+    assert differences(report(command), without_revised(released)) == []
 
 
 @pytest.mark.parametrize("left_out", ["result.json", "journal.jsonl"])
@@ -148,7 +148,7 @@ def test_a_key_that_was_stored_in_a_url_is_hidden_on_reading(fixture, left_out, 
 def test_a_bundle_gives_the_released_reports(report, command, monkeypatch):
     monkeypatch.chdir(FORMAT_2)
 
-    assert differences(report(command), recorded(FORMAT_2 / "bundle_reports.json")[command]) == []
+    assert differences(report(command), without_revised(recorded(FORMAT_2 / "bundle_reports.json")[command])) == []
 
 
 @pytest.mark.sweeps

@@ -7,12 +7,25 @@ from pathlib import Path
 FORMAT_1, FORMAT_2, FORMAT_3 = (Path(__file__).parents[1] / "fixtures" / f"format_{n}" for n in (1, 2, 3))
 
 
+REVISED = {
+    *("p_value", "p_adjusted", "seeds_needed", "margin_interval", "margin_low", "margin_high"),
+    *("interval", "probability_low", "probability_high", "mean_interval", "mean_low", "mean_high"),
+}
+
+
 def recorded(path):
     return json.loads(path.read_text())
 
 
 def unpack(archive, folder):
     subprocess.run(["tar", "-xf", archive, "-C", folder], check=True)
+
+
+def without_revised(report):
+    """Drops from a release's comparison what today's tests and intervals compute anew. Verdicts stay."""
+    if isinstance(report, dict):
+        return {key: without_revised(value) for key, value in report.items() if key not in REVISED}
+    return list(map(without_revised, report)) if isinstance(report, list) else report
 
 
 def differences(new, old, place=""):

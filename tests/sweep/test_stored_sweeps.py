@@ -13,6 +13,7 @@ from autoresearch_bench.cli.main import main
 from autoresearch_bench.store.journal.journal import Journal
 from autoresearch_bench.store.results.result_file import write_views
 from tests.support.processes import bench
+from tests.support.released import without_revised
 from tests.support.scripted_server import ScriptedServer
 from tests.support.toy import climbing, results_of, trials_in
 
@@ -42,8 +43,8 @@ def test_format_1_compares_as_it_did(command, capsys, tmp_path):
     released, table = RELEASED["reports"][command], tmp_path / "table.csv"
 
     assert main(["compare", str(FORMAT_1 / name), *flags, "--json", "--csv", str(table)]) == 0
-    assert holds(json.loads(capsys.readouterr().out), released["json"])
-    assert holds(rows(table.read_text()), rows(released["csv"]))
+    assert holds(json.loads(capsys.readouterr().out), without_revised(released["json"]))
+    assert holds(rows(table.read_text()), without_revised(rows(released["csv"])))
 
 
 @pytest.mark.parametrize("stored", [FORMAT_1 / "sweep", FORMAT_1 / "dollars", FORMAT_2 / "sweep"])
