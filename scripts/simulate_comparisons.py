@@ -122,7 +122,10 @@ def false_rows(studies):
 
 def spread_rows(studies):
     for seeds in (5, 5), (8, 8), (11, 11), (20, 20), (5, 20), (20, 5):
-        yield "{} against {}".format(*seeds), *(rate(unequal_spread, studies, *seeds, sd) for sd in (1 / 3, 0))
+        yield (
+            "{} against {}".format(*seeds),
+            *(rate(unequal_spread, studies, *seeds, sd) for sd in (1 / 3, 0)),
+        )
 
 
 def power_rows(studies):

@@ -17,8 +17,8 @@ from autoresearch_bench.analysis.compare.grouping import Group, ProblemGroups
 from autoresearch_bench.analysis.compare.truncation import Cutoff, TruncatedRun
 from autoresearch_bench.analysis.study.design import design_stopping_rule
 from autoresearch_bench.analysis.study.interim import Study
-from autoresearch_bench.core.terminal import table
 from autoresearch_bench.analysis.study.verdicts import look_at
+from autoresearch_bench.core.terminal import table
 from autoresearch_bench.store.journal.records import Span
 from autoresearch_bench.store.results.run_result import RunResult
 
@@ -83,7 +83,7 @@ def analyse(runs, study=None):
         if run.status == "finished":
             groups[run.sampler_type].runs.append(TruncatedRun(run, BUDGET.limits, "best"))
     tables = [
-        ProblemGroups(title, "m", runs[0], list(groups.values()), BUDGET, "best")
+        ProblemGroups(title, "m", runs[0], list(groups.values()), BUDGET, "best", "best")
         for title, groups in problems.items()
     ]
     rankings = rankings_of(tables, find_suites(tables))

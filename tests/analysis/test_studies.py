@@ -28,7 +28,7 @@ def ahead(lead, seeds):
     return [score + lead for score in BASE[:seeds]]
 
 
-def store_study(folder, problems=("toy",), recheck=None, **scores):
+def store_study(folder, problems=("toy",), recheck=None, kept=None, **scores):
     """Each strategy's scores, for as many of its 20 seeds as began."""
     places = [[problem] for problem in problems] + [problems] * (len(problems) > 1)
     comparisons = tuple(
@@ -36,10 +36,12 @@ def store_study(folder, problems=("toy",), recheck=None, **scores):
         for place in places
         for name in scores.keys() - {"random"}
     )
-    levels = (
-        f(LOOKS, 0.05 / len(comparisons)) for f in (sequential.efficacy_bounds, sequential.futility_bounds)
+    # As release 0.2.0 stored them: O'Brien and Fleming's bounds, with nothing kept back.
+    efficacy = tuple(bound / len(comparisons) for bound in (5e-5, 0.0042, 0.0194, 0.043))
+    futility = sequential.futility_bounds(LOOKS, efficacy[-1])
+    rule = StoppingRule(
+        "sampler=random", tuple(range(20)), LOOKS, efficacy, futility, comparisons, **kept or {}
     )
-    rule = StoppingRule("sampler=random", tuple(range(20)), LOOKS, *levels, comparisons)
     for row in rule.rows:
         problem, sampler = row.split("-")
         for seed, score in enumerate(scores[sampler]):
@@ -81,14 +83,12 @@ def decided(tmp_path_factory):
     return folder
 
 
-@pytest.mark.parametrize(("waves", "constant"), [(2, 1.977), (3, 2.004), (4, 2.024)])
-def test_the_bounds_are_obrien_and_flemings(waves, constant):
-    looks = tuple(range(5, 5 * waves + 1, 5))
-    z = -special.ndtri(np.array(sequential.efficacy_bounds(looks, 0.05)) / 2)
+def test_the_bounds_are_lan_and_demetss():
+    """Their published bounds for five equal looks, under the spending function of Pocock's kind."""
+    spent = 0.05 * np.log1p((np.e - 1) * np.arange(6) / 5)
+    z = -special.ndtri(np.array(sequential.efficacy_bounds((1, 2, 3, 4, 5), np.diff(spent))) / 2)
 
-    assert z == pytest.approx(constant * np.sqrt(waves / np.arange(1, waves + 1)), abs=2e-3)
-    p = sequential.efficacy_bounds(looks, 0.05 / 3)[1]
-    assert sequential.adjusted_p_value(p, 10, looks, comparisons=3) == pytest.approx(0.05)
+    assert z == pytest.approx([2.44, 2.43, 2.41, 2.40, 2.39], abs=6e-3)
 
 
 def test_a_decided_study_says_what_its_rule_allows(decided):
@@ -96,7 +96,7 @@ def test_a_decided_study_says_what_its_rule_allows(decided):
     test = versus(report, "mine")
 
     assert (test["verdict"], test["stop"]) == ("better", {"state": "decided", "seeds": 10, "failed": 0})
-    scores = np.array(ahead(20, 10)), np.array(BASE[:10])
+    scores = [(np.array(ahead(20, 10)), np.array(BASE[:10]))]
     assert (
         test["margin_interval"] == list(shift_interval(scores, 0.0042)) != list(shift_interval(scores, 0.05))
     )
@@ -105,8 +105,7 @@ def test_a_decided_study_says_what_its_rule_allows(decided):
     for output in text(report), report.to_latex(), report.to_html():
         assert "overstated after an early stop" in output
         assert "decided at 10 seeds" in output
-        assert "bounds at 5, 10, 15 and 20 seeds" in output
-        assert "Holm" not in output
+        assert "looks at 5, 10, 15, 20 seeds" in output
 
 
 @pytest.mark.parametrize(
@@ -134,6 +133,20 @@ def test_more_seeds_from_another_sweep_and_a_lost_rule_void_it_too(decided, tmp_
 
     assert "voided by adding runs of another sweep" in text(compare_runs(decided, tmp_path / "more"))
     assert "voided by leaving out its sweep.json" in text(compare_runs(tmp_path / "copy"))
+
+
+def test_after_an_early_stop_another_sweep_draws_on_what_the_rule_kept_back(tmp_path):
+    kept = {"levels": (0.01,) * 4, "level_left": 0.01, "test": "studentised"}
+    store_study(tmp_path / "first", kept=kept, random=BASE[:10], mine=ahead(20, 10))
+    for sampler, score in ("random", 5), ("mine", 30):
+        store_run(
+            tmp_path / "more", [None, score], sampler=sampler, seed=99, initial_score=-100.0, started_at=2e9
+        )
+    report = compare_runs(tmp_path)
+    test = versus(report, "mine")
+
+    assert report.document["study"]["voided_by"] == []
+    assert (test["verdict"], test["look"], test["level"]) == ("better", 2, pytest.approx(0.01 * 0.62))
 
 
 def test_a_look_that_a_fixed_design_would_pass_stays_open_and_a_part_wave_is_left_out(tmp_path):

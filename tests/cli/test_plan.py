@@ -44,7 +44,7 @@ def test_a_suite_is_planned_from_two_seeds_whatever_its_scales(tmp_path, capsys)
         [suite] = json.loads(capsys.readouterr().out)["across_problems"]
         return suite["estimate"]["seeds"], suite["estimate"]["runs"]
 
-    assert across("--deviations", "1") == (5, 60)
+    assert across("--deviations", "1") == (4, 48)
     assert across("--deviations", "3") == (2, 24)
     assert across("--margin", "1")[0] > 50
     assert main(["plan", str(tmp_path), "--deviations", "1"]) == 0

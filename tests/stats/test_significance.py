@@ -81,7 +81,9 @@ def test_unequal_spread_is_judged_as_brunner_and_munzel_do():
 
 def test_the_sign_flip_test_agrees_with_scipys_enumeration():
     leads = np.array([0.5, 0.25, -0.125, 0.3, 0, 0.1, 0.45])
-    assert sign_flip_p_value(leads) == pytest.approx(stats.permutation_test([leads], np.sum, permutation_type="samples").pvalue)
+    assert sign_flip_p_value(leads) == pytest.approx(
+        stats.permutation_test([leads], np.sum, permutation_type="samples").pvalue
+    )
 
 
 def test_holm():

@@ -16,7 +16,15 @@ from autoresearch_bench.store.manifest import read_manifest
 from autoresearch_bench.store.results.result_file import write_views
 from autoresearch_bench.sweep.plan.resume import plan_resume
 from tests.support.processes import bench
-from tests.support.released import FORMAT_1, FORMAT_2, FORMAT_3, differences, recorded, unpack, without_revised
+from tests.support.released import (
+    FORMAT_1,
+    FORMAT_2,
+    FORMAT_3,
+    differences,
+    recorded,
+    unpack,
+    without_revised,
+)
 from tests.support.scripted_server import ScriptedServer, is_probe, knapsack_script
 from tests.support.toy import climbing, journal_of, results_of, trials_in
 
@@ -148,7 +156,10 @@ def test_a_key_that_was_stored_in_a_url_is_hidden_on_reading(fixture, left_out, 
 def test_a_bundle_gives_the_released_reports(report, command, monkeypatch):
     monkeypatch.chdir(FORMAT_2)
 
-    assert differences(report(command), without_revised(recorded(FORMAT_2 / "bundle_reports.json")[command])) == []
+    assert (
+        differences(report(command), without_revised(recorded(FORMAT_2 / "bundle_reports.json")[command]))
+        == []
+    )
 
 
 @pytest.mark.sweeps

@@ -36,7 +36,10 @@ def design_stopping_rule(
     reference = parse_baseline(baseline, examples, flag="study.baseline")
     reference.require_match(examples)
     problems, excluded = group_runs(examples, None, reference, None)
-    budgets = [{str(stored_settings(run.result).limits) for run in problem.runs} for problem in problems]
+    on_problems = (
+        [run for it in problem.runs for run in rows[row_of(it.result.name)]] for problem in problems
+    )
+    budgets = [{str(stored_settings(run).limits) for run in runs} for runs in on_problems]
     if excluded or any(len(distinct) > 1 for distinct in budgets):
         raise BenchError(
             "study.stop_early needs one budget for all the runs of a problem, and strategies that differ in "
@@ -103,16 +106,10 @@ def _extended(
 ) -> StoppingRule:
     """Returns the rule for a sweep that has grown. What it spends comes from the level that was left."""
     seeds = (*stored.seeds, *(seed for seed in seeds if seed not in stored.seeds))
-    if (seeds, set(stored.rows), new_budget) == (
-        stored.seeds,
-        {r for c in comparisons for r in c.rows},
-        False,
-    ):
-        return stored
     if not stored.level_left:
         raise BenchError(
             "This sweep's stopping rule, from release 0.2.0, spends the whole 5%, so the sweep cannot grow. "
-            "`resume` finishes it. For a larger study, give another sweep_name."
+            "`resume` finishes it as it was planned. For a larger study, give another sweep_name."
         )
     added = tuple(n for n in sequential.looks_between(len(stored.seeds), len(seeds)) if n > len(stored.seeds))
     looks = (*stored.looks, *added)

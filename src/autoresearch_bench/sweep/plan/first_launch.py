@@ -42,11 +42,15 @@ def read_start(path: Path, problem: Problem) -> StoredStart:
     return StoredStart(run.best_code, Start(f"{run.sweep}/{run.name}", spend, origin))
 
 
-def make_rule(specs: Sequence[RunSpec]) -> StoppingRule | None:
+def make_rule(
+    specs: Sequence[RunSpec], stored: StoppingRule | None = None, new_budget: bool = False
+) -> StoppingRule | None:
     """Returns a rule for the comparisons that `compare` will make of these runs, if one is wanted."""
     if not specs[0].config.study.stop_early:
         return None
-    return design_stopping_rule(list(map(_without_trials, specs)), specs[0].config.study.baseline)
+    return design_stopping_rule(
+        list(map(_without_trials, specs)), specs[0].config.study.baseline, stored, new_budget
+    )
 
 
 def _without_trials(spec: RunSpec) -> RunResult:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from autoresearch_bench.config import RunConfig, flatten, section_of, validate
+from autoresearch_bench.config import BudgetConfig, RunConfig, flatten, section_of, validate
 from autoresearch_bench.core import BenchError, counted
 from autoresearch_bench.runtime import lacks_its_secret, redact_url
 from autoresearch_bench.store import MANIFEST, Manifest, read_manifest, row_of
@@ -34,7 +34,7 @@ def plan_launch(configs: Sequence[RunConfig]) -> Plan:
     if directory is None or not (directory / MANIFEST).is_file():
         return make_plan(configs)
     manifest = _resumable_manifest(directory)
-    plan = continue_sweep(make_plan(configs, manifest), manifest)
+    plan = _with_extended_rule(continue_sweep(make_plan(configs, manifest), manifest))
     if len(plan.runs) == len(manifest.runs):
         return plan
     stored_rows = {row_of(run.name) for run in manifest.runs}
@@ -42,7 +42,7 @@ def plan_launch(configs: Sequence[RunConfig]) -> Plan:
         refuse_unused_settings(list({row_of(spec.name): spec.config for spec in plan.runs}.values()))
     added = counted(len(plan.runs) - len(manifest.runs), "run")
     logger.info(f"Sweep {manifest.name} has {counted(len(manifest.runs), 'run')}, and this adds {added}.")
-    return replace(plan, manifest=replace(plan.manifest, stopping_rule=make_rule(plan.runs)))
+    return plan
 
 
 def plan_resume(directory: Path, overrides: Sequence[str]) -> Plan:
@@ -84,7 +84,18 @@ def plan_resume(directory: Path, overrides: Sequence[str]) -> Plan:
             f"Sweep {manifest.name} varies a setting that you override, so its runs would repeat each other. "
             "Resume it without that, or start a new sweep."
         )
-    return replace(continue_sweep(plan, manifest), only=only)
+    return replace(_with_extended_rule(continue_sweep(plan, manifest)), only=only)
+
+
+def _with_extended_rule(plan: Plan) -> Plan:
+    """Extends the stored stopping rule, if there is one, to the plan's new runs or its new budget."""
+    stored = plan.manifest
+    budgets = {run.name: BudgetConfig(**run.config["budget"]) for run in stored.runs}
+    new_budget = any(budgets.get(spec.name, spec.config.budget) != spec.config.budget for spec in plan.runs)
+    if stored.stopping_rule is None or not (new_budget or len(plan.runs) > len(stored.runs)):
+        return plan
+    rule = make_rule(plan.runs, stored.stopping_rule, new_budget)
+    return replace(plan, manifest=replace(stored, stopping_rule=rule))
 
 
 def _resumable_manifest(directory: Path) -> Manifest:

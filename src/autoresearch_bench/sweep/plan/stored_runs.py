@@ -95,11 +95,6 @@ def _match_rows(
     for row, old in matches.items():
         settings, sources = differences(row, old)
         refuse_changes(manifest, settings or sources)
-        if (
-            manifest.stopping_rule
-            and planned[row].config.stored()["budget"] != stored[old][0].config["budget"]
-        ):
-            refuse_changes(manifest, ["its stopping rule holds only for the budget that it began with"])
     if missing:
         raise _left_out(stored[missing[0]][0], manifest)
     return matches
