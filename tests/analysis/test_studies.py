@@ -28,7 +28,7 @@ def ahead(lead, seeds):
     return [score + lead for score in BASE[:seeds]]
 
 
-def store_study(folder, problems=("toy",), recheck=None, kept=None, **scores):
+def store_study(folder, problems=("toy",), rechecked=False, kept=None, **scores):
     """Each strategy's scores, for as many of its 20 seeds as began."""
     places = [[problem] for problem in problems] + [problems] * (len(problems) > 1)
     comparisons = tuple(
@@ -52,7 +52,7 @@ def store_study(folder, problems=("toy",), recheck=None, kept=None, **scores):
                 seed=seed,
                 problem=problem,
                 initial_score=-100.0,
-                recheck=recheck,
+                recheck=[score] if rechecked else None,
                 status=FAILED if score == FAILED else "finished",
                 settings={"study": {"stop_early": True}},
                 header={"name": f"{row}-seed{seed}"},
@@ -79,7 +79,7 @@ def due(folder, row):
 @pytest.fixture(scope="module")
 def decided(tmp_path_factory):
     folder = tmp_path_factory.mktemp("decided")
-    store_study(folder, recheck=[1], random=BASE[:10], mine=ahead(20, 10))
+    store_study(folder, rechecked=True, random=BASE[:10], mine=ahead(20, 10))
     return folder
 
 
