@@ -3,10 +3,15 @@
 import csv
 import io
 import re
+from dataclasses import replace
 
 import pytest
 
 from autoresearch_bench import compare_runs
+from autoresearch_bench.analysis.compare import build_report
+from autoresearch_bench.reports.wording import progress_lines
+from autoresearch_bench.store import load_runs
+from tests.analysis.test_studies import BASE, ahead, store_study
 from tests.support.stored_runs import store_run
 
 OUTPUTS = {
@@ -56,3 +61,29 @@ def test_each_line_of_the_csv_with_a_verdict_has_its_threats(folder):
 
     cells = [[line[key] for key in ("verdict", "threats", "accepted")] for line in lines if line["verdict"]]
     assert cells == [["better", "unfinished_runs", "unfinished_runs"]] * 3
+
+
+def test_the_summary_of_an_early_stop_withholds_too(tmp_path):
+    store_study(tmp_path, random=BASE[:10], mine=ahead(20, 10))
+    loaded = load_runs([tmp_path], lambda _: None)
+    unconfined = replace(loaded, runs=[replace(run, guards=[]) for run in loaded.runs])
+
+    [given] = progress_lines(build_report(loaded))
+    withheld, threat = progress_lines(build_report(unconfined))
+
+    assert given.startswith("On toy, mine against random: better, decided at")
+    assert withheld == given.replace("better", "withheld")
+    assert threat.startswith("Withheld (unconfined)")
+
+
+def test_a_sampler_that_raises_when_it_does_badly_gains_nothing(tmp_path):
+    for seed in range(12):
+        budget = {"budget": {"calls": 2}}
+        store_run(tmp_path, [seed, 0], seed=seed)
+        raised = {"ended_by": "sampler_error", "settings": budget} if seed < 8 else {}
+        store_run(tmp_path, [seed] if raised else [seed, 0], seed=seed, sampler="copy", **raised)
+
+    report = compare_runs(tmp_path)
+
+    assert report.report.problems[0].row("copy").versus[0].verdict == "not distinguishable"
+    assert "8 of copy (raised an exception)" in " ".join(OUTPUTS["opening"](report).split())
