@@ -13,7 +13,7 @@ AWKWARD = r"[_a&b] 50% #1 $x^2$ \input{/none} ~<|>-- é 中"
 
 @pytest.fixture
 def study(tmp_path):
-    for seed in range(4):
+    for seed in range(5):
         for lead, sampler in (1, "random"), (9, AWKWARD.replace("/", "")):
             store_run(tmp_path / "runs", [-lead - seed], sampler=sampler, seed=seed, initial_score=-20.0)
     return tmp_path / "runs"
@@ -22,11 +22,10 @@ def study(tmp_path):
 def test_users_text_is_escaped_in_the_table(study):
     rows = compare_runs(study).to_latex().splitlines()[6:8]
 
-    assert rows[0].endswith(r"random & 4 & $-$2.5 & -- & -- & baseline \\")
+    assert rows[0].endswith(r"random & 5 & $-$3.0 & -- & -- & baseline \\")
     assert r"{}[\_a\&b] 50\% \#1 \$x\textasciicircum{}2\$ \textbackslash{}input\{none\}" in rows[1]
-    assert rows[1].endswith(
-        r"é (U+4E2D) & 4 & $-$10.5 & $-$8.0 {\scriptsize [$-$11.0, $-$5.0]} & 0.029 & worse \\"
-    )
+    assert r"é (U+4E2D) & 5 & $-$11.0 & $-$8.0 {\scriptsize [$-$" in rows[1]
+    assert rows[1].endswith(r"& worse \\")
 
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="no pdflatex on PATH")

@@ -11,5 +11,5 @@ def test_refusals_are_counted_by_strategy(tmp_path):
 
     text = str(compare_runs(tmp_path))
 
-    assert "islands: the server refused 6 of 8 trials, 2 as too long." in text
-    assert text.count("the server refused") == 1
+    assert "islands lost 75% of its calls (6 refused), against 0%" in text
+    assert "withheld (lost_calls" in text

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from autoresearch_bench import __version__, load_results
+from autoresearch_bench.analysis.compare import grouping
 from autoresearch_bench.cli.main import main
 from autoresearch_bench.core.hashing import derive_seed, digest
 from autoresearch_bench.engine.meter import request_seed
@@ -48,7 +49,11 @@ def nights(request, tmp_path, monkeypatch):
 
 
 def test_sweeps_give_the_released_comparison(nights, report):
-    assert differences(report("compare outputs"), without_revised(nights["compare outputs"])) == []
+    """The releases judged these noisy runs by their best scores."""
+    released = without_revised(nights["compare outputs"])
+
+    assert differences(report("compare outputs --score best"), released) == []
+    assert report("compare outputs")["score"] == "recheck"
 
 
 def trend_differences(nights, report):
@@ -152,14 +157,24 @@ def test_a_key_that_was_stored_in_a_url_is_hidden_on_reading(fixture, left_out, 
     assert "/v1?api-key=***" in read
 
 
-@pytest.mark.parametrize("command", ["verify bundle.zip", "compare bundle.zip"])
-def test_a_bundle_gives_the_released_reports(report, command, monkeypatch):
+@pytest.mark.parametrize(
+    ("command", "flags"), [("verify bundle.zip", ""), ("compare bundle.zip", "--accept shared_process")]
+)
+def test_a_bundle_gives_the_released_reports(report, command, flags, monkeypatch):
     monkeypatch.chdir(FORMAT_2)
+    # That release's default, which no flag gives where only some problems have a test.
+    monkeypatch.setattr(grouping, "default_score_kind", lambda has_test, _: "test" if has_test else "best")
+    released = without_revised(recorded(FORMAT_2 / "bundle_reports.json")[command])
 
-    assert (
-        differences(report(command), without_revised(recorded(FORMAT_2 / "bundle_reports.json")[command]))
-        == []
-    )
+    assert differences(report(f"{command} {flags}"), released) == []
+
+
+def test_released_runs_that_shared_their_evaluators_process_get_no_verdict(report):
+    tables = report(f"compare {FORMAT_2 / 'bundle.zip'}")["problems"]
+
+    found = [versus for table in tables for row in table["groups"] for versus in row["versus"]]
+    withheld = [versus["threats"] for versus in found if versus["verdict"] == "withheld"]
+    assert [[threat["kind"] for threat in threats] for threats in withheld] == [["shared_process"]] * 3
 
 
 @pytest.mark.sweeps
