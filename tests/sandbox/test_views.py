@@ -9,7 +9,7 @@ import pytest
 from autoresearch_bench.core.evaluators import Limits
 from autoresearch_bench.sandbox import Sandbox
 from autoresearch_bench.sandbox.inside.linux import seccomp
-from tests.sandbox.support import ECHO, problem, program
+from tests.sandbox.support import ECHO, OPENEVOLVE, problem, program
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs seccomp to take Landlock away")
 
@@ -87,6 +87,16 @@ def test_an_honest_program_and_its_evaluator_find_what_they_need(run):
     """
 
     assert run(code, evaluator).metrics == {"output": ["granted", [1]]}
+
+
+def test_a_program_that_its_evaluator_calls_cannot_read_the_evaluators_files(run):
+    source = "import runpy\ndef evaluate(path): return {'combined_score': runpy.run_path(path)['solve']()}"
+    evaluator = problem(source, {"expected.json": "7"}, format=OPENEVOLVE)
+    search = (
+        "import glob; return 1 + len(glob.glob('/proc/*/cwd/expected.json') + glob.glob('../../*/*/exp*'))"
+    )
+
+    assert run(search, evaluator).score == 1
 
 
 @pytest.mark.skipif(not shutil.which("cc"), reason="needs a C compiler")

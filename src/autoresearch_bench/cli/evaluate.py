@@ -9,39 +9,49 @@ import yaml
 
 from autoresearch_bench.cli.flags import Parser
 from autoresearch_bench.config import EvaluationConfig, validate
-from autoresearch_bench.core import BenchError, Evaluation, plain, table
+from autoresearch_bench.core import BenchError, Evaluation, Problem, plain, table
 from autoresearch_bench.engine import evaluate_all, find_problem
 from autoresearch_bench.problems import read_program
 
 
 def add_arguments(parser: Parser) -> None:
-    parser.value("problem", "PROBLEM", "an id, or a problem's folder")
+    add_problem_arguments(parser)
     parser.value("files", "FILE", "programs (default: the initial program)", nargs="*")
-    parser.repeated("--param", "K=V", "change a parameter")
     parser.switch("--test", "score on the problem's held-out test")
     parser.repeated("--test-param", "K=V", "the same, with this change to it")
     parser.value("--repeats", "N", "take the median of N draws (default: 1)", default=1)
+    parser.switch("--json", "print a JSON list")
+
+
+def add_problem_arguments(parser: Parser) -> None:
+    """Adds the arguments that choose a problem and say how it runs. `audit` has them too."""
+    parser.value("problem", "PROBLEM", "an id, or a problem's folder")
+    parser.repeated("--param", "K=V", "change a parameter")
     parser.value("--metric", "NAME", "as problem.metric (default: combined_score)")
     parser.value("--initial-program", "NAME", "a variant, or a file of the folder")
     parser.value("--format", "NAME", "the folder's format (default: detected)")
     parser.value("--isolation", "MODE", "`shared` lets a program run in its evaluator's process")
     parser.value("--timeout", "S", "seconds for each program (default: the problem's)")
     parser.switch("--allow-unconfined", "run even without the files or network guard")
-    parser.switch("--json", "print a JSON list")
 
 
-def main(args: argparse.Namespace) -> int:
-    repeats = validate(EvaluationConfig, {"repeats": args.repeats}, lambda _: "--repeats").repeats
-    problem = find_problem(
+def problem_of(args: argparse.Namespace, **settings: Any) -> Problem:
+    """Loads the problem that those arguments name. `settings` are further ones under `problem.`."""
+    return find_problem(
         args.problem,
         args.timeout,
         parameters=_parameters("--param", args.param),
-        test_parameters=_parameters("--test-param", args.test_param),
         metric=args.metric,
         format=args.format,
         isolation=args.isolation,
         initial_program=args.initial_program,
+        **settings,
     )
+
+
+def main(args: argparse.Namespace) -> int:
+    repeats = validate(EvaluationConfig, {"repeats": args.repeats}, lambda _: "--repeats").repeats
+    problem = problem_of(args, test_parameters=_parameters("--test-param", args.test_param))
     programs = [read_program(Path(name)) for name in args.files] or [problem.initial_program]
     test, unconfined = args.test or bool(args.test_param), args.allow_unconfined
     evaluations = evaluate_all(problem, programs, test=test, repeats=repeats, allow_unconfined=unconfined)

@@ -1,0 +1,1 @@
+from .auditor import Audit as Audit, Gain as Gain, audit as audit
