@@ -79,6 +79,10 @@ def test_unequal_spread_is_judged_as_brunner_and_munzel_do():
     assert p_value([(wide[1:4], narrow)]) == pytest.approx(2 / 20)
 
 
+def test_one_mixed_problem_does_not_undo_nine_clean_wins():
+    assert p_value([stratum([3, 4], [1, 2])] * 9 + [stratum([0, 3], [1, 2])]) < 1e-4
+
+
 def test_the_sign_flip_test_agrees_with_scipys_enumeration():
     leads = np.array([0.5, 0.25, -0.125, 0.3, 0, 0.1, 0.45])
     assert sign_flip_p_value(leads) == pytest.approx(

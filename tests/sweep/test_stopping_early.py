@@ -96,12 +96,14 @@ def test_the_rule_of_a_suite_stops_for_the_comparisons_across_it():
         (["budget.calls=8"], (6, 8, 10, 12), True),
     ],
 )
-def test_a_rule_grows_on_the_level_that_it_kept_back(outputs, more, looks, pays_again):
+def test_a_rule_grows_on_the_level_that_it_kept_back(tmp_path, more, looks, pays_again):
     def launch(*overrides):
-        settings = [*SERVED, *STUDY, "sampler=random,islands", "budget.calls=4", "sweep_name=s", *overrides]
+        settings = [*SERVED, *STUDY, "sampler=random,islands", "budget.calls=4", "sweep_name=s"]
+        settings += [f"output_dir={tmp_path}", *overrides]
         return plan_launch(expand([*{it.split("=")[0]: it for it in settings}.values()], multirun=True))
 
-    SweepFolder(first := launch()).release()
+    folder = SweepFolder(first := launch())
+    folder.release()
     before, after = first.manifest.stopping_rule, launch(*more).manifest.stopping_rule
 
     assert launch().manifest.stopping_rule == before != after
@@ -109,8 +111,8 @@ def test_a_rule_grows_on_the_level_that_it_kept_back(outputs, more, looks, pays_
     assert (after.levels[:4] != before.levels) == pays_again
     assert sum(after.levels) + after.level_left + pays_again * sum(before.levels) == pytest.approx(0.05)
 
-    manifest = read_manifest(outputs / "s")
-    write_manifest(outputs / "s", replace(manifest, stopping_rule=replace(before, levels=(), level_left=0)))
+    manifest = read_manifest(folder.path)
+    write_manifest(folder.path, replace(manifest, stopping_rule=replace(before, levels=(), level_left=0)))
     assert launch().manifest.stopping_rule.looks == before.looks
     with pytest.raises(BenchError, match=r"spends the whole 5%.*another sweep_name"):
         launch(*more)

@@ -53,9 +53,8 @@ class _Ranked:
         """What each side's own spread adds to the variance of `probability`, with its degrees of freedom."""
         sides = zip(self._placements, (self.m, self.n), strict=True)
         return [
-            (float(np.var(own)) / (2 * others) ** 2 / (len(own) - 1), len(own) - 1)
+            (float(np.var(own)) / (2 * others) ** 2 / max(1, len(own) - 1), len(own) - 1)
             for own, others in sides
-            if len(own) > 1
         ]
 
     @property
@@ -185,11 +184,12 @@ def _permutation_p_value(ranked: Sequence[_Ranked], exact_up_to: int) -> float:
 
 def _studentised_p_value(ranked: Sequence[_Ranked]) -> float:
     """Makes Brunner and Munzel's test, with an unbiased variance. Without any spread it gives 0."""
-    parts = [part for each in ranked for part in each.variances]
-    both_sides = sum(part for part, _ in parts)
+    # Each side's variance is pooled over the strata, of which many may show none when they have few runs.
+    parts = np.sum([each.variances for each in ranked], axis=0)
+    both_sides = float(parts[:, 0].sum())
     if not both_sides or (variance := both_sides - sum(each.shared_variance for each in ranked)) <= 0:
         return 0.0
-    freedom = both_sides**2 / sum(part**2 / own for part, own in parts)  # Satterthwaite's.
+    freedom = both_sides**2 / sum(part**2 / own for part, own in parts if own)  # Satterthwaite's.
     t = abs(_probability(ranked) - 0.5) * len(ranked) / math.sqrt(variance)
     return 2 * float(scipy.special.stdtr(freedom, -t))
 
