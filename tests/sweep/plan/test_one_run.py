@@ -9,7 +9,9 @@ from tests.frameworks.test_presets import plan
 
 
 def test_the_sweep_keeps_one_runs_budget_and_still_resumes_whole(tmp_path):
-    first = plan("sampler=random,iterative", "seed=0,1", "budget.calls=5", f"output_dir={tmp_path}", "sweep_name=s")
+    first = plan(
+        "sampler=random,iterative", "seed=0,1", "budget.calls=5", f"output_dir={tmp_path}", "sweep_name=s"
+    )
     SweepFolder(first).release()
     names = [run.name for run in first.runs]
     for name in names[1], "notes":
@@ -21,6 +23,8 @@ def test_the_sweep_keeps_one_runs_budget_and_still_resumes_whole(tmp_path):
 
     whole = plan_resume(tmp_path / "s", [])
     assert (alone.only, whole.only) == (names[1], None)
-    assert {run.name: run.config.budget.calls for run in whole.runs} == dict(zip(names, [5, 9, 5, 5], strict=True))
+    assert {run.name: run.config.budget.calls for run in whole.runs} == dict(
+        zip(names, [5, 9, 5, 5], strict=True)
+    )
     with pytest.raises(BenchError, match="no run named notes"):
         plan_resume(tmp_path / "s/notes", [])

@@ -62,6 +62,8 @@ def plan_resume(directory: Path, overrides: Sequence[str]) -> Plan:
         raise BenchError(f"`{moved.pop()}` has no meaning on resume. Move the sweep's folder instead.")
     if values.keys() & {"sampler.num_samples", "sampler.num_steps", "model.default_calls"}:
         raise BenchError("To extend a sweep, set budget.calls.")
+    if only and manifest.stopping_rule and any(section_of(key, ["budget"]) for key in values):
+        raise BenchError(f"A stopping rule compares runs at one budget. Set it for the whole of {directory}.")
     values |= {"output_dir": str(directory.parent), "sweep_name": directory.name}
     if moved_store := _moved_store(directory):
         values.setdefault("tracking.uri", moved_store)
@@ -84,7 +86,9 @@ def plan_resume(directory: Path, overrides: Sequence[str]) -> Plan:
             f"Sweep {manifest.name} varies a setting that you override, so its runs would repeat each other. "
             "Resume it without that, or start a new sweep."
         )
-    return replace(_with_extended_rule(continue_sweep(plan, manifest)), only=only)
+    # By their stored names, or a run with a budget of its own would count as another row.
+    runs = [replace(spec, name=run.name) for spec, run in zip(plan.runs, manifest.runs, strict=True)]
+    return _with_extended_rule(continue_sweep(replace(plan, runs=runs, only=only), manifest))
 
 
 def _with_extended_rule(plan: Plan) -> Plan:
