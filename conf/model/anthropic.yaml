@@ -1,5 +1,6 @@
-# Claude, through Anthropic's OpenAI-compatible API. Set model.name.
+# Claude, through Anthropic's Messages API, with prompt caching. Set model.name.
 base_url: https://api.anthropic.com/v1
+api: messages
 api_key_env: ANTHROPIC_API_KEY
 provider: anthropic
 max_concurrency: 8

@@ -66,7 +66,7 @@ def chat(**fields):
     ("path", "body", "status", "cause"),
     [
         ("/v1/embeddings", chat(), 404, "meters only"),
-        ("/v1/responses", chat(), 404, "meters only"),
+        ("/v1/responses/compact", chat(), 404, "meters only"),
         ("/v1/chat/completions", chat(best_of=8), 400, "`best_of`"),
         ("/v1/chat/completions", chat(n_predict=10**6), 400, "`n_predict`"),
         ("/v1/chat/completions", chat(max_tokens=-1), 400, "`max_tokens`"),

@@ -7,11 +7,16 @@ import pytest
 
 from autoresearch_bench.config.settings import ModelConfig
 from autoresearch_bench.core.records import Reply
-from autoresearch_bench.llm.apis.chat import read_reply, request_body
+from autoresearch_bench.llm.apis.chat import read_response, request_body
+from autoresearch_bench.llm.apis.replies import read_payload
 from autoresearch_bench.llm.failures import read_http_error
 from tests.support.model_pool import connect
 from tests.support.reference_data import DATA, needs_reference_data
 from tests.support.scripted_server import Answer, ScriptedServer
+
+
+def read_reply(payload):
+    return read_payload(payload, read_response)
 
 
 def completion(message, **rest):

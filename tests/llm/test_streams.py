@@ -14,6 +14,7 @@ from hypothesis import given, settings, strategies as st
 
 from autoresearch_bench.core.errors import BenchError
 from autoresearch_bench.core.records import Reply
+from autoresearch_bench.llm.apis import chat
 from autoresearch_bench.llm.http import read_response
 from tests.support.model_pool import complete, pool_for
 from tests.support.scripted_server import MODEL, Answer, ScriptedServer, refusal
@@ -65,7 +66,7 @@ def test_a_stream_is_joined_wherever_it_is_cut(data):
         {"id": "a", "type": "function", "function": {"name": "run", "arguments": '{"x": 1}'}},
         {"id": "b", "function": {"name": "end", "arguments": "{}"}},
     )
-    reply = asyncio.run(read_response(response))
+    reply = asyncio.run(read_response(response, chat))
     assert reply == Reply("caf\u00e9\u2028 \U0001f600", "so", "stop", 100, 20, tool_calls=calls)
 
 

@@ -43,6 +43,7 @@ class Pool:
             priority=(priority,),
             wanted=wanted,
             account=Account(wanted, self._overspend),
+            api=self._model.api,
         )
         response = await self._pool.complete(request, self._model)
         return response and response.reply

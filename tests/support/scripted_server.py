@@ -1,4 +1,4 @@
-"""A model server on loopback that answers from a script, in the shapes that vLLM does."""
+"""A model server on loopback that answers from a script, in any of the three APIs."""
 
 import asyncio
 import json
@@ -6,6 +6,8 @@ import random
 import threading
 import time
 from dataclasses import dataclass, field
+
+from tests.support import wire
 
 MODEL = "my-model"
 
@@ -23,6 +25,21 @@ class Answer:
     headers: dict = field(default_factory=dict)
     drop: bool = False
     """Close the connection without a word."""
+    tool_calls: tuple = ()
+    """Pairs of a tool's name and its arguments: a dict, or a text for a custom tool of Responses."""
+    cached_tokens: int = 0
+    cache_write_tokens: int = 0
+    """Both are among the prompt's `tokens`. Only Messages reports the second."""
+
+
+class Request(dict):
+    """A request's body, with the `api` that it came in."""
+
+    api = "chat"
+
+    @property
+    def messages(self):
+        return self["input" if self.api == "responses" else "messages"]
 
 
 def fenced(code):
@@ -35,23 +52,32 @@ def refusal(status, message, **headers):
 
 
 def is_probe(request):
-    return request["messages"][-1]["content"] == "Reply with the word OK."
+    return request.get("messages", request.get("input"))[-1].get("content") == "Reply with the word OK."
 
 
 def knapsack_script(request):
     """A different valid heuristic for each seed, and always the same one for it."""
-    power = random.Random(request["seed"]).uniform(0, 2)
+    power = random.Random(request.get("seed")).uniform(0, 2)
     return Answer(fenced(f"def priority(value, weight):\n    return value / weight ** {power:.6f}"))
 
 
 class ScriptedServer:
-    """`script(request)` gives each Answer. `requests` holds the chat requests as they arrived."""
+    """`script(request)` gives each Answer. `requests` holds the requests for replies as they arrived."""
 
     def __init__(
-        self, script=knapsack_script, *, key=None, models=(MODEL,), context=131072, port=0, slots=None
+        self,
+        script=knapsack_script,
+        *,
+        key=None,
+        models=(MODEL,),
+        context=131072,
+        port=0,
+        slots=None,
+        apis=tuple(wire.WHOLE),
     ):
         self.script = script
         self.key = key
+        self.apis = apis
         self.models = models
         self.context = context
         self.port = port
@@ -124,9 +150,10 @@ class ScriptedServer:
         if path == "/v1/models":
             data = [{"id": name, "object": "model", "max_model_len": self.context} for name in self.models]
             return self.listing or Answer(body={"object": "list", "data": data}), None
-        if path != "/v1/chat/completions":
+        if wire.PATHS.get(path) not in self.apis:
             return Answer(status=404, body={"detail": "Not Found"}), None
-        request = json.loads(payload)
+        request = Request(json.loads(payload))
+        request.api = wire.PATHS[path]
         if request["model"] not in self.models:
             return refusal(404, f"The model `{request['model']}` does not exist."), None
         self.requests.append(request)
@@ -146,25 +173,12 @@ class ScriptedServer:
 
 
 def _encode(answer, request):
-    body = answer.body
+    body, content_type = answer.body, "application/json"
     if body is None:
-        message = {"role": "assistant", "content": answer.content, "reasoning": answer.reasoning}
-        choice = {"index": 0, "message": message, "finish_reason": answer.finish_reason}
-        body = {
-            "id": "chatcmpl-0",
-            "object": "chat.completion",
-            "model": request["model"],
-            "choices": [choice],
-        }
-        if answer.tokens:
-            prompt, completion = answer.tokens
-            body["usage"] = {
-                "prompt_tokens": prompt,
-                "completion_tokens": completion,
-                "total_tokens": prompt + completion,
-                "completion_tokens_details": {"reasoning_tokens": len((answer.reasoning or "").split())},
-            }
+        body = wire.WHOLE[request.api](answer, request)
+        if request.get("stream"):
+            body, content_type = wire.as_stream(wire.EVENTS[request.api](body)), "text/event-stream"
     payload = body if isinstance(body, bytes) else json.dumps(body).encode()
-    headers = {"content-type": "application/json", "content-length": len(payload), **answer.headers}
+    headers = {"content-type": content_type, "content-length": len(payload), **answer.headers}
     head = "".join(f"{name.replace('_', '-')}: {value}\r\n" for name, value in headers.items())
     return f"HTTP/1.1 {answer.status} -\r\n{head}\r\n".encode() + payload

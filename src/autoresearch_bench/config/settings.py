@@ -10,7 +10,7 @@ from pydantic import AfterValidator, ConfigDict, Field, SecretStr
 
 from autoresearch_bench.config.prices import PriceTier, price_of
 from autoresearch_bench.config.validation import Choice, Float, Int, OneOrMany, Settings
-from autoresearch_bench.core import DEFAULT_MODEL, Isolation, Mode, Reply
+from autoresearch_bench.core import DEFAULT_MODEL, ApiName, Isolation, Mode, Reply
 from autoresearch_bench.runtime import is_distinctive, names_a_secret, secrets_in, without_secrets
 
 Count = Annotated[Int, Field(ge=1)]
@@ -91,6 +91,7 @@ ServerUrl = Annotated[str, AfterValidator(_server_url)]
 class ModelConfig(Settings):
     name: str | None = None
     base_url: OneOrMany[ServerUrl] = ()
+    api: Choice[ApiName] = "chat"
     api_key: SecretStr | None = Field(default=None, exclude=True)
     api_key_env: str | None = None
     max_concurrency: Count = 32

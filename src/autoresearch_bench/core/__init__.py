@@ -37,6 +37,8 @@ from .records import (
     DEFAULT_MODEL,
     INITIAL,
     NOT_EVALUATED,
+    TOKEN_LIMITS,
+    ApiName,
     Evaluation,
     Kind,
     Message,

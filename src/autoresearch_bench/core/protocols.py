@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, Protocol
 
-from autoresearch_bench.core.records import Evaluation, Message, Reply
+from autoresearch_bench.core.records import ApiName, Evaluation, Message, Reply
 
 Priority = tuple[int, ...]
 """A place in the queue for a model or an evaluator. The lowest is served first."""
@@ -29,7 +29,7 @@ class Account(Protocol):
 
 @dataclass(frozen=True, kw_only=True)
 class ModelRequest:
-    """A request for one reply, in no particular API."""
+    """A request for one reply."""
 
     messages: list[Message]
     seed: int
@@ -39,6 +39,7 @@ class ModelRequest:
     wanted: Callable[[], bool]
     """Once it returns false, nothing more is sent."""
     account: Account
+    api: ApiName = "chat"
 
 
 class ModelResponse(NamedTuple):

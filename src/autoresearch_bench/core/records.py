@@ -26,7 +26,11 @@ Outcome = Literal[
 Kind = Literal["proposal", "question", "candidate"]
 """A proposal is a call and an evaluation, a question is a call, and a candidate is an evaluation."""
 Message = dict[str, Any]
-"""One message of a chat, as the protocol has it."""
+"""One message of a conversation, as its API has it."""
+ApiName = Literal["chat", "responses", "messages"]
+"""Chat completions, OpenAI's Responses, or Anthropic's Messages."""
+TOKEN_LIMITS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
+"""The names that servers have for the limit on a reply's tokens."""
 INITIAL = -1
 """The index of the initial program; trials count from 0."""
 DEFAULT_MODEL = "default"
@@ -40,7 +44,7 @@ NOT_EVALUATED: tuple[Outcome, ...] = (
     "answered",
 )
 """The outcomes of trials that had no program to evaluate."""
-CUT_OFF = ("length", "max_tokens", "model_length")
+CUT_OFF = ("length", "max_tokens", "model_length", "model_context_window_exceeded")
 """The finish reasons of a reply that ended at its token limit."""
 
 
@@ -92,7 +96,7 @@ class Reply:
     reasoning_tokens: int | None = None
     error: str | None = None
     tool_calls: tuple[Mapping[str, Any], ...] = ()
-    """As the server sent them."""
+    """In the form of chat completions, whatever the API."""
     cached_tokens: int | None = None
     """Those of the prompt's tokens that the server read from its cache."""
     reasoning_details: tuple[Mapping[str, Any], ...] = ()
@@ -103,6 +107,8 @@ class Reply:
     """Those of the written ones that it keeps for an hour, which costs more."""
     reported_usd: float | None = None
     """The cost, if the server states it."""
+    blocks: tuple[Mapping[str, Any], ...] = ()
+    """The content blocks of Messages or the output items of Responses, whole, with their signatures."""
 
     @classmethod
     def empty(cls) -> Reply:

@@ -89,15 +89,19 @@ class AskTellLoop:
     def call_spec(self, index: int, request: Proposal | Question) -> CallSpec:
         """Renders a request as the call that it needs."""
         model = self.model_of(index, request)
+        api = self._config.all_models[model].api
         if isinstance(request, Question):
             prompt = request.prompt
             messages = [{"role": "user", "content": prompt}] if isinstance(prompt, str) else list(prompt)
-            return CallSpec(kind="question", model=model, messages=messages, sampling=request.sampling)
+            return CallSpec(
+                kind="question", model=model, api=api, messages=messages, sampling=request.sampling
+            )
         # Without a parent there is nothing to edit.
         mode = (request.mode or self._config.mode) if request.parents else "full_rewrite"
         return CallSpec(
             kind="proposal",
             model=model,
+            api=api,
             messages=list(request.messages or self._meter.spec.prompter.render(request, mode)),
             sampling=request.sampling,
             mode=mode,

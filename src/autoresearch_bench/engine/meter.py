@@ -19,6 +19,7 @@ from autoresearch_bench.config import qualify_setting_names
 from autoresearch_bench.core import (
     FIRST,
     INITIAL,
+    ApiName,
     BenchError,
     Evaluation,
     Kind,
@@ -64,6 +65,7 @@ class CallSpec:
 
     kind: Kind
     model: str
+    api: ApiName
     messages: list[Message]
     sampling: Mapping[str, Any]
     mode: Mode | None = None
@@ -225,6 +227,7 @@ class Meter:
             **self._placement(key),
             kind=spec.kind,
             model=spec.model,
+            api=spec.api,
             messages=spec.messages,
             parameters=self._storable(spec.model, response.parameters),
             mode=spec.mode,
@@ -261,6 +264,7 @@ class Meter:
             priority=priority,
             wanted=wanted,
             account=account,
+            api=spec.api,
         )
         try:
             return await self.services.models[spec.model].client.complete(request)

@@ -114,6 +114,8 @@ class Workspace:
             **command.env,
             "OPENAI_BASE_URL": f"{url}/v1",
             "OPENAI_API_KEY": token,
+            "ANTHROPIC_BASE_URL": url,
+            "ANTHROPIC_API_KEY": token,
             "AUTORESEARCH_MODEL": str(config.model.name),
             "AUTORESEARCH_SEED": str(config.seed),
             "AUTORESEARCH_EVALUATE_URL": f"{url}/evaluate",

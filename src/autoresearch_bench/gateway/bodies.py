@@ -9,7 +9,7 @@ from typing import Any
 from aiohttp import web
 
 from autoresearch_bench.config import MAX_DEPTH, is_too_deep
-from autoresearch_bench.gateway.chat import BadRequest
+from autoresearch_bench.gateway.requests import BadRequest
 
 MAX_REQUEST_MB = 32
 MAX_HELD_MB = 64

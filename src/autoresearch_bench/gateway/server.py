@@ -1,20 +1,24 @@
-"""The HTTP server of one framework's run, which serves chat completions and evaluations."""
+"""The HTTP server of one framework's run, which serves the three model APIs and evaluations."""
 
 import asyncio
 import logging
 import secrets
 import socket
-from collections.abc import AsyncIterator, Mapping
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, closing
 from typing import Any, NoReturn, Protocol
 
 from aiohttp import web
 
 from autoresearch_bench.core import Reply
-from autoresearch_bench.gateway import chat
+from autoresearch_bench.gateway.apis import chat
+from autoresearch_bench.gateway.apis.protocol import ROUTES
 from autoresearch_bench.gateway.bodies import BodyReader
-from autoresearch_bench.gateway.chat import BadRequest
+from autoresearch_bench.gateway.calls import Call, count_tokens
+from autoresearch_bench.gateway.requests import BadRequest, Request
 
+_EVALUATE = "/evaluate"
+_COUNTING = ("/v1/messages/count_tokens", "/v1/responses/input_tokens")
 _MAX_OPEN_REQUESTS = 256
 """The limit for each run. Every one holds a descriptor of the driver's, which the other runs need too."""
 
@@ -29,7 +33,7 @@ class Backend(Protocol):
 
     model_name: str
 
-    async def complete(self, request: Mapping[str, Any]) -> list[Reply] | None: ...
+    async def complete(self, request: Request) -> list[Reply] | None: ...
 
     async def stand_in(self) -> list[Reply] | None: ...
 
@@ -40,28 +44,45 @@ class Backend(Protocol):
 async def serving(backend: Backend, listener: socket.socket) -> AsyncIterator[tuple[str, str]]:
     """Serves a run on a loopback socket, which it then owns. Yields the URL and the run's token."""
     token = secrets.token_urlsafe(24)
-    routes = {"/v1/chat/completions": _complete, "/evaluate": _evaluate}
     connections: set[web.RequestHandler] = set()
     bodies = BodyReader()
 
-    async def answer(request: web.Request) -> web.Response | None:
+    async def answer(request: web.Request, call: Call) -> web.StreamResponse | None:
         async with bodies.read(request) as body:
-            return await routes[request.path](backend, body)
+            if request.path in _COUNTING:
+                return web.json_response(count_tokens(body))
+            if request.path == _EVALUATE:
+                return await _evaluate(backend, body)
+            asked = ROUTES[request.path].read_request(body, request.headers)
+            call.keep_alive(asked)
+            replies = await backend.complete(asked) or await backend.stand_in()
+            return await call.finish(asked, replies) if replies else None
 
-    async def handle(request: web.Request) -> web.Response:
-        if request.headers.get("Authorization", "").removeprefix("Bearer ").strip() != token:
-            return _error(401, "Send OPENAI_API_KEY as a Bearer token.", "invalid_api_key")
-        if request.method != "POST" or request.path not in routes:
-            return _error(404, f"The gateway meters only POST {' and '.join(routes)}.", "unmetered")
+    async def handle(request: web.Request) -> web.StreamResponse:
+        api = ROUTES.get(request.path, chat)
+
+        def error(status: int, message: str, code: str) -> web.Response:
+            return web.json_response(api.error(message, code), status=status)
+
+        bearer = request.headers.get("Authorization", "").removeprefix("Bearer ").strip()
+        if token not in (bearer, request.headers.get("x-api-key")):
+            advice = "Send OPENAI_API_KEY as a Bearer token, or ANTHROPIC_API_KEY as x-api-key."
+            return error(401, advice, "invalid_api_key")
+        if request.method != "POST" or request.path not in (*ROUTES, _EVALUATE, *_COUNTING):
+            return error(
+                404, f"The gateway meters only POST {', '.join(ROUTES)} and {_EVALUATE}.", "unmetered"
+            )
         if len(connections) >= _MAX_OPEN_REQUESTS:
-            refusal = _error(429, f"{_MAX_OPEN_REQUESTS} requests of this run are open already.", "too_many")
+            refusal = error(429, f"{_MAX_OPEN_REQUESTS} requests of this run are open already.", "too_many")
             refusal.force_close()
             return refusal
         connections.add(request.protocol)
         try:
-            return await _leave_unanswered() if (response := await answer(request)) is None else response
-        except BadRequest as error:
-            return _error(400, str(error), "invalid_request")
+            with closing(Call(request, api, backend.model_name)) as call:
+                response = await answer(request, call)
+                return await _leave_unanswered() if response is None else response
+        except BadRequest as fault:
+            return error(400, str(fault), "invalid_request")
         finally:
             connections.discard(request.protocol)
 
@@ -79,21 +100,6 @@ async def serving(backend: Backend, listener: socket.socket) -> AsyncIterator[tu
         await runner.cleanup()
 
 
-async def _complete(backend: Backend, body: dict[str, Any]) -> web.Response | None:
-    request = chat.read_request(body)
-    if not (replies := await backend.complete(request) or await backend.stand_in()):
-        return None
-    answered = [reply for reply in replies if reply.error is None]
-    if not answered:
-        is_too_long = replies[0].finish_reason == "context_overflow"
-        return _error(400, str(replies[0].error), "context_length_exceeded" if is_too_long else "refused")
-    if not request.get("stream"):
-        return web.json_response(chat.completion(answered, backend.model_name))
-    with_usage = bool(request.get("stream_options", {}).get("include_usage"))
-    stream = "".join(chat.events(answered, backend.model_name, with_usage=with_usage))
-    return web.Response(text=stream, content_type="text/event-stream")
-
-
 async def _evaluate(backend: Backend, body: dict[str, Any]) -> web.Response | None:
     if not isinstance(body.get("code"), str):
         raise BadRequest('The body should be {"code": "the text of the program"}.')
@@ -105,8 +111,3 @@ async def _leave_unanswered() -> NoReturn:
     """Waits for good. No framework stops at an HTTP error, and some would retry for ever."""
     while True:
         await asyncio.Event().wait()
-
-
-def _error(status: int, message: str, code: str) -> web.Response:
-    error = {"message": message, "type": "invalid_request_error", "param": None, "code": code}
-    return web.json_response({"error": error}, status=status)

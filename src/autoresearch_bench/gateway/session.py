@@ -9,14 +9,14 @@ import itertools
 import math
 import time
 from collections import Counter
-from collections.abc import Awaitable, Callable, Iterator, Mapping
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 from autoresearch_bench.core import DEFAULT_MODEL, Evaluation, Kind, Reply, T, digest
 from autoresearch_bench.engine import CallSpec, Meter
-from autoresearch_bench.gateway.chat import sampling_of, token_limit_of
+from autoresearch_bench.gateway.requests import Request, sampling_of, token_limit_of
 from autoresearch_bench.gateway.scores import ScoreReporter
 from autoresearch_bench.prompting import split_answer, with_fixed_code
 from autoresearch_bench.store import TrialRecord
@@ -88,8 +88,8 @@ class GatewaySession:
         """Whether a request is beyond the budget, or is held back until the replay is complete."""
         return self._has_left_unanswered or bool(self._waiting and self.unreplayed)
 
-    async def complete(self, request: Mapping[str, Any]) -> list[Reply] | None:
-        """Answers a chat request. `n=k` is k calls, and gets fewer replies if the budget ends."""
+    async def complete(self, request: Request) -> list[Reply] | None:
+        """Answers a request for a reply. `n=k` is k calls, and gets fewer replies if the budget ends."""
         return await self._answer(self._complete(request))
 
     async def stand_in(self) -> list[Reply] | None:
@@ -135,13 +135,14 @@ class GatewaySession:
         self._has_left_unanswered = True
         return None
 
-    async def _complete(self, request: Mapping[str, Any]) -> list[Reply]:
+    async def _complete(self, request: Request) -> list[Reply]:
         meter, config = self._meter, self._meter.spec.config
         model = name if (name := str(request.get("model"))) in config.models else DEFAULT_MODEL
         settings, asked = config.all_models[model], token_limit_of(request)
         spec = CallSpec(
             kind="question",
             model=model,
+            api=request.get("api", "chat"),
             messages=request["messages"],
             sampling=sampling_of(request, settings),
             asked_max_tokens=asked if asked and asked > settings.max_tokens else None,
@@ -153,7 +154,8 @@ class GatewaySession:
             priority = meter.priority(meter.ledger.spend.calls, width=self._widest)
             await meter.call(key, spec, quote, priority, wanted=lambda: self._is_open("question"))
 
-        request_hash = digest(model, spec.messages, spec.sampling)
+        other_api = () if spec.api == "chat" else (spec.api,)  # Stored journals hold the hashes without it.
+        request_hash = digest(model, spec.messages, spec.sampling, *other_api)
         if self._is_open("question") and (refusal := next(self._refusals.get(request_hash, iter(())), None)):
             return [refusal]
         trials = await self._trials("question", request_hash, call, request.get("n", 1), spec)

@@ -3,7 +3,6 @@
 Importing that package takes half a second, so only the client actor imports this module.
 """
 
-import json
 import socket
 from typing import Any
 
@@ -16,7 +15,7 @@ from openai._vendor.httpx_aiohttp import AiohttpTransport
 
 from autoresearch_bench.core import Reply
 from autoresearch_bench.llm import http
-from autoresearch_bench.llm.apis import chat
+from autoresearch_bench.llm.apis.protocol import APIS
 from autoresearch_bench.llm.endpoint import Endpoint
 from autoresearch_bench.llm.failures import Failure
 
@@ -43,12 +42,13 @@ class Client:
     async def _post(self, endpoint: Endpoint, body: dict[str, Any]) -> Reply | Failure:
         if (key := (endpoint.url, endpoint.proxy, endpoint.certificates)) not in self._clients:
             self._clients[key] = _OpenAI(endpoint)
+        url, content, headers = http.encode(endpoint, body)
         try:
             # The raw response, since the package's types have neither a size limit nor other dialects.
             response = await self._clients[key].post(
-                endpoint.url_of(chat.PATH),
-                content=json.dumps(body).encode(),
-                options={"headers": endpoint.headers},
+                url,
+                content=content,
+                options={"headers": headers},
                 cast_to=httpx2.Response,
                 stream=True,
                 stream_cls=openai.AsyncStream[object],
@@ -58,7 +58,7 @@ class Client:
         except (openai.APIConnectionError, aiohttp.ClientError) as error:
             return _connection_failure(error)
         assert isinstance(response, httpx2.Response)
-        return await http.read_response(response)
+        return await http.read_response(response, APIS[endpoint.api])
 
 
 class _OpenAI(openai.AsyncOpenAI):
@@ -76,7 +76,9 @@ class _OpenAI(openai.AsyncOpenAI):
             proxy=httpx2.Proxy(endpoint.proxy) if endpoint.proxy else None,
         )
         connections = openai.DefaultAioHttpClient(
-            transport=transport, trust_env=False, event_hooks={"response": [_raise_error_response]}
+            transport=transport,
+            trust_env=False,
+            event_hooks={"request": [http.keep_key_from_other_hosts], "response": [_raise_error_response]},
         )
         super().__init__(
             api_key="none",
@@ -100,7 +102,7 @@ class _ErrorResponse(openai.OpenAIError):
 async def _raise_error_response(response: httpx2.Response) -> None:
     """Reads an error's body before the package does, which would read it with no size limit."""
     if not response.is_success and not response.has_redirect_location:
-        raise _ErrorResponse(await http.read_response(response))
+        raise _ErrorResponse(await http.read_error(response))
 
 
 def _connection_failure(error: BaseException) -> Failure:

@@ -1,6 +1,9 @@
 """How a model server is reached: its URL, credentials, proxy and trusted certificates."""
 
+from __future__ import annotations
+
 import base64
+import copy
 import os
 import re
 import ssl
@@ -9,6 +12,7 @@ from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 from autoresearch_bench.config import ModelConfig
+from autoresearch_bench.core import ApiName
 from autoresearch_bench.runtime import redact, redact_url, url_secrets
 
 _HEADERS = {"User-Agent": "autoresearch-bench", "Content-Type": "application/json"}
@@ -27,16 +31,17 @@ class Endpoint:
         self.url = parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
         """Without a login, which is in the headers."""
         self.key = key
+        self.api = model.api
         self.proxy = _proxy_for(self.url)
-        self.headers = {**_HEADERS, "Authorization": f"Bearer {key or 'none'}"}
+        self._headers = {**_HEADERS, "Authorization": f"Bearer {key or 'none'}"}
         if parts.username:
             login = unquote(f"{parts.username}:{parts.password or ''}")
-            self.headers["Authorization"] = f"Basic {base64.b64encode(login.encode()).decode()}"
+            self._headers["Authorization"] = f"Basic {base64.b64encode(login.encode()).decode()}"
         # These say which account OpenAI's key is billed to, so they go only where that key goes.
         if model.api_key_env == "OPENAI_API_KEY" or parts.hostname == "api.openai.com":
             for header, variable in _OPENAI_HEADERS.items():
                 if value := os.environ.get(variable, "").strip():
-                    self.headers[header] = value
+                    self._headers[header] = value
         trusted = ssl.get_default_verify_paths()
         self.certificates = tuple(it and str(Path(it).absolute()) for it in (trusted.cafile, trusted.capath))
         """The file and the folder that hold the trusted certificates."""
@@ -45,6 +50,19 @@ class Endpoint:
 
     def __str__(self) -> str:
         return self._redacted_url
+
+    def speaking(self, api: ApiName) -> Endpoint:
+        """Returns the same server, for requests in that API."""
+        other = copy.copy(self)
+        other.api = api
+        return other
+
+    @property
+    def headers(self) -> dict[str, str]:
+        if self.api != "messages":
+            return self._headers
+        # Anthropic looks for the key here, and vLLM and OpenRouter in the usual place.
+        return {**self._headers, "anthropic-version": "2023-06-01", "x-api-key": self.key or "none"}
 
     def url_of(self, path: str) -> str:
         """Appends a path to the base URL. It goes before a query, such as Azure's `?api-version=`."""

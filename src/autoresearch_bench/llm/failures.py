@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from email.utils import parsedate_to_datetime
 from typing import Any, Literal
 
-from autoresearch_bench.core import Reply
+from autoresearch_bench.core import TOKEN_LIMITS, Reply
 
 FailureKind = Literal["fatal", "rejected", "error", "unavailable", "busy", "lost"]
 """
@@ -103,9 +103,11 @@ def advice_on_settings(cause: str, body: Mapping[str, Any]) -> str:
             fixes.append("model.stream=false asks for no stream")
         elif name == "max_tokens" and "max_completion_tokens" in cause:
             fixes.append("model.max_tokens_field=max_completion_tokens renames `max_tokens`")
-        elif name in ("max_tokens", "max_completion_tokens"):
+        elif name in TOKEN_LIMITS:
             fixes.append(f"model.max_tokens sets `{name}`")
-        elif name not in ("model", "messages"):
+        elif name in ("reasoning", "output_config"):
+            fixes.append(f"model.reasoning_effort=null leaves out `{name}.effort`")
+        elif name not in ("model", "messages", "input", "system"):
             fixes.append(f"++model.extra_body.{name}=null leaves out `{name}`")
     return f" In a new sweep, {'; '.join(dict.fromkeys(fixes))}." if fixes else ""
 

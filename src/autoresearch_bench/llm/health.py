@@ -1,13 +1,13 @@
 """Checks whether a server answers other requests after one has failed."""
 
 import asyncio
-import json
 import math
 import time
 from functools import partial
 from typing import Any
 
-from autoresearch_bench.core import ModelRequest, Reply
+from autoresearch_bench.core import ApiName, ModelRequest, Reply, digest
+from autoresearch_bench.llm.apis.protocol import APIS
 from autoresearch_bench.llm.endpoint import Endpoint
 from autoresearch_bench.llm.failures import Failure
 from autoresearch_bench.llm.queues import WaitQueue
@@ -37,17 +37,17 @@ class HealthCheck:
         self._queue = WaitQueue(server.take_slot, Server.release)
         server.on_free.append(self._queue.serve)
 
-    def record(self, body: dict[str, Any], sent_at: float, reply: Reply) -> None:
+    def record(self, api: ApiName, body: dict[str, Any], sent_at: float, reply: Reply) -> None:
         """Notes a reply, as evidence that the server accepts the settings in `body`."""
         self.last_reply_at = time.monotonic()
         # A prompt that is too long is turned away before the settings or the account are looked at.
         if reply.finish_reason != "context_overflow":
-            settings = _settings_key(body)
+            settings = _settings_key(api, body)
             self._answered[settings] = max(sent_at, self._answered.get(settings, sent_at))
 
     async def server_fault(self, request: ModelRequest, probe: dict[str, Any]) -> Failure | None:
         """Returns None if the server is healthy and accepts the probe's settings, or else how it failed."""
-        failed_at, settings = time.monotonic(), _settings_key(probe)
+        failed_at, settings = time.monotonic(), _settings_key(request.api, probe)
 
         def is_healthy() -> bool:
             return self._answered.get(settings, -math.inf) >= failed_at
@@ -67,7 +67,8 @@ class HealthCheck:
 
     async def _probe(self, request: ModelRequest, body: dict[str, Any]) -> Failure | None:
         await self._queue.wait(request.priority)
-        sent_at, send = time.monotonic(), partial(self._send, self._endpoint, body, self._timeout_s)
+        endpoint = self._endpoint.speaking(request.api)
+        sent_at, send = time.monotonic(), partial(self._send, endpoint, body, self._timeout_s)
         try:
             result = await send_on_account(send, request.account, "probe")
         finally:
@@ -77,12 +78,13 @@ class HealthCheck:
         if result.finish_reason == "context_overflow":
             request.account.settle("probe", None)
             return Failure(result.error or "", "rejected")
-        self.record(body, sent_at, result)
+        self.record(request.api, body, sent_at, result)
         request.account.settle("probe", result)
         return None
 
 
-def _settings_key(body: dict[str, Any]) -> str:
+def _settings_key(api: ApiName, body: dict[str, Any]) -> str:
     """Returns what a request shares with its probe: all but the prompt's text and the seed's value."""
-    first_role = body["messages"][0].get("role") if body["messages"] else None
-    return json.dumps({**body, "messages": first_role, "seed": "seed" in body})
+    field = APIS[api].CONVERSATION
+    first_role = body[field][0].get("role") if body[field] else None
+    return digest(api, {**body, field: first_role, "system": "system" in body, "seed": "seed" in body})

@@ -1,19 +1,21 @@
 """HTTP settings, and the reading of responses within limits, for both the client and the preflight check."""
 
 import asyncio
+import json
 import logging
 import ssl
 from collections.abc import Awaitable
 from contextlib import aclosing
 from dataclasses import replace
 from functools import cache
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import httpx2
 
 from autoresearch_bench.core import Reply
-from autoresearch_bench.llm.apis import chat
-from autoresearch_bench.llm.apis.chat_stream import StreamedReply
+from autoresearch_bench.llm.apis.protocol import APIS, Api
+from autoresearch_bench.llm.apis.replies import MAX_REPLY_MB, find_usage, oversized_reply, read_payload
+from autoresearch_bench.llm.apis.stream import StreamedReply
 from autoresearch_bench.llm.endpoint import Endpoint
 from autoresearch_bench.llm.failures import Failure, read_http_error
 
@@ -22,7 +24,7 @@ T = TypeVar("T")
 TIMEOUT = httpx2.Timeout(None, connect=10)
 """Only for connecting: `attempt` limits the whole exchange."""
 
-_MAX_REPLY_BYTES = chat.MAX_REPLY_MB * 2**20
+_MAX_REPLY_BYTES = MAX_REPLY_MB * 2**20
 # A reply over the limit is read on for its usage, which comes last, but not for ever.
 _MAX_TRANSFER_BYTES = 16 * _MAX_REPLY_BYTES
 _USAGE_BYTES = 2**16
@@ -61,15 +63,35 @@ def connection_failure(error: BaseException) -> Failure:
     return Failure(cause, "unavailable", connection_dropped=True)
 
 
-async def read_response(response: httpx2.Response) -> Reply | Failure:
-    """Reads the response to a chat request, streamed or not, and closes it."""
-    async with aclosing(response):
-        if response.is_success and "text/event-stream" in response.headers.get("content-type", "").lower():
-            return await _read_stream(response)
-        payload, is_complete = await read_body(response)
+def encode(endpoint: Endpoint, body: dict[str, Any]) -> tuple[str, bytes, dict[str, str]]:
+    """Returns a request's URL, content and headers. `betas` is a header, as in Anthropic's own client."""
+    headers, fields = endpoint.headers, dict(body)
+    if endpoint.api == "messages" and (betas := fields.pop("betas", None)):
+        headers = {**headers, "anthropic-beta": betas if isinstance(betas, str) else ",".join(betas)}
+    return endpoint.url_of(APIS[endpoint.api].PATH), json.dumps(fields).encode(), headers
+
+
+async def keep_key_from_other_hosts(request: httpx2.Request) -> None:
+    """A redirect to another host loses its `Authorization`, but httpx2 would leave it this header."""
+    if "Authorization" not in request.headers:
+        request.headers.pop("x-api-key", None)
+
+
+async def read_response(response: httpx2.Response, api: Api) -> Reply | Failure:
+    """Reads the response to a request for a reply, streamed or not, and closes it."""
     if not response.is_success:
-        return read_http_error(response.status_code, payload, response.headers)
-    return chat.read_reply(payload) if is_complete else chat.oversized_reply(chat.find_usage(payload))
+        return await read_error(response)
+    async with aclosing(response):
+        if "text/event-stream" in response.headers.get("content-type", "").lower():
+            return await _read_stream(response, api.new_stream())
+        payload, is_complete = await read_body(response)
+    return read_payload(payload, api.read_response) if is_complete else oversized_reply(find_usage(payload))
+
+
+async def read_error(response: httpx2.Response) -> Reply | Failure:
+    async with aclosing(response):
+        payload, _ = await read_body(response)
+    return read_http_error(response.status_code, payload, response.headers)
 
 
 async def read_body(response: httpx2.Response) -> tuple[bytes, bool]:
@@ -84,8 +106,7 @@ async def read_body(response: httpx2.Response) -> tuple[bytes, bool]:
     return bytes(payload), size <= _MAX_REPLY_BYTES
 
 
-async def _read_stream(response: httpx2.Response) -> Reply | Failure:
-    stream = StreamedReply()
+async def _read_stream(response: httpx2.Response, stream: StreamedReply) -> Reply | Failure:
     response.encoding = "utf-8-sig"  # As the standard for server-sent events says.
     try:
         async for event in httpx2.EventSource(response, max_event_size=_MAX_TRANSFER_BYTES):
@@ -93,7 +114,7 @@ async def _read_stream(response: httpx2.Response) -> Reply | Failure:
             if response.num_bytes_downloaded > _MAX_TRANSFER_BYTES:
                 break
     except httpx2.SSEError:
-        return chat.oversized_reply(stream.usage)
+        return oversized_reply(stream.usage)
     except httpx2.HTTPError:
         # Usage that was reported is billed, and the reply may be complete although the connection broke.
         if not stream.usage.total_tokens:

@@ -15,15 +15,15 @@ from typing import Any
 
 from autoresearch_bench.config import ModelConfig
 from autoresearch_bench.core import BenchError, InfrastructureError, ModelRequest, ModelResponse, Reply
-from autoresearch_bench.llm.apis.chat import probe_body, refused_reply, request_body
-from autoresearch_bench.llm.apis.chat_stream import STREAM_FIELDS
+from autoresearch_bench.llm.apis.protocol import APIS, probe_body
+from autoresearch_bench.llm.apis.replies import refused_reply
 from autoresearch_bench.llm.failures import Failure, advice_on_settings
 from autoresearch_bench.llm.health import HealthCheck
 from autoresearch_bench.llm.queues import WaitQueue
 from autoresearch_bench.llm.replicas import Replicas
 from autoresearch_bench.llm.retries import Retries
 from autoresearch_bench.llm.server import Send, Server, Unwanted, send_on_account
-from autoresearch_bench.llm.sizes import unless_cut
+from autoresearch_bench.llm.sizes import unless_cut, with_limit_named
 
 logger = logging.getLogger(__name__)
 # A server may ask for this long a pause even when model.outage_s is shorter.
@@ -73,8 +73,9 @@ class ModelPool:
             return None
 
     async def _complete(self, request: ModelRequest, settings: ModelConfig) -> ModelResponse | None:
+        api = APIS[request.api]
         retries = Retries(
-            self._model, request_body(settings, request.messages, request.seed, request.sampling)
+            self._model, api.request_body(settings, request.messages, request.seed, request.sampling)
         )
         failovers = 0  # In a row. They are not retries, and need no pause.
         should_try_a_stream = False  # After a dropped connection, since no proxy times out a stream.
@@ -84,7 +85,7 @@ class ModelPool:
                 if self._given_up:
                     raise InfrastructureError(self._given_up)
                 is_trying_a_stream = should_try_a_stream and not self._streams
-                body = retries.body | (STREAM_FIELDS if self._streams or should_try_a_stream else {})
+                body = retries.body | (api.STREAM_FIELDS if self._streams or should_try_a_stream else {})
                 result = await self._attempt(server, body, request)
                 failed_over = isinstance(result, Failure) and self._replicas.fail_over(server, result)
             finally:
@@ -92,7 +93,7 @@ class ModelPool:
             if isinstance(result, Reply):
                 if is_trying_a_stream and result.total_tokens:
                     self._stream_from_now_on(server)
-                return _response(body, unless_cut(result, request.messages))
+                return _response(request, body, unless_cut(with_limit_named(result, body), request.messages))
             if is_trying_a_stream and not result.transient:
                 should_try_a_stream = False  # The server takes no streams, which is not the request's fault.
                 continue
@@ -104,17 +105,17 @@ class ModelPool:
             if not request.wanted():
                 return None
             if await self._is_refused(server, result, request, settings, retries):
-                return _response(body, refused_reply(result.cause))
+                return _response(request, body, refused_reply(result.cause))
 
     def close(self) -> None:
         self._replicas.close()
 
     async def _attempt(self, server: Server, body: dict[str, Any], request: ModelRequest) -> Reply | Failure:
         sent_at = time.monotonic()
-        send = partial(self._send, self._endpoints[server], body, self._model.timeout_s)
+        send = partial(self._send, self._endpoints[server].speaking(request.api), body, self._model.timeout_s)
         result = await send_on_account(send, request.account, "fault")
         if isinstance(result, Reply):
-            self._health[server].record(body, sent_at, result)
+            self._health[server].record(request.api, body, sent_at, result)
             self._has_replied, self._in_outage = True, False
         return result
 
@@ -122,8 +123,8 @@ class ModelPool:
         self, server: Server, failure: Failure, request: ModelRequest, settings: ModelConfig, retries: Retries
     ) -> bool:
         """Returns True if the request is at fault. Otherwise backs off for a retry, or raises to give up."""
-        health = self._health[server]
-        probe = probe_body(settings, request.messages) | (STREAM_FIELDS if self._streams else {})
+        health, api = self._health[server], APIS[request.api]
+        probe = probe_body(api, settings, request.messages) | (api.STREAM_FIELDS if self._streams else {})
         if failure.kind == "rejected":
             if (fault := await health.server_fault(request, probe)) is None:
                 return True
@@ -132,6 +133,8 @@ class ModelPool:
         cause = f"{self._endpoints[server]}: {failure.cause.rstrip('.')}"
         if not failure.transient:
             advice = advice_on_settings(failure.cause, probe) if failure.kind == "rejected" else ""
+            if failure.status in (404, 405) and request.api != "chat":
+                advice = f" The request was for POST /{api.PATH}, which the server may lack."
             raise BenchError(f"The server refused a request. {cause}.{advice}")
         retries.count(failure)
         if retries.needs_health_check(failure, has_ever_replied=self._has_replied):
@@ -183,5 +186,8 @@ class PooledModel:
         return await self.pool.complete(request, self.settings)
 
 
-def _response(body: dict[str, Any], reply: Reply) -> ModelResponse:
-    return ModelResponse({name: value for name, value in body.items() if name != "messages"}, reply)
+def _response(request: ModelRequest, body: dict[str, Any], reply: Reply) -> ModelResponse:
+    field = APIS[request.api].CONVERSATION
+    # A system message that the API sends as a field is recorded among the messages.
+    recorded = (field, "system") if len(body[field]) < len(request.messages) else (field,)
+    return ModelResponse({name: value for name, value in body.items() if name not in recorded}, reply)

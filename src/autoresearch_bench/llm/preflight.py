@@ -13,9 +13,10 @@ from typing import Any
 import httpx2
 
 from autoresearch_bench.config import ModelConfig
-from autoresearch_bench.core import BenchError, Reply
+from autoresearch_bench.core import TOKEN_LIMITS, BenchError, Reply
 from autoresearch_bench.llm import http
-from autoresearch_bench.llm.apis import chat
+from autoresearch_bench.llm.apis.protocol import APIS, probe_body
+from autoresearch_bench.llm.apis.replies import MALFORMED, parse_json
 from autoresearch_bench.llm.endpoint import Endpoint
 from autoresearch_bench.llm.failures import Failure, advice_on_settings, error_text
 
@@ -57,10 +58,10 @@ async def list_models(endpoint: Endpoint) -> Listing | Unavailable:
         cause = endpoint.redact(error_text(payload))
         return Unavailable(f"{endpoint} answers HTTP {status}: {cause}", responded=True)
     try:
-        listing = chat.parse_json(payload)
+        listing = parse_json(payload)
         entries = listing if isinstance(listing, list) else listing["data"]
         return {str(name): each for each in entries for name in (each["id"], *(each.get("aliases") or ()))}
-    except chat.MALFORMED:
+    except MALFORMED:
         return {}
 
 
@@ -76,8 +77,9 @@ async def check_server(endpoint: Endpoint, model: ModelConfig) -> Ready | Unavai
     if any(entry.get("owned_by") == "llamacpp" for entry in listing.values()):
         raise BenchError(_not_served_message(endpoint, model, listing))
     # Without the sampling settings, which differ between the runs that this check is for.
-    probe = chat.probe_body(model, [])
-    body = {name: probe[name] for name in probe if name in ("model", "messages", model.max_tokens_field)}
+    api = APIS[endpoint.api]
+    probe = probe_body(api, model, [])
+    body = {name: probe[name] for name in probe if name in ("model", api.CONVERSATION, *TOKEN_LIMITS)}
     limit = f"model.timeout_s={model.timeout_s:g}"
     result = await http.attempt(endpoint, _post(endpoint, body), model.timeout_s, limit)
     if isinstance(result, Reply):
@@ -97,13 +99,14 @@ def _client(endpoint: Endpoint) -> httpx2.AsyncClient:
         timeout=http.TIMEOUT,
         follow_redirects=True,
         trust_env=False,
+        event_hooks={"request": [http.keep_key_from_other_hosts]},
     )
 
 
 async def _post(endpoint: Endpoint, body: dict[str, Any]) -> Reply | Failure:
-    url = endpoint.url_of(chat.PATH)
-    async with _client(endpoint) as client, client.stream("POST", url, json=body) as response:
-        return await http.read_response(response)
+    url, content, _ = http.encode(endpoint, body)
+    async with _client(endpoint) as client, client.stream("POST", url, content=content) as response:
+        return await http.read_response(response, APIS[endpoint.api])
 
 
 def _weights(entry: dict[str, Any]) -> str | None:
@@ -128,7 +131,7 @@ def _failed_probe_message(
         return f"{url} refused a request ({cause}).{advice}"
     if listing:
         return _not_served_message(endpoint, model, listing, f" ({cause})")
-    root = url.removesuffix(f"/{chat.PATH}").removesuffix("/models").removesuffix("/v1")
+    root = url.removesuffix(f"/{APIS[endpoint.api].PATH}").removesuffix("/models").removesuffix("/v1")
     fix = "Check model.name and model.base_url."
     lacks_the_route = failure.status in (None, 404, 405) and str(model.name) not in cause
     if lacks_the_route and url != f"{root}/v1" and "?" not in url:

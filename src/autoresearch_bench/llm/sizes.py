@@ -17,11 +17,21 @@ _SMALLEST_CONTEXT = 250
 
 
 def most_tokens(model: ModelConfig, messages: list[Message], sampling: Mapping[str, Any]) -> tuple[int, int]:
-    """Returns the most tokens of a request's prompt and of its reply. No token is shorter than a byte."""
+    """Returns the most tokens of a request's prompt and of its reply. No token is shorter than a byte.
+
+    The APIs differ only in the names of their fields, so one serves for all.
+    """
     body = request_body(model, messages, 0, sampling)
     limit = body.get(model.max_tokens_field)
     size = len(json.dumps(body, ensure_ascii=False, default=str).encode(errors="replace"))
     return size, limit if isinstance(limit, int) and limit > 0 else model.max_tokens
+
+
+def with_limit_named(reply: Reply, body: Mapping[str, Any]) -> Reply:
+    """Marks a reply of the Responses API that used up its limit. llama.cpp calls it `completed`."""
+    limit = body.get("max_output_tokens")
+    is_cut = isinstance(limit, int) and (reply.completion_tokens or 0) >= limit
+    return replace(reply, finish_reason="length") if is_cut and reply.finish_reason == "stop" else reply
 
 
 def unless_cut(reply: Reply, messages: Sequence[Message]) -> Reply:
@@ -29,14 +39,16 @@ def unless_cut(reply: Reply, messages: Sequence[Message]) -> Reply:
     if reply.error or (counted := reply.prompt_tokens or 0) < _SMALLEST_CONTEXT:
         return reply
     # A chat template may drop the reasoning in the model's own earlier turns.
-    text = " ".join(_text(message) for message in messages if message.get("role") != "assistant")
+    text = " ".join(_text(message) for message in messages if message.get("role") not in ("assistant", None))
     if counted >= (least := int(_MARGIN * len(_AT_LEAST_A_TOKEN.findall(text)))):
         return reply
     error = (
         f"the server cut the prompt: it counted {counted:,} tokens, and the prompt has at least {least:,}. "
         "Raise the server's context"
     )
-    return replace(reply, content=None, tool_calls=(), finish_reason="context_overflow", error=error)
+    return replace(
+        reply, content=None, tool_calls=(), blocks=(), finish_reason="context_overflow", error=error
+    )
 
 
 def _text(message: Message) -> str:

@@ -11,7 +11,7 @@ from autoresearch_bench.config import suggest
 from autoresearch_bench.core import BenchError, Candidate, Mode, Program, Proposal, Question
 from autoresearch_bench.samplers.base import Sampler
 
-_RESERVED_PARAMETERS = frozenset({"model", "messages", "n", "stream"})
+_RESERVED_PARAMETERS = frozenset({"model", "messages", "input", "n", "stream"})
 _LIBRARIES = (str(Path(__file__).parents[1]), str(Path(json.__file__).parents[1]), "<frozen")
 
 

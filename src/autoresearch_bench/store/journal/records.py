@@ -12,6 +12,7 @@ from typing import Any, ClassVar, Literal
 
 from autoresearch_bench.core import (
     DEFAULT_MODEL,
+    ApiName,
     Evaluation,
     Isolation,
     Kind,
@@ -127,6 +128,7 @@ class Call(Record, line_type="reply"):
     """For a framework's request: its hash and occurrence count, by which replay finds it."""
     asked_max_tokens: int | None = None
     """The limit that a framework's request asked for, if that was above the run's."""
+    api: ApiName = "chat"
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -23,6 +23,7 @@ _NEEDS_PRICES = "budget.usd needs prices: set model.usd_per_million_input and mo
 _SET_BY_THE_RUN = {
     "model": "Set model.name.",
     "messages": "Set prompt.template.",
+    "input": "Set prompt.template.",
     "n": "Each call is one reply: raise budget.calls.",
     "stream": "Set model.stream.",
 }
