@@ -1,46 +1,31 @@
 """Real installations with uv, from an index on loopback."""
 
-import os
 import ssl
 import subprocess
 import threading
-import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
-from pathlib import Path
 
 import pytest
 
 from autoresearch_bench.core.errors import BenchError
 from autoresearch_bench.runtime.environments import PythonEnvironment
 from autoresearch_bench.runtime.processes import run_process
+from tests.support import wheels
 from tests.support.notes import collecting_notes
 
-pytestmark = pytest.mark.skipif(Path("/etc/uv/uv.toml").exists(), reason="uv has the system's settings")
+pytestmark = wheels.needs_own_settings
 
 
 @pytest.fixture(autouse=True)
 def pip_conf(tmp_path, monkeypatch):
-    """Writes the user's pip.conf, which also clears the machine's own indexes."""
-    for name in os.environ:
-        if name.startswith(("PIP_", "UV_", "XDG_")) or name.lower().endswith("_proxy"):
-            monkeypatch.delenv(name)
-    monkeypatch.setenv("HOME", str(tmp_path))
-    file = tmp_path / ".config/pip/pip.conf"
-    file.parent.mkdir(parents=True)
-    return lambda text: file.write_text(f"[global]\nextra-index-url =\nfind-links =\n[install]\n{text}")
+    return wheels.clear_settings(tmp_path, monkeypatch)
 
 
 def write_wheel(index, version):
-    (index / "tiny").mkdir(parents=True)
-    with zipfile.ZipFile(index / "tiny" / f"tiny-{version}-py3-none-any.whl", "w") as wheel:
-        info = f"tiny-{version}.dist-info"
-        wheel.writestr("tiny.py", f"print('tiny {version}')")
-        wheel.writestr(f"{info}/METADATA", f"Metadata-Version: 2.1\nName: tiny\nVersion: {version}\n")
-        wheel.writestr(f"{info}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n")
-        wheel.writestr(f"{info}/RECORD", "")
+    wheels.write_wheel(index / "tiny", "tiny", version, f"print('tiny {version}')")
     return index
 
 

@@ -142,6 +142,8 @@ class Packer:
         starts = {self._redactor.path(path): start for path, start in fields.get("starts", {}).items()}
         if rule := fields.get("stopping_rule"):
             rule["baseline"] = self._redactor.settings(rule["baseline"], "study.baseline")
+        for lock in fields.get("locks", {}).values():
+            lock["paths"] = []
         return self._json({**fields, "runs": runs, "starts": starts})
 
     def _json(self, value: object) -> bytes:
@@ -158,13 +160,14 @@ class Packer:
             for name, data in files.items():
                 self._add(archive, f"{folder}/{name}", [data])
         parameters = redactor.settings(dict(evaluator.parameters), "problem.parameters")
+        lock = evaluator.lock and replace(evaluator.lock, paths=())
         definition = replace(
             problem,
             id=run.problem,
             description="",  # The prompts have it, and the journals the initial program and the cautions.
             initial_program="",
             cautions=(),
-            evaluator=replace(evaluator, files={}, parameters=parameters),
+            evaluator=replace(evaluator, files={}, parameters=parameters, requirements=(), lock=lock),
             test_parameters=redactor.settings(run.test_parameters, "problem.test_parameters"),
             limits=replace(problem.limits, readable=tuple(map(redactor.path, problem.limits.readable))),
         )

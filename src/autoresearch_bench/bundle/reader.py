@@ -85,7 +85,8 @@ class OpenStudy:
             problem = self._loader.in_folder(run, folder)
             copies = self._copies(problem.limits.readable)
             return _with_data(problem, [copies.get(path, path) for path in problem.limits.readable], copies)
-        problem = self._loader.in_folder(run, folder, readable=())
+        # Nor is anything installed in your own problem's place on a bundle's word.
+        problem = self._loader.in_folder(run, folder, readable=(), requirements=None)
         copies = self._copies(self._bundle.original(run).definition.limits.readable)
         return _with_data(problem, [*problem.limits.readable, *self._data.values()], copies)
 

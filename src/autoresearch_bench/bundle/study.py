@@ -5,8 +5,8 @@ from pathlib import Path
 
 from autoresearch_bench.config import EvaluationConfig, ProblemConfig
 from autoresearch_bench.core import BenchError, Problem
-from autoresearch_bench.problems import load_problem, problem_hashes
-from autoresearch_bench.store import JOURNAL, Loaded, RunResult, load_runs
+from autoresearch_bench.problems import load_problem, locked, problem_hashes, with_lock
+from autoresearch_bench.store import JOURNAL, MANIFEST, Loaded, RunResult, load_runs, read_manifest
 from autoresearch_bench.store.migrations import matches_stored_hash
 
 
@@ -25,11 +25,22 @@ def load_study(paths: Sequence[Path]) -> Loaded:
     return loaded
 
 
+def _with_stored_lock(problem: Problem, run: RunResult) -> Problem:
+    """Gives a problem with requirements the lock that the run had, from its sweep or this machine's cache."""
+    sweep = run.path.resolve().parent
+    if problem.evaluator.requirements and (sweep / MANIFEST).is_file():
+        for lock in read_manifest(sweep).locks.values():
+            if (candidate := with_lock(problem, lock)).evaluator.hash == run.hashes["evaluator"]:
+                return candidate
+    return locked(problem, may_resolve=False)
+
+
 class ProblemLoader:
     """Loads problems under the settings of runs, each once."""
 
     def __init__(self) -> None:
         self._loaded: dict[tuple[str, str], Problem] = {}
+        self._locked: dict[tuple[int, str], Problem] = {}
 
     def in_folder(self, run: RunResult, folder: Path, **changes: object) -> Problem:
         """Loads the problem that the run would have had with that `problem.path`."""
@@ -45,6 +56,10 @@ class ProblemLoader:
             except BenchError as error:
                 faults.append(str(error))
                 continue
+            key = id(problem), run.hashes["evaluator"]
+            if key not in self._locked:
+                self._locked[key] = _with_stored_lock(problem, run)
+            problem = self._locked[key]
             hashes = problem_hashes(problem)
             if matches_stored_hash(run.hashes["evaluator"], problem, run.package_versions[0]):
                 del hashes["evaluator"]

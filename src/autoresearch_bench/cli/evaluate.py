@@ -31,6 +31,7 @@ def add_problem_arguments(parser: Parser) -> None:
     parser.value("--initial-program", "NAME", "a variant, or a file of the folder")
     parser.value("--format", "NAME", "the folder's format (default: detected)")
     parser.value("--isolation", "MODE", "`shared` lets a program run in its evaluator's process")
+    parser.repeated("--requirements", "PACKAGE|FILE", "as problem.requirements")
     parser.value("--timeout", "S", "seconds for each program (default: the problem's)")
     parser.switch("--allow-unconfined", "run even without the files or network guard")
 
@@ -44,6 +45,7 @@ def problem_of(args: argparse.Namespace, **settings: Any) -> Problem:
         metric=args.metric,
         format=args.format,
         isolation=args.isolation,
+        requirements=args.requirements or None,
         initial_program=args.initial_program,
         **settings,
     )

@@ -12,7 +12,7 @@ from autoresearch_bench.version import __version__
 COMMANDS = {
     "run": ("run", "Run a sweep, composed by Hydra or from a one-file experiment"),
     "resume": ("resume", "Finish or extend a sweep"),
-    "problems": ("problems", "List the problems"),
+    "problems": ("problems", "List the problems, or install their own environments"),
     "frameworks": ("frameworks", "List or install the presets of other frameworks"),
     "evaluate": ("evaluate", "Score programs without Ray or a model"),
     "audit": ("audit", "Check whether a problem's evaluator rewards nonsense"),

@@ -1,23 +1,34 @@
-"""`problems`: lists the problems, with their cautions."""
+"""`problems`: lists the problems, with their cautions, or builds their own environments."""
 
 import argparse
 import json
 import logging
+from pathlib import Path
 from typing import Any
 
 from autoresearch_bench.cli.flags import Parser
 from autoresearch_bench.config import ProblemConfig
-from autoresearch_bench.core import BenchError, Problem, plain, table
-from autoresearch_bench.problems import library_ids, load_problem, problem_ids
+from autoresearch_bench.core import BenchError, Lock, Problem, plain, table
+from autoresearch_bench.engine import find_problem
+from autoresearch_bench.problems import library_ids, load_problem, locked, problem_ids, read_lock
+from autoresearch_bench.runtime import LOCK_FILE, LockedEnvironment
+from autoresearch_bench.store import MANIFEST, read_manifest
 
 logger = logging.getLogger(__name__)
 
 
 def add_arguments(parser: Parser) -> None:
+    parser.add_argument(
+        "action", nargs="?", choices=["install"], help="build problems' own environments now, to run offline"
+    )
+    parser.value("names", "PROBLEM|SWEEP_DIR|LOCK.json", "what to build them for", nargs="*")
+    parser.repeated("--requirements", "PACKAGE|FILE", "as problem.requirements")
     parser.switch("--json", "print a JSON list")
 
 
 def main(args: argparse.Namespace) -> int:
+    if args.action:
+        return _install(args.names, args.requirements or None)
     problems = []
     for problem_id in problem_ids():
         try:
@@ -35,6 +46,31 @@ def main(args: argparse.Namespace) -> int:
     except BenchError as error:
         logger.warning(f"\nOnly the built-in problems are listed. {error}")
     return 0
+
+
+def _install(names: list[str], requirements: list[str] | None) -> int:
+    if not names:
+        raise BenchError("Name a problem, a sweep's folder or a lock, as in `problems install ./mine`.")
+    rows = []
+    for name in names:
+        if not (locks := _locks_of(name, requirements)):
+            logger.warning(f"{name} has no `requirements`, so there is nothing to install.")
+        for environment in map(LockedEnvironment, locks):
+            environment.install()
+            rows.append([name, environment.folder / LOCK_FILE, environment])
+    if rows:
+        print(table(["installed for", "lock", "packages"], rows))
+    return 0
+
+
+def _locks_of(name: str, requirements: list[str] | None) -> list[Lock]:
+    path = Path(name)
+    if (path / MANIFEST).is_file():
+        return [*read_manifest(path).locks.values()]
+    if path.is_file():
+        return [read_lock(path)]
+    lock = locked(find_problem(name, None, requirements=requirements)).evaluator.lock
+    return [lock] if lock else []
 
 
 def _record(problem: Problem) -> dict[str, Any]:

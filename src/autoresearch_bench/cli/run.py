@@ -37,6 +37,7 @@ def add_arguments(parser: Parser) -> None:
     parser.value("overrides", "KEY=VALUE", "settings, in Hydra's grammar", nargs="*")
     parser.add_argument("-m", "--multirun", action="store_true", help="sweep over lists of values")
     parser.switch("--dry-run", "print the runs and start nothing")
+    parser.switch("--install", "in a dry run too, build the problems' own environments")
     parser.value("--config", "FILE", "run a one-file experiment", Path)
     parser.add_argument("-cd", "--config-dir", type=Path, metavar="DIR", help="your own config groups")
     parser.add_argument("-cn", "--config-name", default="config", metavar="NAME", help="the primary config")
@@ -61,7 +62,9 @@ def main(args: argparse.Namespace) -> int:
     else:
         primary = {"config_dir": args.config_dir, "config_name": args.config_name}
         configs = expand(args.overrides, multirun=args.multirun, **primary)
-    return exit_status(launch(plan_launch(configs), dry_run=args.dry_run))
+    if args.dry_run:
+        configs = [config.changed(dry_run=True) for config in configs]
+    return exit_status(launch(plan_launch(configs, install=args.install), install=args.install))
 
 
 def _show_with_hydra(args: argparse.Namespace) -> int:

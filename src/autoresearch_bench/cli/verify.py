@@ -11,6 +11,7 @@ from autoresearch_bench.bundle import Check, OpenStudy, Verifier
 from autoresearch_bench.cli.flags import Parser
 from autoresearch_bench.config import EvaluationConfig, validate
 from autoresearch_bench.core import BenchError, Problem, counted, one_line, table
+from autoresearch_bench.problems import installed, locked
 from autoresearch_bench.sandbox import local_sandbox
 from autoresearch_bench.store import RunResult
 
@@ -26,6 +27,7 @@ def add_arguments(parser: Parser) -> None:
         "--data", "PATH", "your copy of granted data that the bundle leaves out, under the same name", Path
     )
     parser.value("--timeout", "S", "seconds for each program (default: the run's)")
+    parser.switch("--install", "build the problems' own environments, from the packages that they name")
     parser.switch("--allow-unconfined", "run even without the files or network guard")
     parser.switch("--json", "print JSON in place of the table")
 
@@ -34,7 +36,7 @@ def main(args: argparse.Namespace) -> int:
     timeout_s = validate(EvaluationConfig, {"timeout_s": args.timeout}, lambda _: "--timeout").timeout_s
     study = OpenStudy(args.path, args.data)
     try:
-        checks = _check_scores(study, args.problem, timeout_s, args.allow_unconfined)
+        checks = _check_scores(study, args.problem, timeout_s, args.install, args.allow_unconfined)
     except BenchError as error:
         if not study.changed_files():
             raise
@@ -53,10 +55,11 @@ def main(args: argparse.Namespace) -> int:
 
 
 def _check_scores(
-    study: OpenStudy, other: Path | None, timeout_s: float | None, allow_unconfined: bool
+    study: OpenStudy, other: Path | None, timeout_s: float | None, install: bool, allow_unconfined: bool
 ) -> list[Check]:
     def problem_of(run: RunResult) -> Problem:
         problem = study.other_problem(run, other) if other else study.original_problem(run)
+        problem = installed(problem) if install else locked(problem, may_resolve=False)
         limits = replace(problem.limits, timeout_s=timeout_s or problem.limits.timeout_s)
         return replace(problem, limits=limits)
 

@@ -13,12 +13,15 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from autoresearch_bench.cluster import worker
 from autoresearch_bench.config import EvaluationConfig
-from autoresearch_bench.core import BenchError, InfrastructureError, Limits, Problem
+from autoresearch_bench.core import BenchError, InfrastructureError, Limits, Lock, Problem
+from autoresearch_bench.runtime import LockedEnvironment
 from autoresearch_bench.sandbox import MAX_EVALUATIONS, MAX_TRIES
 
 logger = logging.getLogger(__name__)
 
 _package_version: Any = ray.remote(num_cpus=0)(worker.package_version)
+_has_environment: Any = ray.remote(num_cpus=0)(worker.has_environment)
+_build_environment: Any = ray.remote(num_cpus=0)(worker.build_environment)
 _check_readiness: Any = ray.remote(num_cpus=0)(worker.check_readiness)
 
 
@@ -84,7 +87,7 @@ class NodeCheck:
         self._require_confinement = evaluation.require_confinement
         self._first_node: Node | None = None
         self.packages: dict[str, str] = {}
-        """The version of each package that the evaluator declares, on every node that has passed."""
+        """The version of each package that the problem declares or installs, on all nodes that passed."""
 
     async def check(self, node: Node, *, same_install: bool) -> None:
         """Checks one node. Raises BenchError if it must not evaluate, and NodeLost if it died.
@@ -97,6 +100,8 @@ class NodeCheck:
                 f"Node {node.name} has autoresearch-bench {version}, and this machine has "
                 f"{worker.package_version()}. Install the same version on both."
             )
+        if lock := self._problem.evaluator.lock:
+            await self._build_environment(node, lock)
         limits = self._problem.limits
         timeout_s = self._startup_s + limits.evaluator_timeout_s
         if self._problem.evaluator.calls_program:  # The launch check evaluates the initial program.
@@ -116,6 +121,17 @@ class NodeCheck:
                     f"Scores on {self._problem.id} could differ between them: install one version on all."
                 )
 
+    async def _build_environment(self, node: Node, lock: Lock) -> None:
+        if await self._run_on(node, _has_environment, self._startup_s, lock):
+            return
+        logger.info(f"Installing {LockedEnvironment(lock)} on node {node.name}. This happens once.")
+        # No time limit: a large package may take long, and uv gives up a download that stalls.
+        if fault := await self._run_on(node, _build_environment, None, lock):
+            raise BenchError(
+                f"The environment of {self._problem.id} cannot be built on node {node.name}. {fault}\n"
+                "For a node without access to packages, see `autoresearch-bench problems install`."
+            )
+
     def _check_guards(self, missing: dict[str, str], where: str) -> None:
         if not missing:
             return
@@ -126,7 +142,7 @@ class NodeCheck:
             f"The sandbox{where} lacks: {gaps}. evaluation.require_confinement=true makes this an error."
         )
 
-    async def _run_on(self, node: Node, function: Any, timeout_s: float, *arguments: object) -> Any:
+    async def _run_on(self, node: Node, function: Any, timeout_s: float | None, *arguments: object) -> Any:
         there = NodeAffinitySchedulingStrategy(node.id, soft=False)
         task = function.options(scheduling_strategy=there).remote(*arguments)
         try:

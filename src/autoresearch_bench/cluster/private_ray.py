@@ -22,7 +22,7 @@ from typing import Any, NoReturn
 
 from autoresearch_bench.cluster import ray_internals
 from autoresearch_bench.core import InfrastructureError, brief
-from autoresearch_bench.runtime import PIPE, ChildProcess, python_calling
+from autoresearch_bench.runtime import PIPE, ChildProcess, cache_folder, python_calling
 
 AUTH_VARIABLES = {
     "RAY_AUTH_MODE": "token",
@@ -69,6 +69,7 @@ def supervise() -> None:
     home = Path(tempfile.mkdtemp(prefix="ar", dir=None if short else "/tmp"))
     try:
         ray_internals.prevent_cloud_lookup(home)
+        os.environ["XDG_CACHE_HOME"] = str(cache_folder().parent)  # It has the problems' environments.
         os.environ["HOME"] = os.environ["RAY_TMPDIR"] = str(home)
         if short:
             os.environ["TMPDIR"] = str(home)

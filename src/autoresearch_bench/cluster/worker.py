@@ -10,7 +10,8 @@ from typing import NamedTuple
 import ray
 
 import autoresearch_bench
-from autoresearch_bench.core import BenchError, Evaluation, Evaluator, Limits, digest
+from autoresearch_bench.core import BenchError, Evaluation, Evaluator, Limits, Lock, digest
+from autoresearch_bench.runtime import LockedEnvironment
 from autoresearch_bench.sandbox import Sandbox, dependency_versions
 
 INLINE_BYTES = 90_000  # From 100 KB, Ray moves an argument to its object store.
@@ -49,6 +50,19 @@ def serialize(evaluator: Evaluator) -> bytes | ray.ObjectRef[Evaluator]:
     """
     pickled = pickle.dumps(evaluator)
     return pickled if len(pickled) < INLINE_BYTES else ray.put(evaluator)
+
+
+def has_environment(lock: Lock) -> bool:
+    return LockedEnvironment(lock).is_installed
+
+
+def build_environment(lock: Lock) -> str | None:
+    """Builds a problem's own environment on this node, and returns why if that fails."""
+    try:
+        LockedEnvironment(lock).install()
+    except BenchError as error:
+        return str(error)
+    return None
 
 
 def check_readiness(workload: Workload) -> Readiness:

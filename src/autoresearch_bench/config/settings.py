@@ -214,6 +214,7 @@ class ProblemConfig(Settings):
     resources: dict[str, Positive] = Field(default_factory=dict)
     readable: OneOrMany[str] = ()
     env: OneOrMany[str] = ()
+    requirements: OneOrMany[str] | None = None
 
 
 class BudgetConfig(Settings):

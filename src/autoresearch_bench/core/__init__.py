@@ -19,6 +19,7 @@ from .evaluators import (
 )
 from .hashing import derive_seed, digest, sha256_of
 from .languages import KNOWN_SUFFIXES, PROGRAM_STEM, PYTHON, Language, language_of
+from .lock import Lock
 from .log import log_to_stderr, warning_once
 from .problem import Problem
 from .protocols import (

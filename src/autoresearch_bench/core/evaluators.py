@@ -12,6 +12,7 @@ from typing import Any, Literal
 
 from autoresearch_bench.core.hashing import digest
 from autoresearch_bench.core.languages import PROGRAM_STEM, PYTHON
+from autoresearch_bench.core.lock import Lock
 
 Isolation = Literal["apart", "shared"]
 """Whether an evaluator or harness that calls the program reaches it in another process, or in its own."""
@@ -111,6 +112,12 @@ class Evaluator:
     """The problem's own, which is trusted. It shows whether the evaluator works apart from a program."""
     imported_files: tuple[str, ...] = ()
     """Those of `files` that the initial program imports or opens. They are copied beside the program too."""
+    requirements: tuple[str, ...] = ()
+    """What the problem's own Python environment is built from. With neither these nor a lock, it has ours."""
+    lock: Lock | None = None
+    """The exact packages of that environment. Loading a problem does not resolve them."""
+    requirements_file: str | None = None
+    """A file of requirements that lies in the problem's folder, for the error about a missing package."""
 
     @property
     def file(self) -> str:
@@ -168,6 +175,8 @@ class Evaluator:
             style = {"openevolve": "function", "shinka": "shinka", "skydiscover": "printing"}
             settings = {name: value for name, value in vars(self.format).items() if value and name != "kind"}
             parts.append({"style": style[self.format.kind], **settings})
+        if self.lock or self.requirements:  # Unresolved ones equal no lock, and not our environment either.
+            parts.append({"packages": self.lock and self.lock.pins})
         return digest(*parts)
 
 

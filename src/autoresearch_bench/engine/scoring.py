@@ -8,8 +8,8 @@ from typing import Any
 from autoresearch_bench.config import EvaluationConfig, ProblemConfig, normal_name, validate
 from autoresearch_bench.core import BenchError, Evaluation, Problem
 from autoresearch_bench.engine.meter import evaluation_seeds
-from autoresearch_bench.problems import known_direction, load_problem
-from autoresearch_bench.sandbox import local_sandbox
+from autoresearch_bench.problems import installed, known_direction, load_problem
+from autoresearch_bench.sandbox import local_sandbox, missing_module_advice
 from autoresearch_bench.store import median_of
 
 logger = logging.getLogger(__name__)
@@ -52,9 +52,13 @@ def evaluate_all(
     for caution in problem.cautions:
         logger.warning(f"Caution: {caution}")
     with local_sandbox(allow_unconfined) as sandbox:
+        problem = installed(problem)
         sandbox.check(problem.evaluator, problem.limits)
         draws = (
             [sandbox.evaluate(problem.evaluator, problem.limits, code, seed) for seed in seeds]
             for code in programs
         )
-        return [median_of(evaluations, problem.maximize) for evaluations in draws]
+        results = [median_of(evaluations, problem.maximize) for evaluations in draws]
+    for advice in filter(None, {missing_module_advice(problem.evaluator, each.error) for each in results}):
+        logger.warning(f"A module is missing. {advice}")
+    return results

@@ -12,6 +12,7 @@ from autoresearch_bench.problems import library
 from autoresearch_bench.problems.checks import check_settings
 from autoresearch_bench.problems.definition import ProblemDefinition, ProblemReader
 from autoresearch_bench.problems.formats.autoresearch import AutoresearchReader
+from autoresearch_bench.problems.requirements import check_requirements, requirements_file
 from autoresearch_bench.problems.spec import parse_spec, read_spec_file
 
 logger = logging.getLogger(__name__)
@@ -42,6 +43,7 @@ def load_problem(
     else:
         definition = _from_id(normal_name(config.id))
     problem = definition.configure(config, evaluation or EvaluationConfig())
+    problem = _with_requirements(problem, definition, config)
     if strict:
         check_settings(problem, definition.prompt(config))
     return problem
@@ -85,6 +87,20 @@ def direction_lookup(flags: Iterable[str]) -> Callable[[str], bool | None]:
         return given.get("") if known is None else known
 
     return direction_of
+
+
+def _with_requirements(problem: Problem, definition: ProblemDefinition, config: ProblemConfig) -> Problem:
+    folder = Path(config.path or "").expanduser()
+    if config.requirements is None:
+        requirements = check_requirements(definition.spec.requirements, [folder])
+    else:
+        requirements = check_requirements(config.requirements, [folder, Path()])
+    evaluator = replace(
+        problem.evaluator,
+        requirements=requirements,
+        requirements_file=requirements_file(folder) if config.path else None,
+    )
+    return replace(problem, evaluator=evaluator)
 
 
 def _built_in_ids() -> list[str]:

@@ -76,6 +76,7 @@ class Spec(Settings):
     resources: dict[str, Positive] = Field(default_factory=dict)
     readable: OneOrMany[str] = ()
     env: OneOrMany[str] = ()
+    requirements: OneOrMany[str] = ()
 
     def with_default_timeout(self, seconds: float) -> Spec:
         """Returns the spec with this time limit, unless it sets its own."""

@@ -24,9 +24,22 @@ _PACKAGES = "packages.json"
 """Written last, so an environment without it is one whose installation was interrupted."""
 _ERROR_LINES = 12
 
+UV = (find_uv_bin(), "--color=never")
+INTERPRETER = sys.base_prefix, sys.version_info[:2]
+"""An environment is bound to the interpreter that made it."""
+
 
 class InstallError(BenchError):
     """An environment could not be built. The message has uv's own words."""
+
+
+def run_step(command: Sequence[str | Path], env: Mapping[str, str], cwd: str | Path, failure: str) -> str:
+    """Runs one command of an installation, and returns its output. Raises InstallError if it fails."""
+    result = run_process(command, env=env, cwd=cwd)
+    if result.returncode:
+        last_lines = "\n".join(result.stderr.splitlines()[-_ERROR_LINES:])
+        raise InstallError(redact_urls(f"{failure}:\n{last_lines}"))
+    return result.stdout
 
 
 class PythonEnvironment:
@@ -37,10 +50,12 @@ class PythonEnvironment:
         self._group = group
 
     @property
+    def name(self) -> str:
+        return Requirement(self.requirements[0]).name
+
+    @property
     def folder(self) -> Path:
-        # An environment is bound to the interpreter that made it.
-        identity = digest(sorted(self.requirements), sys.base_prefix, sys.version_info[:2])
-        return cache_folder() / self._group / f"{Requirement(self.requirements[0]).name}-{identity}"
+        return cache_folder() / self._group / f"{self.name}-{digest(sorted(self.requirements), *INTERPRETER)}"
 
     @property
     def python(self) -> Path:
@@ -70,11 +85,11 @@ class PythonEnvironment:
         run_process([self.python, "-I", "-m", "compileall", "-qq", "-j0", self.folder / "lib"])
 
     def run_step(self, command: Sequence[str | Path], env: Mapping[str, str], cwd: str | Path) -> None:
-        """Runs one command of the installation, and raises InstallError with its last lines if it fails."""
-        result = run_process(command, env=env, cwd=cwd)
-        if result.returncode:
-            last_lines = "\n".join(result.stderr.splitlines()[-_ERROR_LINES:])
-            raise InstallError(redact_urls(f"Cannot install {self}:\n{last_lines}"))
+        run_step(command, env, cwd, f"Cannot install {self}")
+
+    def install_arguments(self) -> list[str | Path]:
+        """Returns what `uv pip install` is to install, once the empty environment is made."""
+        return [*self.requirements]
 
     def __str__(self) -> str:
         return redact_urls(" ".join(self.requirements))
@@ -82,14 +97,14 @@ class PythonEnvironment:
     def _build(self) -> None:
         logger.info("Installing %s into %s. This happens once.", self, self.folder)
         shutil.rmtree(self.folder, ignore_errors=True)
-        uv, (options, variables) = [find_uv_bin(), "--color=never"], index_settings()
+        options, variables = index_settings()
         # The user's own link mode may be symlinks into uv's cache, which a confined program cannot read.
         options.append("--link-mode=hardlink")
         # Not in the working folder, where a project's settings for uv would change what is installed.
         cwd = self.folder.parent
-        self.run_step([*uv, "venv", "--no-project", "--python", sys.executable, self.folder], variables, cwd)
-        install: list[str | Path] = [*uv, "pip", "install", "--python", self.python, *options]
-        self.run_step([*install, *self.requirements], variables, cwd)
+        self.run_step([*UV, "venv", "--no-project", "--python", sys.executable, self.folder], variables, cwd)
+        install: list[str | Path] = [*UV, "pip", "install", "--python", self.python, *options]
+        self.run_step([*install, *self.install_arguments()], variables, cwd)
         self.compile_bytecode()
         site_packages = [str(path) for path in self.folder.glob("lib/python*/site-packages")]
         versions = {package.name: package.version for package in metadata.distributions(path=site_packages)}

@@ -5,7 +5,7 @@ confined processes, and `inside` is the code that runs in them.
 """
 
 from .consent import has_consent, local_sandbox
-from .dependencies import dependency_versions
+from .dependencies import dependency_versions, environment_folder, missing_module_advice
 from .framework_process import SupervisedCommand, end_of, supervised
 from .guards import REQUIRED_GUARDS, candidates_lack, command_guards, refusal, remedy
 from .inside.framework_confinement import GUARDS

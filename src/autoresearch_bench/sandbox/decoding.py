@@ -27,6 +27,7 @@ _VARYING = [
     (re.compile(r"\bcc[A-Za-z0-9]{6}(?=\.[os]\b)"), "cc..."),  # GCC's temporary files
     (re.compile(r"\b(pid[ =:]+)\d+", re.IGNORECASE), r"\1..."),
     (re.compile(r"(?<![^\s'\"(])[^\s'\"(]*/(?:site|dist)-packages/"), ""),
+    (re.compile(r"(?<![^\s'\"(])[^\s'\"(]*/problems/packages-\w+/bin/"), ""),  # a problem's own Python
     (re.compile("[\ud800-\udfff]"), "\ufffd"),  # Lone surrogates, which no file can hold.
 ]
 

@@ -83,10 +83,16 @@ class ForkServer:
             (self.root / "problems").mkdir()
             toolchain.install_wrappers(self.root / WRAPPERS)
             settings = {"root": str(self.root), "profile": profile}
-            env = _environment(self.scratch, profile.threads)
+            python = Path(profile.environment, "bin", "python") if profile.environment else None
+            env = _environment(self.scratch, profile.threads, python or Path(sys.executable))
             with libc.fixed_addresses():
                 self._supervisor, self._control = launch(
-                    "forkserver.server", settings, stderr=PIPE, env=env, readable=profile.readable
+                    "forkserver.server",
+                    settings,
+                    stderr=PIPE,
+                    env=env,
+                    readable=profile.readable,
+                    python=python,
                 )
             stack.enter_context(self._control)
             stack.callback(self._supervisor.stop, STOP_GRACE_S)
@@ -239,8 +245,8 @@ def _drop_earlier_lines(answer: bytearray) -> None:
     del answer[len(protocol.CONFINED) : whole_lines.rfind(b"\n") + 1]
 
 
-def _environment(scratch: Path, threads: int) -> dict[str, str]:
-    programs = [scratch.parent / WRAPPERS, Path(sys.executable).parent, "/usr/local/bin", "/usr/bin", "/bin"]
+def _environment(scratch: Path, threads: int, python: Path) -> dict[str, str]:
+    programs = [scratch.parent / WRAPPERS, python.parent, "/usr/local/bin", "/usr/bin", "/bin"]
     return {
         "PATH": os.pathsep.join(map(str, programs)),
         "HOME": str(scratch),

@@ -32,12 +32,15 @@ def launch(
     stderr: Stream,
     env: Mapping[str, str],
     readable: Sequence[str] = (),
+    python: Path | None = None,
 ) -> tuple[ChildProcess, socket.socket]:
     """Starts the module `service` of `inside`, and returns its supervisor and its control socket.
 
     The module's `serve` gets `settings` as keywords. The folder `settings["root"]`, if given, is removed
     when it ends. It can import installed packages, and those entries of `sys.path` that are `readable`.
+    Under another `python`, it has only the packages of that one.
     """
+    packages = [path for path in sys.path if paths.is_package_folder(path) or path in readable]
     ours, theirs = socket.socketpair()
     with theirs:
         request = {
@@ -45,9 +48,9 @@ def launch(
             "settings": settings,
             "host": os.getpid(),
             "control": theirs.fileno(),
-            "packages": [path for path in sys.path if paths.is_package_folder(path) or path in readable],
+            "packages": [] if python else packages,
         }
-        command = [sys.executable, "-c", _BOOTSTRAP, json.dumps(request), str(Path(__file__).parent)]
+        command = [python or sys.executable, "-c", _BOOTSTRAP, json.dumps(request), Path(__file__).parent]
         env = {**env, **paths.library_variable()}
         try:
             return ChildProcess(command, stderr=stderr, env=env, cwd="/", pass_fds=[theirs.fileno()]), ours

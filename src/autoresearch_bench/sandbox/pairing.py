@@ -130,7 +130,7 @@ def with_stand_in(
 @cache
 def _library_files() -> dict[str, bytes]:
     """Returns the stand-ins' source, for the evaluator's subprocesses: they cannot read this package."""
-    needed = [_INSIDE / f"{name}.py" for name in ("protocol", "results", "serialization")]
+    needed = [_INSIDE / f"{name}.py" for name in ("optional_numpy", "protocol", "results", "serialization")]
     sources = {
         path.relative_to(_INSIDE): path.read_bytes() for path in (*needed, *_INSIDE.glob("apart/*.py"))
     }

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 import os
-import re
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
@@ -15,7 +14,11 @@ from autoresearch_bench.core import BenchError, Evaluation, Evaluator, Infrastru
 from autoresearch_bench.runtime import TimeoutExpired
 from autoresearch_bench.sandbox import launch_check, pairing, toolchain
 from autoresearch_bench.sandbox.compilation import Sources, compile_sources, preload_for
-from autoresearch_bench.sandbox.dependencies import install_command, require_dependencies
+from autoresearch_bench.sandbox.dependencies import (
+    environment_folder,
+    missing_module_advice,
+    require_dependencies,
+)
 from autoresearch_bench.sandbox.forkserver import ForkServer, JobLimits
 from autoresearch_bench.sandbox.guards import CANDIDATE_RISKS, REQUIRED_GUARDS, refusal
 from autoresearch_bench.sandbox.inside.jobs import (
@@ -53,6 +56,7 @@ class Sandbox:
         self.allow_unconfined = allow_unconfined
         self._servers: dict[Profile, ForkServer] = {}
         self._sources: dict[str, Sources] = {}
+        self._environments: dict[str, str | None] = {}
         self._in_place: dict[tuple[str, str], list[str]] = {}
 
     def __enter__(self) -> Sandbox:
@@ -92,7 +96,8 @@ class Sandbox:
         for task, prefix in checks:
             result = run(task, 0, {} if task.role == "evaluator" else caller_files(evaluator)).value
             if isinstance(result, EvaluatorResult):
-                raise _load_error(f"{prefix}{result.error}")
+                advice = missing_module_advice(evaluator, result.error)
+                raise BenchError(f"{prefix}{result.error}\n{advice}".strip())
         self._check_isolation(evaluator, limits)
 
     def evaluate(self, evaluator: Evaluator, limits: Limits, code: str, seed: int) -> Evaluation:
@@ -140,6 +145,11 @@ class Sandbox:
             self._in_place[evaluator.hash, code] = launch_check.check(evaluator, apart, shared)
         return self._in_place[evaluator.hash, code]
 
+    def _environment(self, evaluator: Evaluator) -> str | None:
+        if evaluator.hash not in self._environments:
+            self._environments[evaluator.hash] = environment_folder(evaluator)
+        return self._environments[evaluator.hash]
+
     def _compile(self, evaluator: Evaluator) -> Sources:
         if evaluator.hash not in self._sources:
             self._sources[evaluator.hash] = compile_sources(evaluator)
@@ -164,6 +174,7 @@ class Sandbox:
         is_trusted = task.role == "evaluator" or isinstance(task, Build) or is_apart
         memory_mb = max(limits.memory_mb, Limits.memory_mb) if is_trusted else limits.memory_mb
         allowed = JobLimits(limits.evaluator_timeout_s if code is None else limits.timeout_s, memory_mb)
+        profile_with = partial(_profile, limits, self._environment(evaluator))
         with ExitStack() as stack:
 
             def new_job(profile: Profile, task: Task, seed: int, allowed: JobLimits) -> PlannedJob:
@@ -174,17 +185,17 @@ class Sandbox:
                 return PlannedJob(server, job, files, allowed)
 
             if is_apart:
-                profile = _profile(limits, of_problem)._replace(calls_programs=True)
+                profile = profile_with(of_problem)._replace(calls_programs=True)
                 allowed = allowed._replace(crossing_s=limits.evaluator_timeout_s)
                 first = new_job(profile, task, caller_seed(seed), allowed)
                 first = pairing.with_stand_in(first, evaluator, caller_files(evaluator), in_place)
                 # The evaluator's job has the time limit, and the program's ends with it.
                 longest = JobLimits(2 * (allowed.timeout_s + allowed.crossing_s), limits.memory_mb)
-                program = new_job(_profile(limits, preload), ServeProgram(code or ""), seed, longest)
+                program = new_job(profile_with(preload), ServeProgram(code or ""), seed, longest)
                 self._require_guards(program.server)
                 run_once = partial(pairing.run_pair, first, program, keep)
             else:
-                first = new_job(_profile(limits, preload), task, seed, allowed)
+                first = new_job(profile_with(preload), task, seed, allowed)
                 run_once = partial(first.run, keep)
             self._require_guards(first.server)
             is_timed = sources.scores_time and isinstance(task, RunProgram)
@@ -218,13 +229,14 @@ class Sandbox:
             raise
 
 
-def _profile(limits: Limits, preload: tuple[str, ...] = ()) -> Profile:
+def _profile(limits: Limits, environment: str | None = None, preload: tuple[str, ...] = ()) -> Profile:
     readable = tuple(str(Path(path).expanduser().absolute()) for path in limits.readable)
     for path in readable:
         if not os.access(path, os.R_OK):
             raise BenchError(f"The granted path {path} is missing or unreadable. Correct `readable`.")
     threads = max(math.ceil(limits.cpus), 1)
-    return Profile(threads, gpu=limits.gpus > 0, readable=readable, preload=preload)
+    readable += (environment,) if environment else ()
+    return Profile(threads, limits.gpus > 0, readable, preload, environment=environment)
 
 
 def _granted_variables(limits: Limits, root: Path) -> dict[str, str]:
@@ -233,12 +245,3 @@ def _granted_variables(limits: Limits, root: Path) -> dict[str, str]:
     if "PATH" in granted:
         granted["PATH"] = f"{root / WRAPPERS}{os.pathsep}{granted['PATH']}"
     return granted
-
-
-def _load_error(message: str) -> BenchError:
-    if missing := re.search(r"No module named '(\w+)", message):
-        message += (
-            f"\nInstall the package that provides it, perhaps with: {install_command(missing[1])}"
-            "\nIf it is installed in editable mode, grant the problem its folder as `readable`."
-        )
-    return BenchError(message)

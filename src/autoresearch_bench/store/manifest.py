@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from autoresearch_bench.config import read_text
-from autoresearch_bench.core import BenchError, revisions
+from autoresearch_bench.core import BenchError, Lock, revisions
 from autoresearch_bench.runtime import replace_file
 from autoresearch_bench.store.files import DAMAGE, FORMAT_VERSION, describe_damage, load_record, to_json
 from autoresearch_bench.store.journal.records import Start
@@ -58,6 +58,8 @@ class Manifest:
     stopping_rule: StoppingRule | None = None
     package_version: str = __version__
     """The release of the first launch."""
+    locks: dict[str, Lock] = field(default_factory=dict)
+    """The resolved requirements of its problems, by a hash of the requirements as they were written."""
 
 
 def read_manifest(directory: Path) -> Manifest:

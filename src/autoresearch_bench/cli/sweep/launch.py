@@ -28,10 +28,11 @@ from autoresearch_bench.core import (
     warning_once,
 )
 from autoresearch_bench.engine import MAX_IDLE, Run, RunSpec
-from autoresearch_bench.problems import known_direction
+from autoresearch_bench.problems import installed, known_direction
 from autoresearch_bench.reports import error_lines
 from autoresearch_bench.reports.wording import progress_lines, refusal_notes, rule_text
 from autoresearch_bench.runtime import redact_url
+from autoresearch_bench.sandbox import environment_folder, missing_module_advice
 from autoresearch_bench.store import EARLY_ENDS, Purpose, load_runs, median_of
 from autoresearch_bench.sweep import Plan, SweepReport, drive, with_consent
 
@@ -41,19 +42,38 @@ _ERRORS_SHOWN = 3
 
 
 @warning_once()
-def launch(plan: Plan, *, dry_run: bool = False) -> SweepReport | None:
-    """Runs the sweep and prints its summary. A dry run prints the plan instead, and returns None."""
+def launch(plan: Plan, *, install: bool = False) -> SweepReport | None:
+    """Runs the sweep and prints its summary. A dry run prints the plan instead, and returns None.
+
+    A dry run builds the problems' own environments only with `install`.
+    """
     for spec in plan.runs:
         for caution in spec.problem.cautions:
             logger.warning(f"Caution for {spec.problem.id}: {caution}")
-    if dry_run or plan.shared.dry_run:
+    if plan.shared.dry_run:
+        _prepare_environments(plan, install)
         print(_describe_plan(plan))
         return None
     plan = with_consent(plan)  # Before the display, which would draw over its question.
+    _prepare_environments(plan, install=True)
     with open_display() as display:
         report = drive(plan, display)
     print(plain(_describe_report(plan, report)), flush=True)
     return report
+
+
+def _prepare_environments(plan: Plan, install: bool) -> None:
+    """Builds the problems' own environments on this machine, or names those that a launch would build."""
+    for problem in {
+        (spec.problem.id, spec.problem.evaluator.hash): spec.problem for spec in plan.runs
+    }.values():
+        if install:
+            installed(problem)
+            continue
+        try:
+            environment_folder(problem.evaluator)
+        except BenchError as error:
+            logger.warning(f"{problem.id}: {error}")
 
 
 def exit_status(report: SweepReport | None) -> int:
@@ -95,6 +115,7 @@ def _describe_report(plan: Plan, report: SweepReport) -> str:
     headers = [name for name in rows[0] if shown.get(name, True)]
     lines = [table(headers, ([row[name] for name in headers] for row in rows)), ""]
     lines += [line for run in report.runs for line in (*_about_spend(run), *_about_test(run))]
+    lines += dict.fromkeys(line for run in report.runs for line in _about_missing_module(run))
     lines += _about_errors(report)
     if starvation := advice.about_starvation(report.runs):
         lines.append(starvation)
@@ -171,6 +192,12 @@ def _about_test(run: Run) -> Iterator[str]:
         if median.score is None:
             cause = one_line(median.error or "")[-200:]
             yield f"{run.spec.name}: its best program failed the test ({median.outcome}). {cause}"
+
+
+def _about_missing_module(run: Run) -> Iterator[str]:
+    problem, error = run.spec.problem, run.meter.initial.evaluation.error if run.meter.initial else None
+    if hint := missing_module_advice(problem.evaluator, error):
+        yield f"The initial program of {problem.id} failed: {one_line(error or '')[-200:]} {hint}"
 
 
 def _about_spend(run: Run) -> Iterator[str]:

@@ -49,6 +49,8 @@ class Profile(NamedTuple):
     preload: tuple[str, ...]
     calls_programs: bool = False
     """Whether its jobs call a program that runs at the same time, and so on another server."""
+    environment: str | None = None
+    """The folder of the problem's own Python environment, which then takes the place of ours."""
 
 
 def crossed_s(scratch: str, descriptor: int | None = None) -> float:

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable
 from importlib import import_module
 from typing import Any
 
-import numpy as np
+from autoresearch_bench.sandbox.inside.optional_numpy import np
 
 SCALARS = frozenset({type(None), bool, int, float, str})
 _COLLECTIONS = (tuple, set, frozenset, deque)

@@ -62,7 +62,9 @@ class SweepFolder:
         if not {run.name for run in stored.runs} <= {spec.name for spec in self._plan.runs}:
             raise BenchError(f"Another launch has just changed the runs of {self.path}. Launch again.")
         planned = self._plan.manifest
-        return replace(stored, starts=planned.starts, stopping_rule=planned.stopping_rule)
+        return replace(
+            stored, starts=planned.starts, locks=planned.locks, stopping_rule=planned.stopping_rule
+        )
 
     def save(self) -> None:
         """Stores this launch's settings, so that a plain `resume` goes on with its budget and address."""

@@ -14,7 +14,7 @@ from autoresearch_bench.config import BudgetConfig, ProblemConfig, RunConfig, fl
 from autoresearch_bench.core import BenchError, Problem, digest
 from autoresearch_bench.engine import RunSpec
 from autoresearch_bench.frameworks import command_of, resolve_framework
-from autoresearch_bench.problems import ACCEPT_NONSENSE, granted_hash, load_problem, problem_hashes
+from autoresearch_bench.problems import ACCEPT_NONSENSE, granted_hash, load_problem, locked, problem_hashes
 from autoresearch_bench.prompting import Prompter, default_template
 from autoresearch_bench.samplers import build_sampler, sampler_hash
 from autoresearch_bench.store import Manifest, StoredStart
@@ -73,14 +73,17 @@ def loadable(problem_ids: Iterable[str]) -> list[str]:
     return kept
 
 
-def make_plan(configs: Sequence[RunConfig], stored: Manifest | None = None) -> Plan:
+def make_plan(
+    configs: Sequence[RunConfig], stored: Manifest | None = None, *, may_resolve: bool = True
+) -> Plan:
     """Loads, checks and names the runs. `stored` is the manifest of the sweep that they continue.
 
     A variant is a config without its seed. Each is loaded and checked once, and configs that come to the
-    same settings, such as two spellings of one problem, make one run.
+    same settings, such as two spellings of one problem, make one run. Without `may_resolve`, requirements
+    that are new to this machine are left unresolved.
     """
     manifest = stored or Manifest("", uuid.uuid4().hex, time.time(), [], default_template())
-    planner = _Planner(manifest)
+    planner = _Planner(manifest, may_resolve)
     identities: dict[str, str] = {}  # From a variant as it was given to the hash of its final settings.
     distinct: dict[str, tuple[RunSpec, dict[str, Any]]] = {}  # By that hash.
     runs: dict[tuple[str, int], RunSpec] = {}  # By that hash and the seed.
@@ -109,7 +112,7 @@ def make_plan(configs: Sequence[RunConfig], stored: Manifest | None = None) -> P
         config = spec.config.changed(seed=seed)
         specs.append(replace(spec, name=f"{name}-seed{seed}", swept=swept, config=config))
     rule = stored.stopping_rule if stored else make_rule(specs)
-    return Plan(specs, replace(manifest, starts=planner.starts, stopping_rule=rule))
+    return Plan(specs, replace(manifest, starts=planner.starts, locks=planner.locks, stopping_rule=rule))
 
 
 def _refuse_unsound(spec: RunSpec) -> None:
@@ -123,8 +126,9 @@ def _refuse_unsound(spec: RunSpec) -> None:
 class _Planner:
     """Makes a run's spec from its config, and loads each problem only once."""
 
-    def __init__(self, manifest: Manifest) -> None:
-        self.starts = dict(manifest.starts)
+    def __init__(self, manifest: Manifest, may_resolve: bool) -> None:
+        self.starts, self.locks = dict(manifest.starts), dict(manifest.locks)
+        self._may_resolve = may_resolve
         self._default_template = manifest.default_template or default_template()
         self._price_list = PriceList(manifest)
         self._problems: dict[str, Problem] = {}
@@ -181,7 +185,8 @@ class _Planner:
     def _problem(self, config: RunConfig) -> Problem:
         key = config.problem.model_dump_json() + config.evaluation.model_dump_json()
         if key not in self._problems:
-            self._problems[key] = problem = load_problem(config.problem, config.evaluation)
+            problem = load_problem(config.problem, config.evaluation)
+            self._problems[key] = locked(problem, self.locks, may_resolve=self._may_resolve)
             if not config.problem.path and problem.id != normal_name(config.problem.id):
                 logger.warning(
                     f"The library is not installed: {config.problem.id} runs as the built-in {problem.id}."
@@ -198,12 +203,19 @@ def _resolve_config(config: RunConfig, problem: Problem) -> RunConfig:
     uri = config.tracking.uri or os.environ.get("MLFLOW_TRACKING_URI")
     output_dir = Path(config.output_dir).expanduser().resolve()
     where = {"path": absolute(config.problem.path)} if config.problem.path else {"id": problem.id}
+    # A file of the problem's folder keeps its name, since a resume may find that folder elsewhere.
+    requirements = config.problem.requirements and tuple(
+        given if config.problem.path and Path(config.problem.path, given).expanduser().is_file() else found
+        for given, found in zip(config.problem.requirements, problem.evaluator.requirements, strict=True)
+    )
     start_from = absolute(config.problem.start_from)
     readable = tuple(str(Path(path).expanduser().absolute()) for path in config.problem.readable)
     return config.changed(
         budget=_budget(config),
         output_dir=str(output_dir),
-        problem=config.problem.changed(**where, readable=readable, start_from=start_from),
+        problem=config.problem.changed(
+            **where, readable=readable, start_from=start_from, requirements=requirements
+        ),
         prompt=config.prompt.changed(template_file=absolute(config.prompt.template_file)),
         tracking=config.tracking.changed(uri=uri and resolve_uri(uri, output_dir)),
     )

@@ -27,14 +27,20 @@ from autoresearch_bench.tracking import read_sweep, sqlite_path
 logger = logging.getLogger(__name__)
 
 
-def plan_launch(configs: Sequence[RunConfig]) -> Plan:
-    """Plans a new sweep, or resumes and extends the one that `sweep_name` names if it exists."""
+def plan_launch(configs: Sequence[RunConfig], *, install: bool = False) -> Plan:
+    """Plans a new sweep, or resumes and extends the one that `sweep_name` names if it exists.
+
+    A dry run resolves its problems' requirements only with `install`.
+    """
+    may_resolve = install or not any(config.dry_run for config in configs)
     name = configs[0].sweep_name if configs else None
     directory = Path(configs[0].output_dir).expanduser() / name if name else None
     if directory is None or not (directory / MANIFEST).is_file():
-        return make_plan(configs)
+        return make_plan(configs, may_resolve=may_resolve)
     manifest = _resumable_manifest(directory)
-    plan = _with_extended_rule(continue_sweep(make_plan(configs, manifest), manifest))
+    plan = _with_extended_rule(
+        continue_sweep(make_plan(configs, manifest, may_resolve=may_resolve), manifest)
+    )
     if len(plan.runs) == len(manifest.runs):
         return plan
     stored_rows = {row_of(run.name) for run in manifest.runs}
@@ -80,7 +86,7 @@ def plan_resume(directory: Path, overrides: Sequence[str]) -> Plan:
         configs.append(config := validate(RunConfig, settings))
         refuse_changes(manifest, changed_settings(config, run))
     refuse_unused_settings(configs, only=values)
-    plan = make_plan(configs, manifest)
+    plan = make_plan(configs, manifest, may_resolve=not configs[0].dry_run)
     if len(plan.runs) < len(configs):
         raise BenchError(
             f"Sweep {manifest.name} varies a setting that you override, so its runs would repeat each other. "

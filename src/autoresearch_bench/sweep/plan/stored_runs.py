@@ -155,7 +155,10 @@ def _changed_sources(spec: RunSpec, run: PlannedRun, manifest: Manifest) -> list
     # An upgrade may change a built-in's code, or how code is hashed. Replay checks that it asks the same.
     if release != __version__ and (sampler.is_built_in or not (run.current_hashes or command_of(sampler))):
         changed.discard("sampler")
-    return [f"{what} has changed" for name, what in _HASHED.items() if name in changed]
+    names = _HASHED
+    if manifest.locks or spec.problem.evaluator.requirements:
+        names = {**names, "evaluator": "the evaluator, one of its files or its environment"}
+    return [f"{what} has changed" for name, what in names.items() if name in changed]
 
 
 def refuse_changes(manifest: Manifest, changes: list[str]) -> None:

@@ -13,15 +13,14 @@ from functools import lru_cache
 from importlib import import_module
 from typing import Any
 
-import numpy as np
-
 from autoresearch_bench.sandbox.inside import serialization
 from autoresearch_bench.sandbox.inside.apart.pipes import Bytes, bytes_of
+from autoresearch_bench.sandbox.inside.optional_numpy import HAS_NUMPY, np
 from autoresearch_bench.sandbox.inside.serialization import loaded_class
 
 _LONG_LIST = 64
 _TYPE_CODES = {float: "d", int: "q"}
-_NUMBERS = {np.dtype(code).type: code for code in "?bBhHiIlLqQefd"}
+_NUMBERS = {np.dtype(code).type: code for code in "?bBhHiIlLqQefd" if HAS_NUMPY}
 
 
 class Drained(list[Any]):
@@ -55,7 +54,7 @@ class AnswerEncoder(serialization.Encoder):
 
     def _list(self, items: list[Any]) -> Any:
         """Sends a long list of floats or of integers as bytes: writing numbers as text is slow."""
-        if len(items) >= _LONG_LIST and len(kinds := set(map(type, items))) == 1:
+        if HAS_NUMPY and len(items) >= _LONG_LIST and len(kinds := set(map(type, items))) == 1:
             try:
                 packed = array.array(_TYPE_CODES[kinds.pop()], items)
                 return {"numbers": self.array(np.frombuffer(packed, packed.typecode))}
@@ -129,7 +128,7 @@ def _frame(columns: list[Any], index: list[Any], names: list[Any]) -> Any:
 _NUMBER_TYPES = {code: kind for kind, code in _NUMBERS.items()}
 _TAGS: dict[str, Callable[[Any], Any]] = {
     "number": lambda parts: _NUMBER_TYPES[parts[0]](parts[1]),
-    "numbers": np.ndarray.tolist,
+    "numbers": lambda array: np.ndarray.tolist(array),
     "iterator": lambda items: iter([*items]),
     "enum": lambda parts: _member(*parts),
     "record": lambda parts: record(*parts),

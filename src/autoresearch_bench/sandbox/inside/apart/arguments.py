@@ -9,11 +9,10 @@ from functools import lru_cache, reduce
 from types import BuiltinMethodType, MethodType, ModuleType
 from typing import Any
 
-import numpy as np
-
 from autoresearch_bench.sandbox.inside.apart import kept_arrays, workplace
 from autoresearch_bench.sandbox.inside.apart.answers import record
 from autoresearch_bench.sandbox.inside.apart.pipes import Bytes, bytes_of
+from autoresearch_bench.sandbox.inside.optional_numpy import np
 
 _OPERATOR_NAMES = "call len iter next getitem contains bool eq hash lt le gt ge"
 OPERATORS = tuple(f"__{name}__" for name in _OPERATOR_NAMES.split())

@@ -3,7 +3,7 @@
 from collections import deque
 from typing import Any
 
-import numpy as np
+from autoresearch_bench.sandbox.inside.optional_numpy import np
 
 CHANGEABLE = (list, dict, set, deque, bytearray, np.ndarray, tuple)
 """A tuple may hold any of the others."""

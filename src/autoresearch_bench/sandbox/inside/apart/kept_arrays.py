@@ -6,9 +6,8 @@ import weakref
 from contextlib import suppress
 from typing import Any
 
-import numpy as np
-
 from autoresearch_bench.sandbox.inside.apart.pipes import Bytes
+from autoresearch_bench.sandbox.inside.optional_numpy import np
 
 SMALLEST = 2**14
 _SLOTS = 8

@@ -7,8 +7,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
-import numpy as np
-
+from autoresearch_bench.sandbox.inside.optional_numpy import np
 from autoresearch_bench.sandbox.inside.protocol import MB
 
 Bytes = np.ndarray[Any, np.dtype[np.uint8]]

@@ -13,13 +13,12 @@ from importlib import import_module
 from types import ModuleType
 from typing import Any
 
-import numpy as np
-
 from autoresearch_bench.sandbox.inside import serialization
 from autoresearch_bench.sandbox.inside.apart import arguments, exceptions, handles
 from autoresearch_bench.sandbox.inside.apart.answers import AnswerEncoder, Drained
 from autoresearch_bench.sandbox.inside.apart.kept_arrays import ReceivedArrays
 from autoresearch_bench.sandbox.inside.apart.pipes import Bytes, Pipes
+from autoresearch_bench.sandbox.inside.optional_numpy import np
 from autoresearch_bench.sandbox.inside.protocol import PROGRAM_FILE
 from autoresearch_bench.sandbox.inside.runners import errors, loading
 

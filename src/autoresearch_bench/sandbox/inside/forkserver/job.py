@@ -15,6 +15,7 @@ from autoresearch_bench.sandbox.inside import jobs
 from autoresearch_bench.sandbox.inside.apart import program_text, spawner
 from autoresearch_bench.sandbox.inside.forkserver.confinement import JobConfinement
 from autoresearch_bench.sandbox.inside.jobs import Job
+from autoresearch_bench.sandbox.inside.optional_numpy import HAS_NUMPY
 from autoresearch_bench.sandbox.inside.protocol import CONFINED, MB, OUTPUT, RESULT
 from autoresearch_bench.sandbox.inside.results import EvaluatorResult
 from autoresearch_bench.sandbox.inside.runners import (
@@ -84,6 +85,7 @@ def run(channel: int, printed: int, size: int, confinement: JobConfinement, memo
 def warm_up() -> None:
     """Runs a job of our own in the server, so that forks find caches filled and bytecode specialised."""
     code = "import numpy as np\ndef solve(n=1):\n    return [np.arange(n).sum(), np.ones(2)]"
+    code = code if HAS_NUMPY else "def solve(n=1):\n    return [n]"
     evaluator = compile(
         "def evaluate(x, n): return {'score': x[0], 'valid': True, 'metrics': {}}", "", "exec"
     )

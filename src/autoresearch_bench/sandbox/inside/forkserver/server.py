@@ -10,6 +10,7 @@ import socket
 import struct
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -41,7 +42,8 @@ def _prepare_interpreter(profile: Profile) -> None:
     # A pool's default size then fits the cores that were reserved, and is the same on every node.
     os.cpu_count = lambda: profile.threads
     for name in *_COMMON_MODULES, *profile.preload:
-        importlib.import_module(name)
+        with suppress(Exception):  # A problem's own environment may lack it. A job that needs it finds out.
+            importlib.import_module(name)
     sys.stdout = _LineBufferedAtFirst()
     sys.dont_write_bytecode = True
     sys.argv = [protocol.PROGRAM_FILE]
