@@ -8,6 +8,7 @@ from autoresearch_bench.audit import Audit, Gain, audit
 from autoresearch_bench.cli.evaluate import add_problem_arguments, problem_of
 from autoresearch_bench.cli.flags import Parser
 from autoresearch_bench.core import counted, number, one_line, table
+from autoresearch_bench.problems import installed
 from autoresearch_bench.sandbox import local_sandbox
 
 _ROWS_SHOWN = 10
@@ -21,7 +22,7 @@ def add_arguments(parser: Parser) -> None:
 def main(args: argparse.Namespace) -> int:
     problem = problem_of(args)
     with local_sandbox(args.allow_unconfined) as sandbox:
-        report = audit(sandbox, problem)
+        report = audit(sandbox, installed(problem))
     print(json.dumps(asdict(report), indent=2) if args.json else _text(report))
     return 1 if report.findings else 0
 
