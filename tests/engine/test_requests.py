@@ -166,7 +166,7 @@ def test_a_mistake_in_a_generator_names_its_line(go, mistake):
 
     run = go(*sampler_of(Mistaken, mistake=mistake))
 
-    assert run.status == "failed"
+    assert run.journal.end.ended_by == "sampler_error"
     assert f"test_requests.py, line {line}:" in run.error and cause in run.error
 
 
