@@ -16,13 +16,15 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).parents[1]))  # The scripted server is the tests'.
 
 from autoresearch_bench.core.terminal import table
-from scripts.measures import commands, driver, evaluation, launch, scheduling
+from scripts.measures import commands, crossing, driver, evaluation, launch, scheduling
 from scripts.measures.harness import Figure
 
 MEASURES: dict[str, Callable[[Path], Iterator[Figure]]] = {
     measure.__name__: measure
     for measure in (
         evaluation.throughput,
+        crossing.crossing,
+        crossing.harnesses,
         scheduling.slots,
         scheduling.tell_order,
         scheduling.study,

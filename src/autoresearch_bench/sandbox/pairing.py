@@ -176,6 +176,7 @@ class Switchboard:
             with suppress(OSError), ExitStack() as stack:
                 answers = self._open(name + b".answers", os.O_WRONLY, stack)
                 calls = self._open(name + b".calls", os.O_RDONLY, stack)
+                os.write(answers, b".")
                 socket.send_fds(self._program.channel, [b"."], [calls, answers])
         return True
 

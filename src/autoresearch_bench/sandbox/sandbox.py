@@ -21,6 +21,7 @@ from autoresearch_bench.sandbox.dependencies import (
 )
 from autoresearch_bench.sandbox.forkserver import ForkServer, JobLimits
 from autoresearch_bench.sandbox.guards import CANDIDATE_RISKS, REQUIRED_GUARDS, refusal
+from autoresearch_bench.sandbox.inside import apart
 from autoresearch_bench.sandbox.inside.jobs import (
     Build,
     Job,
@@ -41,6 +42,7 @@ RECORDED = ".recorded"
 """A file in which a program can hand bytes to the caller of `Sandbox.record`."""
 
 _MAX_SERVERS = 8
+_STAND_INS = tuple(f"{apart.__name__}.{name}" for name in ("stand_ins", "spawner"))
 _GPU_VARIABLES = ("CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER", "HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES")
 
 
@@ -136,13 +138,13 @@ class Sandbox:
         if not (code and evaluator.calls_program and evaluator.isolation == "apart"):
             return []
 
-        def apart(seed: int) -> tuple[Evaluation, pairing.Notes]:
+        def separately(seed: int) -> tuple[Evaluation, pairing.Notes]:
             stages = self._stages(evaluator, limits, code, seed, None)
             return stages.evaluate(), stages.notes
 
         if (evaluator.hash, code) not in self._in_place:
             shared = partial(self.evaluate, replace(evaluator, isolation="shared"), limits, code)
-            self._in_place[evaluator.hash, code] = launch_check.check(evaluator, apart, shared)
+            self._in_place[evaluator.hash, code] = launch_check.check(evaluator, separately, shared)
         return self._in_place[evaluator.hash, code]
 
     def _environment(self, evaluator: Evaluator) -> str | None:
@@ -169,6 +171,8 @@ class Sandbox:
         sources, code = self._compile(evaluator), program_of(task)
         of_problem = sources.harness_preload if task.role == "candidate" else sources.evaluator_preload
         preload = max(of_problem, preload_for(code or ""), key=len)  # The longer holds the shorter.
+        if evaluator.calls_program:
+            of_problem, preload = (*of_problem, *_STAND_INS), (*preload, *_STAND_INS)
         is_apart = evaluator.isolation == "apart" and calls_program(task)
         # A tight limit is meant for candidates, and must not starve their evaluator or their compiler.
         is_trusted = task.role == "evaluator" or isinstance(task, Build) or is_apart

@@ -20,7 +20,7 @@ from autoresearch_bench.sandbox.inside.serialization import loaded_class
 
 _LONG_LIST = 64
 _TYPE_CODES = {float: "d", int: "q"}
-_NUMBERS = {np.dtype(code).type: code for code in "?bBhHiIlLqQefd" if HAS_NUMPY}
+NUMBERS = {np.dtype(code).type: code for code in "?bBhHiIlLqQefd" if HAS_NUMPY}
 
 
 class Drained(list[Any]):
@@ -42,8 +42,8 @@ class AnswerEncoder(serialization.Encoder):
             return self._list(value)
         if kind is np.ndarray:
             return self.array(value)
-        if kind in _NUMBERS:
-            return {"number": [_NUMBERS[kind], value.item()]}
+        if kind in NUMBERS:
+            return {"number": [NUMBERS[kind], value.item()]}
         if kind is Drained:
             return {"iterator": self._list(value)}
         if isinstance(value, Enum):
@@ -125,9 +125,9 @@ def _frame(columns: list[Any], index: list[Any], names: list[Any]) -> Any:
     return import_module("pandas").DataFrame(dict(enumerate(columns)), index).set_axis(names, axis=1)
 
 
-_NUMBER_TYPES = {code: kind for kind, code in _NUMBERS.items()}
+NUMBER_TYPES = {code: kind for kind, code in NUMBERS.items()}
 _TAGS: dict[str, Callable[[Any], Any]] = {
-    "number": lambda parts: _NUMBER_TYPES[parts[0]](parts[1]),
+    "number": lambda parts: NUMBER_TYPES[parts[0]](parts[1]),
     "numbers": lambda array: np.ndarray.tolist(array),
     "iterator": lambda items: iter([*items]),
     "enum": lambda parts: _member(*parts),

@@ -3,16 +3,17 @@
 import io
 import pickle
 import sys
-from collections.abc import Callable, MappingView
+from collections.abc import Callable, MappingView, MutableMapping, MutableSequence, MutableSet
 from enum import Enum
 from functools import lru_cache, reduce
 from types import BuiltinMethodType, MethodType, ModuleType
 from typing import Any
 
 from autoresearch_bench.sandbox.inside.apart import kept_arrays, workplace
-from autoresearch_bench.sandbox.inside.apart.answers import record
+from autoresearch_bench.sandbox.inside.apart.answers import NUMBERS, record
 from autoresearch_bench.sandbox.inside.apart.pipes import Bytes, bytes_of
 from autoresearch_bench.sandbox.inside.optional_numpy import np
+from autoresearch_bench.sandbox.inside.serialization import SCALARS
 
 _OPERATOR_NAMES = "call len iter next getitem contains bool eq hash lt le gt ge"
 OPERATORS = tuple(f"__{name}__" for name in _OPERATOR_NAMES.split())
@@ -25,6 +26,12 @@ _DATA_MODULE_NAMES = """array collections datetime decimal fractions jax jaxlib 
 _DATA_MODULES = tuple(f"{name}." for name in _DATA_MODULE_NAMES.split())
 # A copy of a generator would not advance the evaluator's, and a copy of a model would show its weights.
 _STATEFUL_MODULES = ("numpy.random.", "torch.nn.modules.", "torch._C.")
+# A container of the evaluator's own class is a handle, and inherits these.
+_CONTAINERS = (MutableMapping, MutableSequence, MutableSet, np.ndarray)
+_CHANGING_NAMES = """add append appendleft clear difference_update discard extend extendleft fill flat insert
+    intersection_update move_to_end partition pop popitem popleft put remove resize reverse rotate setdefault
+    setfield sort subtract symmetric_difference_update update"""
+_CHANGING_METHODS = frozenset(_CHANGING_NAMES.split())
 
 
 def received(kind: str, *details: Any) -> Any:
@@ -54,7 +61,9 @@ class Handles:
             value = getattr(owner, name)
             # From a library's inner objects, such as a generator's frame, one could reach anything.
             is_method = isinstance(value, MethodType | BuiltinMethodType) and value.__self__ is owner
-            if is_method or _is_data(value.__class__) or _is_own(owner) or _is_own(value):
+            is_safe = is_method or _is_data(value.__class__) or _is_own(owner)
+            changes_it = name in _CHANGING_METHODS and isinstance(owner, _CONTAINERS)
+            if _is_own(value) or (is_safe and not changes_it):
                 return value
         raise AttributeError(f"The program cannot read `{name}` of the evaluator's {type(owner).__name__}.")
 
@@ -92,33 +101,30 @@ def _operators_of(kind: Any) -> tuple[str, ...]:
     return tuple(name for name in OPERATORS if name in defined)
 
 
-class ArgumentPickler(pickle.Pickler):
-    """Pickles one message. `refer` describes a stand-in, and returns None for any other object."""
+class ArgumentEncoder:
+    """Pickles the messages of one connection. `refer` describes a stand-in, and gives None for the rest."""
 
-    handles: Handles
-    arrays: kept_arrays.SentArrays
-    refer: Callable[[Any], tuple[Any, ...] | None]
-    buffers: list[Bytes]
+    def __init__(self, refer: Callable[[Any], tuple[Any, ...] | None]) -> None:
+        self.handles, self._arrays, self._refer = Handles(), kept_arrays.SentArrays(), refer
 
-    @classmethod
-    def dumps(
-        cls, message: Any, handles: Handles, arrays: kept_arrays.SentArrays, refer: Callable[[Any], Any]
-    ) -> tuple[bytes, list[Bytes]]:
-        file = io.BytesIO()
-        pickler = cls(file, pickle.HIGHEST_PROTOCOL)
-        pickler.handles, pickler.arrays, pickler.refer, pickler.buffers = handles, arrays, refer, []
+    def dumps(self, message: tuple[Any, ...]) -> tuple[bytes, list[Bytes]]:
+        buffers: list[Bytes] = []
+        if message[0] == "call" and not (message[4] or message[5]) and all(map(_is_flat, message[3])):
+            # A heuristic's usual call, without the cost of the pickler's hooks.
+            args = [each if type(each) in SCALARS else self._numeric(each, buffers) for each in message[3]]
+            return pickle.dumps(("flat_call", message[1], message[2], args)), buffers
+        pickler = _Pickler(file := io.BytesIO(), pickle.HIGHEST_PROTOCOL)
+        pickler.reducer_override = lambda value: self._reduce(value, buffers)
         pickler.dump(message)
-        return file.getvalue(), pickler.buffers
+        return file.getvalue(), buffers
 
-    def reducer_override(self, value: Any) -> Any:
+    def _reduce(self, value: Any, buffers: list[Bytes]) -> Any:
         kind: Any = type(value)
         if value is received:
             return NotImplemented
-        if kind is np.ndarray and not value.dtype.hasobject:
-            return received, self._array(value)
-        if isinstance(value, np.number):
-            return received, ("number", value.dtype.str, value.tobytes())
-        if reference := self.refer(value):
+        if _is_flat(value):
+            return received, self._numeric(value, buffers)
+        if reference := self._refer(value):
             return received, reference
         if isinstance(value, Enum) and value.name in kind.__members__:
             members = {name: member.value for name, member in kind.__members__.items()}
@@ -132,13 +138,25 @@ class ArgumentPickler(pickle.Pickler):
             return list, (list(value),)  # type: ignore[call-overload]
         return received, ("handle", self.handles.number(value), kind.__name__, _operators_of(kind))
 
-    def _array(self, array: np.ndarray[Any, Any]) -> tuple[Any, ...]:
-        data, order = bytes_of(array)
-        slot, is_sent = (None, True) if len(data) < kept_arrays.SMALLEST else self.arrays.offer(array, data)
+    def _numeric(self, value: Any, buffers: list[Bytes]) -> tuple[Any, ...]:
+        """Describes a numpy number or array for `received`."""
+        if type(value) is not np.ndarray:
+            return "number", value.dtype.char, value.item()
+        (data, order), dtype = bytes_of(value), value.dtype
+        slot, is_sent = (None, True) if len(data) < kept_arrays.SMALLEST else self._arrays.offer(value, data)
         if is_sent:
-            self.buffers.append(data)
-        dtype = array.dtype if array.dtype.names else array.dtype.str
-        return "array", len(self.buffers) - 1 if is_sent else None, slot, array.shape, dtype, order
+            buffers.append(data)
+        index = len(buffers) - 1 if is_sent else None
+        return "array", index, slot, value.shape, dtype.char if dtype.isbuiltin == 1 else dtype, order
+
+
+class _Pickler(pickle.Pickler):
+    reducer_override: Any
+
+
+def _is_flat(value: Any) -> bool:
+    kind = type(value)
+    return kind in SCALARS or kind in NUMBERS or (kind is np.ndarray and not value.dtype.hasobject)
 
 
 def _has_methods(named_tuple: Any) -> bool:

@@ -1,22 +1,20 @@
 """The evaluator's end of the pipes to a program's process. Nothing that comes from there is trusted."""
 
 import os
-import pickle
+import select
 from collections.abc import Callable
 from time import perf_counter, thread_time
 from typing import Any, NoReturn
 
 from autoresearch_bench.sandbox.inside.apart import exceptions, workplace
 from autoresearch_bench.sandbox.inside.apart.answers import AnswerDecoder
-from autoresearch_bench.sandbox.inside.apart.arguments import ArgumentPickler, Handles
-from autoresearch_bench.sandbox.inside.apart.kept_arrays import SentArrays
-from autoresearch_bench.sandbox.inside.apart.pipes import Bytes, Pipes
+from autoresearch_bench.sandbox.inside.apart.arguments import ArgumentEncoder
+from autoresearch_bench.sandbox.inside.apart.pipes import Pipes
 from autoresearch_bench.sandbox.inside.protocol import CROSSED_TICK_S
 from autoresearch_bench.sandbox.inside.results import EvaluatorResult
 
 _WAKE_UP_S = 40e-6
 """What waking an idle core twice may take, beyond the CPU time."""
-_NO_BUFFERS: list[Bytes] = []
 _GARBAGE = "The program wrote to a file descriptor that is not its own."
 
 
@@ -26,7 +24,8 @@ class Connection:
     def __init__(self, stand_in: Callable[..., Any], refer: Callable[[Any], Any]) -> None:
         """`stand_in` makes one from a program's description of its object, and `refer` describes one."""
         self._pipes = _connect()
-        self._handles, self._arrays, self._refer = Handles(), SentArrays(), refer
+        self._encoder = ArgumentEncoder(refer)
+        self._handles = self._encoder.handles
         references = {"handle": self._handles.__getitem__, "object": lambda parts: stand_in(self, *parts)}
         self._decoder = AnswerDecoder(references)
         self._raised: dict[int | None, Exception] = {}
@@ -37,15 +36,15 @@ class Connection:
         self.is_open = False
         self._pipes.close()
 
-    def request(self, message: tuple[Any, ...], is_plain: bool = False) -> Any:
+    def request(self, message: tuple[Any, ...]) -> Any:
         """Returns the program's answer, or raises its exception. Meanwhile it may use its handles.
 
-        Threads must take turns. `is_plain` promises that the message holds only built-in types.
+        Threads must take turns.
         """
         try:
-            reply = self._exchange(message, is_plain)
+            reply = self._exchange(message)
             while reply[0] == "use":
-                reply = self._exchange(self._serve(*reply[1:]), False)
+                reply = self._exchange(self._serve(*reply[1:]))
         except BaseException:  # such as the evaluator's alarm. The program is still busy, so it must go.
             if self.is_open:
                 self.close()
@@ -55,12 +54,9 @@ class Connection:
             return reply[1]
         raise self._exception(message[0], *reply[1:])
 
-    def _exchange(self, message: tuple[Any, ...], is_plain: bool) -> list[Any]:
+    def _exchange(self, message: tuple[Any, ...]) -> list[Any]:
         started, cpu_before = perf_counter(), thread_time()
-        if is_plain:
-            body, buffers = pickle.dumps(message), _NO_BUFFERS
-        else:
-            body, buffers = ArgumentPickler.dumps(message, self._handles, self._arrays, self._refer)
+        body, buffers = self._encoder.dumps(message)
         try:
             self._pipes.send(body, buffers)
             body, buffers = self._pipes.receive()
@@ -111,6 +107,8 @@ class Connection:
         self, asked: str, name: str, message: str, trace: str, outcome: str, failure: str, own: int | None
     ) -> BaseException:
         """Returns the exception to raise. `own` names one that the evaluator raised through the program."""
+        if asked != "get" or name != "AttributeError":  # as from `hasattr`
+            workplace.note(workplace.RAISED)
         if own in self._raised:
             return self._raised[own]
         error = exceptions.rebuild(name, message)
@@ -118,8 +116,6 @@ class Connection:
         vars(error)["program_failure"] = EvaluatorResult(outcome, error=failure)
         if name == "SystemExit":
             workplace.note(workplace.FAILED if asked == "load" else workplace.EXITED, failure)
-        if asked != "get" or name != "AttributeError":  # as from `hasattr`
-            workplace.note(workplace.RAISED)
         return error
 
 
@@ -129,8 +125,13 @@ def _connect() -> Pipes:
     calls, answers = (workplace.path(f"{workplace.FOLDER}/{name}.{end}") for end in ("calls", "answers"))
     os.mkfifo(calls)
     os.mkfifo(answers)
-    reading = os.open(answers, os.O_RDONLY | os.O_NONBLOCK)
+    reading, placeholder = (os.open(fifo, os.O_RDONLY | os.O_NONBLOCK) for fifo in (answers, calls))
+    writing = os.open(calls, os.O_WRONLY)  # It would wait without a reader.
     workplace.append(f"{workplace.FOLDER}/{workplace.REQUESTS}", f"{name}\n".encode())
-    writing = os.open(calls, os.O_WRONLY)  # Returns when the host has opened both.
+    poll = select.poll()
+    poll.register(reading)
+    poll.poll()  # for the byte by which the host says that it has opened both
+    os.read(reading, 1)
+    os.close(placeholder)
     os.set_blocking(reading, True)
     return Pipes(reading, writing)

@@ -15,7 +15,7 @@ from typing import Any
 
 from autoresearch_bench.sandbox.inside import serialization
 from autoresearch_bench.sandbox.inside.apart import arguments, exceptions, handles
-from autoresearch_bench.sandbox.inside.apart.answers import AnswerEncoder, Drained
+from autoresearch_bench.sandbox.inside.apart.answers import NUMBER_TYPES, AnswerEncoder, Drained
 from autoresearch_bench.sandbox.inside.apart.kept_arrays import ReceivedArrays
 from autoresearch_bench.sandbox.inside.apart.pipes import Bytes, Pipes
 from autoresearch_bench.sandbox.inside.optional_numpy import np
@@ -72,6 +72,10 @@ class ProgramProcess:
         before = {place: self._contents(value) for place, value in given.items()}
         result = _result_of(function, args, kwargs)
         return [result, {key: value for key, value in given.items() if self._contents(value) != before[key]}]
+
+    def _on_flat_call(self, number: int, path: Any, described: list[Any]) -> Any:
+        args = [self._received(*each) if type(each) is tuple else each for each in described]
+        return _result_of(reduce(getattr, path, self._objects[number]), args, {})
 
     def _on_get(self, number: int, path: Any) -> list[Any]:
         """Returns whether the attribute is a function or class, and then which, or else its value."""
@@ -156,7 +160,7 @@ class ProgramProcess:
                 data = self._buffers[index] if slot is None else self._arrays.copy(slot)
                 return np.ndarray(shape, dtype, data, order=order)
             case "number":
-                return np.frombuffer(details[1], details[0])[0]
+                return NUMBER_TYPES[details[0]](details[1])
             case "handle":
                 return handles.handle(*details)
             case "object":
@@ -176,7 +180,7 @@ class ProgramProcess:
 
 def _result_of(function: Any, args: Any, kwargs: Any) -> Any:
     result = function(*args, **kwargs)
-    is_lazy = hasattr(type(result), "__next__") and not isinstance(result, handles.Handle)
+    is_lazy = hasattr(result, "__next__") and not isinstance(result, handles.Handle)
     return Drained(result) if is_lazy and not isinstance(function, type) else result
 
 

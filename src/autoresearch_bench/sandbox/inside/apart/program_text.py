@@ -19,7 +19,7 @@ from autoresearch_bench.sandbox.inside.apart import workplace
 
 _STAND_IN = """\
 # This file stands in for the program, which runs in another process.
-__import__("sys").path.append({library!r})
+__import__("sys").path.insert(0, {library!r})
 __import__("importlib").import_module("{package}.stand_ins").fill(globals(), {scratch!r})
 """
 _STARTS = {"subprocess.Popen", "os.system", "os.exec", "os.posix_spawn", "os.spawn"}

@@ -61,7 +61,6 @@ def _answer(task: ServeProgram, job: Job, pair: list[int], earlier: int) -> NoRe
         for descriptor in pair:
             os.set_inheritable(descriptor, False)
             os.set_blocking(descriptor, True)
-        select.select(pair[:1], [], [])  # A FIFO reads as ended until its writer has opened it.
         with suppress(EOFError, BrokenPipeError):
             ProgramProcess(Pipes(*pair), task.code, job.folder).serve()
         while True:  # until it is killed, so that any exit is a fault

@@ -10,7 +10,6 @@ from typing import Any
 
 from autoresearch_bench.sandbox.inside.apart import changes, program_text, workplace
 from autoresearch_bench.sandbox.inside.apart.connection import Connection
-from autoresearch_bench.sandbox.inside.serialization import SCALARS
 
 Recipe = tuple[Callable[..., Any], tuple[Any, ...]]
 """A function and its arguments, which make an object again in a new process of the program."""
@@ -93,15 +92,14 @@ class ProgramFunction:
         return Signature([Parameter(name, kind, **default) for name, kind, default in described])
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        is_plain = not kwargs and SCALARS.issuperset(map(type, args))
-        watched = self._watched(args, kwargs) if self._is_watched and not is_plain else {}
+        watched = self._watched(args, kwargs) if self._is_watched else {}
         with _program.turn:
             connection, number = self._owner._reference.resolve()
             _program.calls += 1
             self._owner._attributes.clear()
-            arrived = _program.arrived = list[ProgramObject]()
-            message = "call", number, self._path, args, kwargs, [*watched]
-            result = connection.request(message, is_plain)
+            arrived: list[ProgramObject] = []
+            _program.arrived = arrived
+            result = connection.request(("call", number, self._path, args, kwargs, [*watched]))
             if watched:
                 result = self._copy_back(watched, result)
             if arrived:

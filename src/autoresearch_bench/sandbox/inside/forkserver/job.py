@@ -12,7 +12,6 @@ from functools import partial
 from typing import Any, NoReturn
 
 from autoresearch_bench.sandbox.inside import jobs
-from autoresearch_bench.sandbox.inside.apart import program_text, spawner
 from autoresearch_bench.sandbox.inside.forkserver.confinement import JobConfinement
 from autoresearch_bench.sandbox.inside.jobs import Job
 from autoresearch_bench.sandbox.inside.optional_numpy import HAS_NUMPY
@@ -63,6 +62,8 @@ def run(channel: int, printed: int, size: int, confinement: JobConfinement, memo
         if isinstance(job.task, jobs.RunCommand):
             shell.exec_command(job.task, channel)
         if job.apart:
+            from autoresearch_bench.sandbox.inside.apart import program_text
+
             program_text.guard(job.folder)
         pid, stdout = os.getpid(), sys.stdout
 
@@ -117,6 +118,8 @@ def _answer(job: Job, send_early: Callable[[bytes], None] = lambda _: None, chan
     if isinstance(job.task, jobs.CallFunction):
         result = output.run_program(job.task, job, lambda early: send_early(OUTPUT + early))
     elif isinstance(job.task, jobs.ServeProgram):
+        from autoresearch_bench.sandbox.inside.apart import spawner
+
         result = spawner.serve(job.task, job, channel)
     else:
         result = _RUNNERS[type(job.task)](job.task, job)

@@ -8,7 +8,6 @@ import os
 import random
 from pathlib import Path
 
-from autoresearch_bench.sandbox.inside.apart import program_text, workplace
 from autoresearch_bench.sandbox.inside.jobs import Job
 from autoresearch_bench.sandbox.inside.runners import seeding
 
@@ -26,6 +25,8 @@ def prepare_children(job: Job) -> None:
     (folder / "seeding_of_children.py").write_text(_SEEDING)
     startup, paths = _SITECUSTOMIZE.format(seed=seed), [str(folder)]
     if job.apart:
+        from autoresearch_bench.sandbox.inside.apart import program_text, workplace
+
         startup += _GUARD.format(module=program_text.__name__, scratch=job.folder)
         paths.append(workplace.settings().library)
         os.environ["PYTHONDONTWRITEBYTECODE"] = "1"  # The guard must see each source that is run.

@@ -7,7 +7,6 @@ from collections.abc import Callable
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
-from autoresearch_bench.sandbox.inside.apart import stand_ins
 from autoresearch_bench.sandbox.inside.jobs import Job, LoadEvaluator
 from autoresearch_bench.sandbox.inside.protocol import PROGRAM_FILE
 from autoresearch_bench.sandbox.inside.runners.errors import MissingFunctionError
@@ -21,6 +20,8 @@ def load_program(code: str, function_name: str, job: Job) -> Callable[..., Any]:
     """Returns the program's function, or a stand-in for it."""
     if not job.apart:
         return load("candidate", compile_program(code), function_name, job.folder)
+    from autoresearch_bench.sandbox.inside.apart import stand_ins
+
     module = sys.modules["candidate"] = stand_ins.load_module()
     return function_of(module, function_name, "The program")
 
