@@ -35,6 +35,7 @@ MEASURES: dict[str, Callable[[Path], Iterator[Figure]]] = {
         driver.trials,
         driver.runs,
         commands.gateway,
+        commands.conversation,
         commands.frameworks,
     )
 }

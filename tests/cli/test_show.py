@@ -8,11 +8,11 @@ import pytest
 from autoresearch_bench import BenchError, compare_runs, load_results
 from autoresearch_bench.cli.main import main
 from autoresearch_bench.core.records import Evaluation
+from autoresearch_bench.store import prompt_text, reply_text
 from autoresearch_bench.store.journal.journal import Journal
 from autoresearch_bench.store.journal.records import CommandEnd, CommandStart
 from autoresearch_bench.store.lock import LOCK, take_lock
 from autoresearch_bench.store.manifest import Manifest, PlannedRun, write_manifest
-from autoresearch_bench.store.results.transcript import prompt_text, reply_text
 from tests.support.foreign_results import KEY, store_foreign
 from tests.support.stored_runs import store_run
 

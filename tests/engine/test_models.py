@@ -3,6 +3,7 @@
 import random
 import re
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -155,3 +156,18 @@ def test_with_one_model_unpriced_no_view_gives_a_part_of_the_dollars_as_the_whol
     )
     assert found["spend_by_model"]["default"]["usd"] == group["spend_by_model"]["default"]["usd"] > 0
     assert {name for name in metrics if name.endswith("usd")} == {"models/default/usd"}
+
+
+@pytest.mark.parametrize("api", ["responses", "messages"])
+def test_a_sampler_searches_and_resumes_in_another_api(go, server, api):
+    server.script = lambda _: replace(returning(len(server.requests)), cached_tokens=5, tokens=(100, 20))
+    settings = [f"model.api={api}", "sampler=iterative", "prompt.system=Be good."]
+
+    go(*settings, "budget.calls=2")
+    run = go(*settings, "budget.calls=4")
+
+    steps = result_of(run.journal.directory)["steps"]
+    assert [request.api for request in server.requests] == [api] * 4
+    assert sorted(step["score"] for step in steps) == [1, 2, 3, 4]
+    assert steps[0]["prompt_messages"][0] == {"role": "system", "content": "Be good."}
+    assert (steps[0]["api"], steps[0]["cached_tokens"], "system" in steps[0]["parameters"]) == (api, 5, False)

@@ -39,8 +39,9 @@ from .manifest import MANIFEST, Manifest, PlannedRun, StoredStart, read_manifest
 from .method import METHOD_FILES, method_path, read_method, write_method
 from .redaction import Redactor
 from .results.error_groups import ErrorGroup, ErrorKind, Example, commonest_errors, has_failed, kind_of
+from .results.exchange_text import SYSTEM_FIELDS, prompt_text, readable_messages, reply_text, tool_names
 from .results.result_file import BEST_PROGRAM, RESULT, write_views
 from .results.rows import run_row, step_rows
 from .results.run_result import RunFollower, RunResult, to_result
-from .results.transcript import Entry, Transcript, prompt_text, reply_text
+from .results.transcript import Entry, Transcript
 from .stopping_rule import PlannedComparison, StoppingRule, row_of

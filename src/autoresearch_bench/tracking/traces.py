@@ -12,7 +12,15 @@ from typing import Any
 
 from autoresearch_bench.config import TrackingConfig
 from autoresearch_bench.core import INITIAL, digest
-from autoresearch_bench.store import Entry, ErrorKind, RunResult, has_failed, kind_of, reply_text
+from autoresearch_bench.store import (
+    Entry,
+    ErrorKind,
+    RunResult,
+    has_failed,
+    kind_of,
+    readable_messages,
+    reply_text,
+)
 from autoresearch_bench.tracking.fields import MAX_NAME, as_text, ms
 
 FAILURES_PER_KIND = 3
@@ -85,7 +93,7 @@ def _chat_attributes(entry: Entry) -> dict[str, Any]:
     chat = {
         "spanType": "CHAT_MODEL",
         "message.format": "openai",
-        "spanInputs": {"messages": entry.get("prompt_messages")},
+        "spanInputs": {"messages": readable_messages(entry)},
         "spanOutputs": {"choices": [{"index": 0, "message": reply}]},
     }
     match entry:

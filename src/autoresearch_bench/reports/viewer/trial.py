@@ -4,9 +4,10 @@ import difflib
 import json
 
 from autoresearch_bench.core import INITIAL, BenchError, number, plain
-from autoresearch_bench.store import RunResult, Transcript, prompt_text, reply_text
+from autoresearch_bench.store import SYSTEM_FIELDS, RunResult, Transcript, prompt_text, reply_text, tool_names
 
-_IN_OTHER_SECTIONS = ("step", "outcome", "score", "valid", "prompt_messages", "raw_response", "tool_calls")
+_IN_THE_EXCHANGE = ("prompt_messages", "continues", "raw_response", "tool_calls")
+_IN_OTHER_SECTIONS = ("step", "outcome", "score", "valid", *_IN_THE_EXCHANGE)
 
 
 def find_trial(run: RunResult, name: str) -> int:
@@ -34,6 +35,12 @@ def sections(transcript: Transcript, index: int) -> dict[str, str]:
     """Returns a trial's texts by title, without those that are empty."""
     entry = transcript.entry(index)
     details = {key: value for key, value in entry.items() if key not in _IN_OTHER_SECTIONS}
+    if parameters := details.get("parameters"):
+        details["parameters"] = {
+            name: tool_names(value) if name == "tools" else value
+            for name, value in parameters.items()
+            if name not in SYSTEM_FIELDS
+        }
     texts = {
         "Error": details.pop("error", None),
         "Feedback": details.pop("feedback", None),

@@ -18,6 +18,7 @@ from autoresearch_bench.store.files import (
     to_json,
 )
 from autoresearch_bench.store.journal import records
+from autoresearch_bench.store.journal.conversations import Conversations
 from autoresearch_bench.store.migrations.chain import UNMARKED_VERSION, migrate, version_of
 
 JOURNAL = "journal.jsonl"
@@ -68,6 +69,7 @@ class Journal:
         """Those that were not released: the attempts in flight, or those that a kill cut off."""
         self.withheld: dict[str, records.Overspend] = {}
         """By key, a framework's replies that would have crossed its budget."""
+        self._conversations = Conversations[_Line](lambda line: cast(records.Call, self._read(line)))
         self._overspend: list[records.Overspend] = []
         self._evaluations: dict[int, _Line] = {}
         self._line_by_code: dict[int, _Line] = {}
@@ -103,6 +105,8 @@ class Journal:
 
     def append(self, record: records.Record) -> None:
         """Writes a line, which then survives a kill. Raises `InfrastructureError` if the disk fails."""
+        if isinstance(record, records.Call):
+            record = self._conversations.abridged(record, self.calls)
         text = records.to_line(record)
         if any(to_json(secret)[1:-1] in text for secret in self.secrets):
             record = _load(self.without_secrets(from_json(text.encode())), FORMAT_VERSION)
@@ -134,7 +138,7 @@ class Journal:
             self._synced_size = size
 
     def call(self, index: int) -> records.Call | None:
-        return cast(records.Call, self._read(self.calls[index])) if index in self.calls else None
+        return self._conversations.whole(self.calls[index]) if index in self.calls else None
 
     def evaluation(self, index: int) -> records.EvaluationRecord | None:
         line = self._evaluations.get(index)
@@ -160,7 +164,7 @@ class Journal:
 
     def rolled_back_replies(self, index: int) -> list[records.Call]:
         """Returns the replies that this trial had before a rollback, and that it has not used again."""
-        return [cast(records.Call, self._read(line)) for line in self._rolled_back.get(index, ())]
+        return list(map(self._conversations.whole, self._rolled_back.get(index, ())))
 
     def overspend_records(self) -> list[records.Call | records.Overspend]:
         """Returns the billed requests that are not trials: probes, faults and replies set aside."""
@@ -256,8 +260,10 @@ class Journal:
         # An earlier outcome at this index belongs to a reply or a program whose line was deleted.
         self._forget_outcome(record.index)
         if isinstance(record, records.Call):
+            if record.continues:
+                self._conversations.earlier[line] = self.calls.get(record.continues.index)
             self.calls[record.index] = line
-            self._reuse_rolled_back(record)
+            self._reuse_rolled_back(record.index, line)
             is_complete = record.kind == "question"
         else:
             self._evaluations[record.index] = line
@@ -279,10 +285,11 @@ class Journal:
         for purpose in _PURPOSES:
             self.reevaluations.pop((purpose, index), None)
 
-    def _reuse_rolled_back(self, call: records.Call) -> None:
-        for position, old in enumerate(self.rolled_back_replies(call.index)):
+    def _reuse_rolled_back(self, index: int, line: _Line) -> None:
+        for position, old in enumerate(self.rolled_back_replies(index)):
+            call = self._conversations.whole(line)
             if old.reply == call.reply and digest(old.messages) == digest(call.messages):
-                del self._rolled_back[call.index][position]
+                del self._rolled_back[index][position]
                 return
 
 

@@ -108,6 +108,16 @@ class Launch(Record, line_type="launch"):
     """What each model's server reports of the weights that it serves."""
 
 
+@dataclass(frozen=True)
+class Continuation:
+    """What a request repeats of an earlier trial's, and is stored without."""
+
+    index: int
+    messages: list[tuple[int, int]]
+    """The spans of positions, each from its start up to its stop, at which both have the same messages."""
+    parameters: list[str]
+
+
 @dataclass(frozen=True, kw_only=True)
 class Call(Record, line_type="reply"):
     """A request and its reply, written before anything else is done with them."""
@@ -129,6 +139,8 @@ class Call(Record, line_type="reply"):
     asked_max_tokens: int | None = None
     """The limit that a framework's request asked for, if that was above the run's."""
     api: ApiName = "chat"
+    continues: Continuation | None = None
+    """Set by the journal, which returns the request whole all the same."""
 
 
 @dataclass(frozen=True, kw_only=True)

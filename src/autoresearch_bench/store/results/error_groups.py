@@ -8,8 +8,9 @@ from typing import Generic, TypeVar
 
 from autoresearch_bench.core import Outcome, grouped
 from autoresearch_bench.store.journal.ledger import Step
+from autoresearch_bench.store.results.exchange_text import prompt_text, reply_text
 from autoresearch_bench.store.results.run_result import RunResult
-from autoresearch_bench.store.results.transcript import Entry, Transcript, prompt_text, reply_text
+from autoresearch_bench.store.results.transcript import Entry, Transcript
 
 MAX_MESSAGE = 300
 MASK = "*"

@@ -9,6 +9,7 @@ from autoresearch_bench.config import BudgetConfig, unpriced_models
 from autoresearch_bench.core import DEFAULT_MODEL, BenchError, Reply, digest, grouped, timestamp
 from autoresearch_bench.runtime import replace_file
 from autoresearch_bench.store.files import FORMAT_VERSION, pick, to_json
+from autoresearch_bench.store.journal.conversations import changes
 from autoresearch_bench.store.journal.journal import Journal
 from autoresearch_bench.store.journal.ledger import Spend, Step
 from autoresearch_bench.store.journal.reader import TrialReader, starved_besides_trials
@@ -144,7 +145,7 @@ def _merged(reports: Iterable[dict[str, str]]) -> dict[str, str]:
 
 
 def step_entry(trial: TrialRecord, step: Step) -> dict[str, Any]:
-    """Returns a trial as an item of `steps` in `result.json`."""
+    """Returns a trial as an item of `steps` in `result.json`, but with its whole request."""
     call, evaluation = trial.call, trial.evaluation
     reply = call.reply if call else Reply.empty()
     return {
@@ -162,7 +163,18 @@ def step_entry(trial: TrialRecord, step: Step) -> dict[str, Any]:
         "reasoning_content": reply.reasoning,
         "tool_calls": reply.tool_calls,
         "prompt_messages": call.messages if call else [],
+        **({"api": call.api} if call and call.api != "chat" else {}),
+        **({"continues": asdict(call.continues)} if call and call.continues else {}),
     }
+
+
+def _stored_entry(trial: TrialRecord, step: Step) -> dict[str, Any]:
+    entry = step_entry(trial, step)
+    if (call := trial.call) and call.continues:
+        entry["prompt_messages"], entry["parameters"] = changes(
+            (call.messages, call.parameters), call.continues
+        )
+    return entry
 
 
 def write_views(journal: Journal) -> tuple[dict[str, Any], list[Step]]:
@@ -173,7 +185,7 @@ def write_views(journal: Journal) -> tuple[dict[str, Any], list[Step]]:
     def chunks() -> Iterator[str]:
         yield '{\n "steps": ['
         for trial, step in builder.read():
-            yield (",\n  " if trial.index else "\n  ") + to_json(step_entry(trial, step))
+            yield (",\n  " if trial.index else "\n  ") + to_json(_stored_entry(trial, step))
         summary.update(builder.summary())
         yield "\n ]," + json.dumps(summary, indent=1, allow_nan=False)[1:] + "\n"
 

@@ -6,8 +6,9 @@ from typing import Any
 from autoresearch_bench.config import flatten, unpriced_models
 from autoresearch_bench.store.files import pick
 from autoresearch_bench.store.journal.ledger import UNITS
+from autoresearch_bench.store.results.exchange_text import prompt_text, reply_text
 from autoresearch_bench.store.results.run_result import RunResult
-from autoresearch_bench.store.results.transcript import Entry, Transcript, prompt_text, reply_text
+from autoresearch_bench.store.results.transcript import Entry, Transcript
 
 
 def run_row(run: RunResult) -> dict[str, Any]:

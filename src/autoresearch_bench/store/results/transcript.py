@@ -1,21 +1,21 @@
 """Reads the prompts, replies and code of a run's trials, which a `RunResult` leaves on disk."""
 
-import json
-from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
 
 from autoresearch_bench.config import read_json
 from autoresearch_bench.core import INITIAL, BenchError
-from autoresearch_bench.store.files import pick
+from autoresearch_bench.store.files import DAMAGE, describe_damage, load_record, pick
+from autoresearch_bench.store.journal.conversations import Request, restored
 from autoresearch_bench.store.journal.journal import JOURNAL, Journal
 from autoresearch_bench.store.journal.ledger import Step
+from autoresearch_bench.store.journal.records import Continuation
 from autoresearch_bench.store.migrations.chain import migrate_file
 from autoresearch_bench.store.results.result_file import MAX_RESULT_MB, RESULT, step_entry
 from autoresearch_bench.store.results.run_result import RunResult
 
 Entry = dict[str, Any]
-"""An item of `steps` in `result.json`. A key that was not recorded may be missing."""
+"""An item of `steps` in `result.json`. A key that was not recorded may be missing. Its request is whole."""
 
 _TEXTS = ("prompt_messages", "raw_response", "reasoning_content", "generated_code")
 
@@ -71,42 +71,24 @@ class Transcript:
         fields: Any = read_json(path, MAX_RESULT_MB)
         if not self._run.foreign:
             fields = migrate_file("result", fields, path)
+            try:
+                _restore_requests(fields["steps"])
+            except DAMAGE as error:
+                raise BenchError(f"{path} is damaged ({describe_damage(error)}).") from error
         if len(fields["steps"]) < len(self._run.steps):
             raise BenchError(f"{path} has changed since it was read. Try again.")
         return sorted(fields["steps"], key=lambda entry: float(entry["step"]))
 
 
-def prompt_text(entry: Entry) -> str:
-    """Formats the messages of a request, each under its role. Empty for a trial without a call."""
-    messages = entry.get("prompt_messages") or []
-    return "\n\n".join(map(_message_text, messages if isinstance(messages, list) else [messages]))
+def continuation_of(entry: Entry) -> Continuation | None:
+    return load_record(Continuation, entry["continues"]) if entry.get("continues") else None
 
 
-def reply_text(entry: Entry) -> str:
-    """Formats the reply with its tool calls, without its reasoning."""
-    return _joined(entry.get("raw_response"), entry.get("tool_calls"))
-
-
-def _message_text(message: object) -> str:
-    if not isinstance(message, Mapping):
-        return _part_text(message)
-    return f"[{message.get('role')}]\n{_joined(message.get('content'), message.get('tool_calls'))}"
-
-
-def _joined(content: object, tool_calls: Any) -> str:
-    parts = content if isinstance(content, list) else [content]
-    texts = [*(_part_text(part) for part in parts if part), *map(_tool_call_text, tool_calls or ())]
-    return "\n".join(texts)
-
-
-def _part_text(part: object) -> str:
-    """Returns the text of one part of a message's content, such as `{"type": "text", "text": ...}`."""
-    text = part.get("text", part) if isinstance(part, Mapping) else part
-    return text if isinstance(text, str) else json.dumps(text, ensure_ascii=False)
-
-
-def _tool_call_text(call: object) -> str:
-    match call:
-        case {"function": {"name": name, "arguments": arguments}}:
-            return f"[tool call] {name}({_part_text(arguments)})"
-    return f"[tool call] {_part_text(call)}"
+def _restore_requests(entries: list[Entry]) -> None:
+    requests: dict[int, Request] = {}
+    for entry in entries:
+        request = entry.get("prompt_messages", []), entry.get("parameters", {})
+        if continues := continuation_of(entry):
+            request = restored(request, continues, requests.get(continues.index))
+            entry["prompt_messages"], entry["parameters"] = request
+        requests[entry["step"]] = request
