@@ -18,6 +18,7 @@ AGENT = """
         return json.load(urllib.request.urlopen(request))
 
     history, tool = [{"role": "user", "content": "The task."}], {"name": "bash", "description": "Runs it."}
+    history[0] |= {"type": "message"} if API == "responses" else {}
     for turn in range(TURNS):
         if API == "messages":
             said = ask_in("/v1/messages", {"system": "The rules.", "tools": [tool], "messages": history})
@@ -38,7 +39,7 @@ def test_each_turn_is_stored_once_and_shown_readably(go, server, tmp_path, api):
     result = go(AGENT.replace("TURNS", str(TURNS)).replace("API ==", f"{api!r} =="), f"budget.calls={TURNS}")
 
     folder = tmp_path / "sweep" / "run"
-    [run] = load_runs([folder]).runs
+    [run] = load_runs([folder], lambda _: None).runs
     entries = [Transcript(run).entry(index) for index in range(TURNS)]
     traces = json.dumps([spans_of("id", run, entry) for entry in entries])
     for text in (traces, json.dumps(result), (folder / "journal.jsonl").read_text()):
@@ -60,7 +61,7 @@ def test_each_turn_is_stored_once_and_shown_readably(go, server, tmp_path, api):
     assert '"tools": ["bash"]' in late["Details"] and signature("A thought.") not in str([early, late])
 
     (folder / "journal.jsonl").unlink()
-    [alone] = load_runs([folder / "result.json"]).runs
+    [alone] = load_runs([folder / "result.json"], lambda _: None).runs
     last = Transcript(alone).entry(TURNS - 1)
     assert (last["prompt_messages"], last["parameters"]) == (
         entries[-1]["prompt_messages"],
