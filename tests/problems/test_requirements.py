@@ -201,7 +201,7 @@ def test_a_sweep_records_its_versions_and_keeps_them_on_another_machine(tmp_path
         shutil.rmtree(tmp_path / ".cache")
 
     with ScriptedServer(lambda _: Answer(fenced(PROGRAM.replace("return", "return 10 *")))) as server:
-        launch = ["run", *server.overrides, "problem=folder", "problem.path=mine", "budget.calls=1"]
+        launch = ["run", *server.overrides, "problem=./mine", "budget.calls=1"]
         failed = bench(*launch, "problem.requirements=absent", cwd=tmp_path, status=2)
         assert "cannot be built" in failed.stderr and not server.requests
         bench(*launch, "sweep_name=one", cwd=tmp_path)

@@ -143,7 +143,8 @@ def record_answers(problem: Problem, record: Record) -> AnswerReplays | None:
 
 def _of_command(problem: Problem, record: Record) -> AnswerReplays:
     """Keeps what the command prints for each input, and puts a Python program that prints it in its place."""
-    evaluator, python = problem.evaluator, shlex.quote(sys.executable)
+    evaluator = problem.evaluator
+    python = "python" if evaluator.lock else shlex.quote(sys.executable)
 
     def running(command: str) -> Evaluator:
         assert isinstance(evaluator.format, OutputFormat)

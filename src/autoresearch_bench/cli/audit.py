@@ -20,7 +20,7 @@ def add_arguments(parser: Parser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    problem = problem_of(args)
+    problem = problem_of(args.problem, args)
     with local_sandbox(args.allow_unconfined) as sandbox:
         report = audit(sandbox, installed(problem))
     print(json.dumps(asdict(report), indent=2) if args.json else _text(report))

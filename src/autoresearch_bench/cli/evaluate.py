@@ -1,7 +1,10 @@
 """`evaluate`: scores programs as a run would, without Ray or a model."""
 
 import argparse
+import itertools
 import json
+import logging
+import os
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +14,9 @@ from autoresearch_bench.cli.flags import Parser
 from autoresearch_bench.config import EvaluationConfig, validate
 from autoresearch_bench.core import BenchError, Evaluation, Problem, plain, table
 from autoresearch_bench.engine import evaluate_all, find_problem
-from autoresearch_bench.problems import read_program
+from autoresearch_bench.problems import expand_names, read_program
+
+logger = logging.getLogger(__name__)
 
 
 def add_arguments(parser: Parser) -> None:
@@ -36,10 +41,10 @@ def add_problem_arguments(parser: Parser) -> None:
     parser.switch("--allow-unconfined", "run even without the files or network guard")
 
 
-def problem_of(args: argparse.Namespace, **settings: Any) -> Problem:
-    """Loads the problem that those arguments name. `settings` are further ones under `problem.`."""
+def problem_of(name: str, args: argparse.Namespace, **settings: Any) -> Problem:
+    """Loads a problem under those arguments. `settings` are further ones under `problem.`."""
     return find_problem(
-        args.problem,
+        name,
         args.timeout,
         parameters=_parameters("--param", args.param),
         metric=args.metric,
@@ -52,22 +57,42 @@ def problem_of(args: argparse.Namespace, **settings: Any) -> Problem:
 
 
 def main(args: argparse.Namespace) -> int:
+    given = [args.problem] if os.access(args.problem, os.F_OK) else args.problem.split(",")
+    if (names := expand_names(given)) == [args.problem]:
+        _print(_results(args.problem, args), args.json)
+        return 0
+    results, status = [], 0
+    for name in names:
+        try:
+            results += [{"problem": name, **result} for result in _results(name, args)]
+        except BenchError as error:
+            logger.warning(f"error: {name}: {error}")
+            status = 2
+    _print(results, args.json)
+    return status
+
+
+def _results(name: str, args: argparse.Namespace) -> list[dict[str, Any]]:
     repeats = validate(EvaluationConfig, {"repeats": args.repeats}, lambda _: "--repeats").repeats
-    problem = problem_of(args, test_parameters=_parameters("--test-param", args.test_param))
-    programs = [read_program(Path(name)) for name in args.files] or [problem.initial_program]
+    problem = problem_of(name, args, test_parameters=_parameters("--test-param", args.test_param))
+    programs = [read_program(Path(file)) for file in args.files] or [problem.initial_program]
     test, unconfined = args.test or bool(args.test_param), args.allow_unconfined
     evaluations = evaluate_all(problem, programs, test=test, repeats=repeats, allow_unconfined=unconfined)
     names = args.files or [args.initial_program or f"initial_program{problem.evaluator.suffix}"]
-    results = list(map(_entry, names, evaluations))
-    if args.json:
+    return list(map(_entry, names, evaluations))
+
+
+def _print(results: list[dict[str, Any]], as_json: bool) -> None:
+    if as_json:
         print(json.dumps(results, indent=2))
-    else:
-        print(table(["file", "outcome", "score", "error"], map(_row, results)))
-        for result in results:
-            for key in "feedback", "printed":
-                if key in result:
-                    print(f"\n{plain(result['file'])}, {key}:\n{plain(result[key].rstrip())}")
-    return 0
+    elif results:
+        keys = [key for key in ("problem", "file") if key in results[0]]
+        rows = ([*(result[key] for key in keys), *_row(result)] for result in results)
+        print(table([*keys, "outcome", "score", "error"], rows))
+        for result, kind in itertools.product(results, ("feedback", "printed")):
+            if kind in result:
+                title = ", ".join([*(result[key] for key in keys), kind])
+                print(f"\n{plain(title)}:\n{plain(result[kind].rstrip())}")
 
 
 def _parameters(flag: str, pairs: list[str]) -> dict[str, Any]:
@@ -102,4 +127,4 @@ def _starvation(done: Evaluation) -> str:
 
 def _row(result: dict[str, Any]) -> list[str]:
     score = f"{result['score']:.12g}" if result["valid"] else "-"
-    return [result["file"], result["outcome"], score, result["error"] or ""]
+    return [result["outcome"], score, result["error"] or ""]

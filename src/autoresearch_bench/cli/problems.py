@@ -10,7 +10,14 @@ from autoresearch_bench.cli.flags import Parser
 from autoresearch_bench.config import ProblemConfig
 from autoresearch_bench.core import BenchError, Lock, Problem, plain, table
 from autoresearch_bench.engine import find_problem
-from autoresearch_bench.problems import library_ids, load_problem, locked, problem_ids, read_lock
+from autoresearch_bench.problems import (
+    expand_names,
+    library_ids,
+    load_problem,
+    locked,
+    problem_ids,
+    read_lock,
+)
 from autoresearch_bench.runtime import LOCK_FILE, LockedEnvironment
 from autoresearch_bench.store import MANIFEST, read_manifest
 
@@ -52,7 +59,7 @@ def _install(names: list[str], requirements: list[str] | None) -> int:
     if not names:
         raise BenchError("Name a problem, a sweep's folder or a lock, as in `problems install ./mine`.")
     rows = []
-    for name in names:
+    for name in expand_names(names):
         if not (locks := _locks_of(name, requirements)):
             logger.warning(f"{name} has no `requirements`, so there is nothing to install.")
         for environment in map(LockedEnvironment, locks):

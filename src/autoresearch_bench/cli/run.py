@@ -10,19 +10,19 @@ from autoresearch_bench.cli.flags import Parser
 from autoresearch_bench.cli.sweep.launch import exit_status, launch
 from autoresearch_bench.core import BenchError
 from autoresearch_bench.plugins import SAMPLERS
-from autoresearch_bench.sweep import CONF, expand, plan_launch, register_options
+from autoresearch_bench.sweep import CONF, expand, plan_launch, register_options, with_problem_options
 
 _EXAMPLES = """\
 examples:
   -m sampler=random,iterative                       the embedded model, no server
   -m model=vllm model.name=NAME sampler=random,islands 'seed=range(5)' budget.calls=200
-  problem=folder problem.path=DIR                   your own problem
+  problem=./mine                                    your own problem's folder
   +experiment=baselines model=gpt_oss_120b          a ready study
   --cfg job                                         every setting with its value
 
 groups:
 {groups}
-  problem: any that `autoresearch-bench problems` lists, all, folder
+  problem: any that `autoresearch-bench problems` lists, all, ./DIR, './SUITE/*'
 """
 
 
@@ -69,7 +69,10 @@ def main(args: argparse.Namespace) -> int:
 
 def _show_with_hydra(args: argparse.Namespace) -> int:
     flags = {"cfg": args.cfg, "package": args.package, "info": args.info, "config-dir": args.config_dir}
-    sys.argv[1:] = [*args.overrides, *(f"--{flag}={value}" for flag, value in flags.items() if value)]
+    sys.argv[1:] = [
+        *with_problem_options(args.overrides),
+        *(f"--{flag}={value}" for flag, value in flags.items() if value),
+    ]
     if args.resolve:
         sys.argv.append("--resolve")
     register_options()

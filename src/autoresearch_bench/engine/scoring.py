@@ -1,14 +1,13 @@
 """Scores programs as a run would, without Ray or a model."""
 
 import logging
-import os
 from collections.abc import Iterable
 from typing import Any
 
 from autoresearch_bench.config import EvaluationConfig, ProblemConfig, normal_name, validate
 from autoresearch_bench.core import BenchError, Evaluation, Problem
 from autoresearch_bench.engine.meter import evaluation_seeds
-from autoresearch_bench.problems import installed, known_direction, load_problem
+from autoresearch_bench.problems import installed, load_problem, names_folder
 from autoresearch_bench.sandbox import local_sandbox, missing_module_advice
 from autoresearch_bench.store import median_of
 
@@ -18,12 +17,8 @@ logger = logging.getLogger(__name__)
 def find_problem(name: str, timeout_s: float | str | None, **settings: Any) -> Problem:
     """Loads a problem by its id or folder. `settings` are those under `problem.`."""
     evaluation = validate(EvaluationConfig, {"timeout_s": timeout_s}, lambda _: "--timeout")
-    is_id = known_direction(name) is not None
-    is_path = name.startswith((".", "/", "~")) or os.access(name, os.F_OK)
-    if is_path and not is_id:
+    if names_folder(name):
         return load_problem(ProblemConfig(path=name, **settings), evaluation)
-    if is_path:
-        logger.warning(f"{name} is taken as a problem's id. For the folder of that name, write ./{name}.")
     problem = load_problem(ProblemConfig(id=name, **settings), evaluation)
     if problem.id != normal_name(name):
         logger.warning(

@@ -10,6 +10,7 @@ from .definition import ProblemDefinition, ProblemReader
 from .files import read_evaluator_files
 from .identity import granted_hash, problem_hashes
 from .library import ACCEPT_NONSENSE, library_ids
+from .names import expand_names, names_folder
 from .requirements import installed, locked, read_lock, with_lock
 from .source import read_program
 from .spec import Spec

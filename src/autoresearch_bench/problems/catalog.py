@@ -35,7 +35,7 @@ def load_problem(
     """
     if config.id in (None, "folder"):
         if not config.path:
-            raise BenchError("problem=folder needs the folder: add problem.path=DIR.")
+            raise BenchError("problem=folder needs the folder: add problem.path=DIR, or write problem=./DIR.")
         definition = _from_folder(Path(config.path), config)
     elif config.path or config.format:
         setting = "problem.path" if config.path else "problem.format"
@@ -51,6 +51,15 @@ def load_problem(
 
 def problem_ids() -> list[str]:
     return _built_in_ids() + (library.library_ids() if library.is_installed() else [])
+
+
+def is_problem_folder(folder: Path) -> bool:
+    """Says whether a folder is meant as a problem, even if it cannot load."""
+    try:
+        has_parts = any(any(folder.glob(name)) for name in ("spec.y*ml", "initial_program*"))
+        return has_parts or any(_recognizes(name, folder) for name in PROBLEM_FORMATS.names())
+    except (BenchError, OSError):
+        return True
 
 
 def known_direction(problem_id: str) -> bool | None:

@@ -205,7 +205,7 @@ def test_the_users_own_config_groups_are_found(tmp_path):
         (["problem=cap_set", "problem.parameters.n=6"], "++problem.parameters.n="),
         (["problem=folder"], "add problem.path=DIR"),
         (["problem.path=toy"], "Add problem=folder"),
-        (["problem=toy"], "problem=folder problem.path=toy"),
+        (["problem=toy", "problem.path=toy"], "which `problem.path` would replace"),
         (["experiment=baselines"], "+experiment="),
         (["+mode=edit"], "without the plus"),
         (["sampler.samples_per_step=2"], "another sampler"),

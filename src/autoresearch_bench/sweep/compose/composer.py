@@ -15,7 +15,7 @@ from hydra.core.plugins import Plugins
 from omegaconf import DictConfig, OmegaConf
 
 from autoresearch_bench.config import default_settings
-from autoresearch_bench.core import BenchError
+from autoresearch_bench.core import BenchError, digest
 from autoresearch_bench.problems import problem_ids
 from autoresearch_bench.sweep.compose.sources import UserSource, register_sampler_plugins
 from autoresearch_bench.tracking import default_experiment
@@ -39,6 +39,13 @@ def register_options() -> None:
 def register_problem(problem_id: str) -> None:
     group, _, name = f"problem/{problem_id}".rpartition("/")
     ConfigStore.instance().store(group=group, name=name, node={"id": problem_id}, package="problem")
+
+
+def folder_option(path: str) -> str:
+    """Makes a problem's folder an option of `problem`, and returns that option's name."""
+    name, node = f"at_{digest(path)}", {"id": "folder", "path": path.replace("${", r"\${")}
+    ConfigStore.instance().store(group="problem/folders", name=name, node=node, package="problem")
+    return f"folders/{name}"
 
 
 class Composer:

@@ -24,7 +24,7 @@ from autoresearch_bench.config import (
     validate,
 )
 from autoresearch_bench.core import BenchError, Mode
-from autoresearch_bench.problems import library_ids, load_problem
+from autoresearch_bench.problems import expand_names, library_ids, load_problem, names_folder
 from autoresearch_bench.sweep.compose.composer import composing
 from autoresearch_bench.sweep.compose.overrides import apply_overrides, read_overrides
 from autoresearch_bench.sweep.plan.planner import check_size, loadable
@@ -104,7 +104,7 @@ def read_experiment(path: Path, overrides: Sequence[str]) -> list[RunConfig]:
     samplers = _samplers(experiment, file)
     for model, sampler, problem in itertools.product(experiment.models, samplers, problems):
         name = _MODEL_ALIASES.get(model.name.strip().lower(), model.name.strip())
-        settings = apply_overrides(sampler, {"model.name": name, "problem.id": problem, **extra})
+        settings = apply_overrides(sampler, {"model.name": name, **problem, **extra})
         for seed in experiment.runs.seeds:
             configs.append(validate(RunConfig, {**settings, "seed": extra.get("seed", seed)}))
     return configs
@@ -134,15 +134,19 @@ def _samplers(experiment: _Experiment, file: YamlFile) -> list[dict[str, Any]]:
     return entries
 
 
-def _problems(experiment: _Experiment, file: YamlFile) -> list[str]:
+def _problems(experiment: _Experiment, file: YamlFile) -> list[dict[str, str]]:
+    """Returns the settings that choose each problem."""
     found = []
-    for position, problem in enumerate(name.strip().lower() for name in experiment.problems):
+    for position, name in enumerate(name.strip() for name in experiment.problems):
+        problem = name.lower()
         try:
             if problem == "all":
-                found += loadable(library_ids())
+                found += [{"problem.id": each} for each in loadable(library_ids())]
+            elif (paths := expand_names([name])) != [name] or names_folder(name):
+                found += [{"problem.id": "folder", "problem.path": path} for path in paths]
             else:
                 load_problem(ProblemConfig(id=problem))
-                found.append(problem)
+                found.append({"problem.id": problem})
         except BenchError as error:
             raise BenchError(f"{file.locate(('problems', position))}: {error}") from None
     return found

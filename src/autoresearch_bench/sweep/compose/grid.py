@@ -6,6 +6,7 @@ and its globs miss nested options such as `combinatorics/cap_set`.
 
 import itertools
 import math
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -20,16 +21,18 @@ from yaml import YAMLError
 
 from autoresearch_bench.config import RunConfig, validate
 from autoresearch_bench.core import BenchError, warning_once
-from autoresearch_bench.problems import problem_ids
+from autoresearch_bench.problems import expand_names, names_folder, problem_ids
 from autoresearch_bench.sweep.compose import errors, hydra_settings
-from autoresearch_bench.sweep.compose.composer import Composer, composing, register_problem
+from autoresearch_bench.sweep.compose.composer import Composer, composing, folder_option, register_problem
 from autoresearch_bench.sweep.plan.planner import MAX_RUNS, check_size, loadable
 
 MAX_OVERRIDE_DEPTH = 32
 
 
 def parse(text: str) -> Override:
-    key = text.partition("=")[0]
+    key, _, value = text.partition("=")
+    if key == "problem" and not {*value} & {*"'\""}:  # Hydra's grammar lacks many characters of paths.
+        text = re.sub(r"(?<=[=,]) *([./~!][^,]*)", r"'\1'", text)
     brackets = itertools.accumulate(1 if char in "[{(" else -1 for char in text if char in "[{()}]")
     if key.count(".") + max(brackets, default=0) > MAX_OVERRIDE_DEPTH:
         raise BenchError(f"`{key[:60]}` is nested deeper than the limit of {MAX_OVERRIDE_DEPTH} levels.")
@@ -62,6 +65,22 @@ def expand(
             raise errors.uncomposable(error, composer) from None
 
 
+def with_problem_options(overrides: Sequence[str]) -> list[str]:
+    """Spells a folder under `problem` as an option, for Hydra's own views of a single config."""
+
+    def spelled(text: str) -> str:
+        key, _, value = text.partition("=")
+        if (
+            key != "problem"
+            or parse(text).is_sweep_override()
+            or not names_folder(path := value.strip("'\""))
+        ):
+            return text
+        return f"problem={folder_option(expand_names([path])[0])}"
+
+    return list(map(spelled, overrides))
+
+
 class _Grid:
     def __init__(self, composer: Composer) -> None:
         self.axes: dict[str, list[str]] = {}
@@ -69,6 +88,7 @@ class _Grid:
         self._is_swept: dict[str, bool] = {}
         self._composer = composer
         self._seeds: list[Any] = []
+        self._has_folders = False
         self._lacked: set[str] = set()
         """The overridden keys that some swept sampler lacks."""
         self._taken: set[str] = set()
@@ -88,6 +108,10 @@ class _Grid:
             self._is_swept[key] = override.is_sweep_override()
             if not self.axes[key]:
                 raise BenchError(f"`{text}` selects nothing, so the sweep has no runs.")
+        if self._has_folders and (
+            twice := {"problem.path", "problem.id"} & {key.lstrip("+") for key in self.axes}
+        ):
+            raise BenchError(f"`problem` names a folder, which `{min(twice)}` would replace. Remove one.")
         check_size(math.prod(map(len, self.axes.values())))
 
     def refuse_sweeps(self) -> None:
@@ -159,16 +183,17 @@ class _Grid:
         if key == "seed":
             self._seeds = [value.strip("'\"") for value in values]
             self._seeds = [int(seed) if seed.removeprefix("-").isdecimal() else seed for seed in self._seeds]
-        if key == "problem":
-            values = [found for value in values for found in self._problems(value.strip("'\""))]
+        if key == "problem" and values:
+            names = expand_names(value.strip("'\"") for value in values)
+            values = [found for name in names for found in self._problems(name)]
         return [f"{key}={value}" for value in values]
 
     def _problems(self, value: str) -> list[str]:
         if value == "all":
             return loadable(problem_ids())
-        is_folder = (Path(value) / "evaluator.py").is_file()
-        if is_folder and value not in [*problem_ids(), *self._composer.options("problem")]:
-            raise BenchError(f"For a problem's folder, write problem=folder problem.path={value}")
+        if value not in self._composer.options("problem") and names_folder(value):
+            self._has_folders = True
+            return [folder_option(value)]
         group, _, name = f"problem/{value}".rpartition("/")
         if "/" in value and name not in self._composer.options(group):
             # The loader knows whether it is a built-in's twin, a typo, or needs the library.

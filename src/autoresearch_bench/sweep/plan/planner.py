@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from autoresearch_bench.config import BudgetConfig, ProblemConfig, RunConfig, flatten, normal_name, read_text
-from autoresearch_bench.core import BenchError, Problem, digest
+from autoresearch_bench.core import BenchError, Problem, counted, digest
 from autoresearch_bench.engine import RunSpec
 from autoresearch_bench.frameworks import command_of, resolve_framework
 from autoresearch_bench.problems import ACCEPT_NONSENSE, granted_hash, load_problem, locked, problem_hashes
@@ -84,6 +84,7 @@ def make_plan(
     """
     manifest = stored or Manifest("", uuid.uuid4().hex, time.time(), [], default_template())
     planner = _Planner(manifest, may_resolve)
+    planner.load_folders(configs)
     identities: dict[str, str] = {}  # From a variant as it was given to the hash of its final settings.
     distinct: dict[str, tuple[RunSpec, dict[str, Any]]] = {}  # By that hash.
     runs: dict[tuple[str, int], RunSpec] = {}  # By that hash and the seed.
@@ -133,6 +134,25 @@ class _Planner:
         self._price_list = PriceList(manifest)
         self._problems: dict[str, Problem] = {}
         self._granted_hash = functools.cache(granted_hash)
+
+    def load_folders(self, configs: Sequence[RunConfig]) -> None:
+        """Loads the problems' folders, and raises one error that names each that cannot load."""
+        faults: dict[str, str] = {}
+        # The seeds of a variant mostly share their settings' objects.
+        for config in {id(config.problem): config for config in configs}.values():
+            if (path := config.problem.path) and path not in faults:
+                try:
+                    self._problem(config)
+                except BenchError as error:
+                    faults[path] = str(error)
+        if faults and len({config.problem.path for config in configs}) == 1:
+            raise BenchError(*faults.values())
+        if faults:
+            raise BenchError(
+                f"{counted(len(faults), 'folder')} cannot load, so nothing was started."
+                + "".join(f"\n  {path}: {fault}" for path, fault in faults.items())
+                + f"\nTo leave one out of a pattern, add it as in 'problem=PATTERN,!{next(iter(faults))}'."
+            )
 
     def prepare(self, config: RunConfig) -> RunSpec:
         config = self._price_list.fill_in(config)
