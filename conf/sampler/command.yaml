@@ -9,6 +9,12 @@ env: {}
 config: {} # reaches it in settings.json
 checkpoints: false # started again in the same folder, it goes on from where it was
 agent: false # it runs code or shell commands that the model wrote
+needs: # what an agent needs of the model, which is checked before a sweep
+  api: null # chat, responses or messages: the API in which it calls tools
+  prompt_tokens: null # its first prompt, without the task
+  reply_tokens: null # the limit that it asks for
+  reserved_tokens: null # what it keeps free of the context
+  context: null # the model's context, in place of what its server states
 allow_unconfined: false # consent to run an agent on a machine that lacks a guard
 max_cpu_s: 3600 # for its whole process tree, in one run
 max_memory_mb: 4096

@@ -3,6 +3,7 @@ defaults: [command, _self_]
 command: python adapter.py
 adapter: mini_swe_agent
 requirements: [mini-swe-agent==2.4.6]
+needs: {api: chat, prompt_tokens: 1000}
 env: {LITELLM_LOCAL_MODEL_COST_MAP: "True", MSWEA_SILENT_STARTUP: "1"}
 checkpoints: true
 agent: true

@@ -10,6 +10,8 @@ from typing import get_args
 import pytest
 
 from autoresearch_bench.frameworks import Preset
+from autoresearch_bench.frameworks.command import NativeAgent
+from tests.support import wire
 from tests.support.landscape import DRAFT, SIGNATURE, text_of, thinking_aloud
 from tests.support.toy import result_of, write_toy
 
@@ -35,7 +37,7 @@ def test_every_contestant_gets_the_same_game(name, engine, server, tmp_path):
     toy = write_toy(
         tmp_path / "toy", maximize=False, initial="def solve():\n    return 0\n", evaluator=EVALUATOR
     )
-    model = ["model.temperature=null", "model.top_p=0.35", "model.max_tokens=3000", "prompt.system=Be bold."]
+    model = ["model.temperature=null", "model.top_p=0.35", "model.max_tokens=9000", "prompt.system=Be bold."]
     limits = [f"budget.calls={CALLS}", "evaluation.timeout_s=77"]
     limits += ["sampler.samples_per_step=1"] if name == "iterative" else []
 
@@ -49,13 +51,17 @@ def test_every_contestant_gets_the_same_game(name, engine, server, tmp_path):
         assert "The time limit is 77 s, on 1 CPU core." in text
         assert re.search("lower (score )?is better", text)
     for request in requests:
-        assert (request.get("temperature", "unsent"), request["top_p"]) == ("unsent", 0.35)
-        assert request["max_tokens"] == 3000
+        assert "temperature" not in request
+        assert request.get("top_p") == (None if "thinking" in request else 0.35)  # Anthropic refuses both.
+        assert request["max_output_tokens" if request.api == "responses" else "max_tokens"] == 9000
     assert any("planted error" in text for text in texts)
     assert any("planted feedback" in text for text in texts)
     assert any(pytest.approx(6.123456789, abs=1e-9) in numbers_in(text) for text in texts)
     programs = [step["generated_code"] for step in result["steps"] if step["generated_code"]]
     assert result["best_score"] < 6 and not any(DRAFT in program for program in programs)
-    for message in (message for request in requests for message in request["messages"]):
-        if message.get("tool_calls"):
+    if name in get_args(NativeAgent):
+        reasoning = f"Or return {DRAFT}?"
+        assert (reasoning if requests[-1].api == "chat" else wire.signature(reasoning)) in str(requests[-1])
+    for message in (message for request in requests for message in request.messages):
+        if message.get("tool_calls") and name == "mini_swe_agent":
             assert message.get("reasoning_details") == SIGNATURE

@@ -1,4 +1,4 @@
-"""The four presets, installed from the package index. Only `make test-frameworks` runs this."""
+"""The four presets that are Python libraries, really installed. Only `make test-frameworks` runs this."""
 
 from collections import Counter
 
@@ -7,6 +7,7 @@ import pytest
 from autoresearch_bench import BenchError
 from autoresearch_bench.frameworks import Command
 from autoresearch_bench.frameworks.environments import Environment
+from tests.support.agents import is_tool_check
 from tests.support.commands import processes_in
 from tests.support.landscape import PRESETS, SIGNS, one_step_up, sender_of, text_of
 from tests.support.processes import COMMAND, Launched
@@ -48,13 +49,17 @@ class Study:
         grid = [f"sampler=random,{','.join(PRESETS)}", f"budget.calls={CALLS}", "model.temperature=0.35"]
         grid += ["sampler.config.environment.timeout=10", "sweep_name=s"]
         bench("run", "-m", *server.overrides, *toy, *grid, cwd=folder)
-        self.first, self.first_requests = self._results(folder), list(server.requests)
+        self.first, self.first_requests = self._results(folder), self._requests(server)
         bench("resume", "outputs/s", f"budget.calls={EXTENDED}", cwd=folder)
-        self.extended, self.requests = self._results(folder), server.requests
+        self.extended, self.requests = self._results(folder), self._requests(server)
         self.comparison = bench("compare", "outputs/s", cwd=folder)
 
     def requests_of(self, name):
         return [request for request in self.requests if sender_of(request) == name]
+
+    @staticmethod
+    def _requests(server):
+        return [request for request in server.requests if not is_tool_check(request)]
 
     @staticmethod
     def _results(folder):

@@ -3,6 +3,7 @@
 import json
 import re
 
+from tests.support.agents import is_tool_check, passing_the_tool_check, running, texts_in
 from tests.support.scripted_server import Answer
 
 PRESETS = ["openevolve", "shinka", "gepa", "mini_swe_agent"]
@@ -18,7 +19,7 @@ SIGNATURE = [{"type": "reasoning.encrypted", "data": "signed", "index": 0}]
 
 
 def text_of(request):
-    return "\n".join(message.get("content") or "" for message in request["messages"])
+    return "\n".join(texts_in(request.messages))
 
 
 def sender_of(request):
@@ -28,6 +29,8 @@ def sender_of(request):
 def one_step_up(request):
     """The parent's number plus 1, in the form that is asked for. So only a search gets beyond 1."""
     text = text_of(request)
+    if is_tool_check(request):
+        return passing_the_tool_check()
     if request.get("tools"):
         # Once it hangs, and once it prints the time, so that no replay can succeed.
         return as_an_agent(request, mishaps={2: "; sleep 1000", 3: "; date +%N"})
@@ -46,6 +49,9 @@ def thinking_aloud(request):
 
     It gets beyond the initial program only once it has been shown the planted error.
     """
+    if "./evaluate" in text_of(request) and SIGNS["mini_swe_agent"] not in text_of(request):
+        step = len(set(re.findall(r"Step \d+", text_of(request))))
+        return running(request, step, content=f"Step {step}", reasoning=f"Or return {DRAFT}?")
     if request.get("tools"):
         answer = as_an_agent(request, mishaps={})
         answer.body["choices"][0]["message"]["reasoning_details"] = SIGNATURE

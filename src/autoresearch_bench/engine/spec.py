@@ -53,6 +53,8 @@ class ModelService:
     client: Model
     admission: Admission
     """Bounds its trials under way in the whole sweep, so generation cannot run far ahead of evaluation."""
+    context: int | None = None
+    """In tokens, if its server states it."""
 
 
 @dataclass(frozen=True)

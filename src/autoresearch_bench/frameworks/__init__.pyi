@@ -7,3 +7,4 @@ from .command import (
 )
 from .environments import Environment as Environment
 from .host import FrameworkHost as FrameworkHost
+from .workspace import task_text as task_text

@@ -1,9 +1,10 @@
 """The settings of `sampler=command` and of its presets. docs/frameworks.md explains each."""
 
 import hashlib
+import re
 import shlex
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
 from packaging.requirements import InvalidRequirement, Requirement
 from pydantic import AfterValidator, BeforeValidator, Field, create_model
@@ -19,13 +20,19 @@ from autoresearch_bench.config import (
 )
 from autoresearch_bench.core import BenchError, Problem, digest
 from autoresearch_bench.frameworks.forks import as_built, check_fork, fork_path, pointed_at, read_fork
+from autoresearch_bench.frameworks.needs import Needs
 
 TARGET = "autoresearch_bench.frameworks.Command"
 PACKAGE = Path(__file__).parent
 MAX_FILES = 10_000
 MAX_FILES_MB = 256
 
-Preset = Literal["openevolve", "shinka", "gepa", "mini_swe_agent"]
+_NPM = "npm:"
+_PINNED_NPM = re.compile(rf"{_NPM}(@\w[\w.-]*/)?\w[\w.-]*@\d[\w.+-]*")
+
+NativeAgent = Literal["claude_code", "codex", "opencode"]
+"""The presets that are a binary's command line, and not a Python library."""
+Preset = Literal["openevolve", "shinka", "gepa", "mini_swe_agent", NativeAgent]
 
 
 def _words(command: object) -> object:
@@ -36,10 +43,12 @@ def _words(command: object) -> object:
 
 
 def _requirement(text: str) -> str:
+    if _PINNED_NPM.fullmatch(text):
+        return text
     try:
         Requirement(text)
     except InvalidRequirement:
-        raise ValueError("should be a requirement such as `openai==2.1.0`") from None
+        raise ValueError("should be a requirement such as `openai==2.1.0` or `npm:NAME@1.0.0`") from None
     return text
 
 
@@ -65,6 +74,7 @@ class Command(Settings):
     config: dict[str, Any] = Field(default_factory=dict)
     checkpoints: bool = False
     agent: bool = False
+    needs: Needs = Needs()
     allow_unconfined: bool = False
     max_cpu_s: Positive = 3600
     max_memory_mb: Count = 4096
@@ -99,9 +109,21 @@ class Command(Settings):
             raise BenchError(f"`sampler.files`: cannot read {error.filename}: {error.strerror}.") from error
 
     @property
+    def is_native_agent(self) -> bool:
+        return self.adapter in get_args(NativeAgent)
+
+    @property
+    def python_requirements(self) -> list[str]:
+        return [each for each in self.requirements if not each.startswith(_NPM)]
+
+    @property
+    def npm_packages(self) -> list[str]:
+        return [each.removeprefix(_NPM) for each in self.requirements if each.startswith(_NPM)]
+
+    @property
     def forks(self) -> list[Path]:
         """The checkouts and wheels on this machine that it requires."""
-        return list(filter(None, map(fork_path, self.requirements)))
+        return list(filter(None, map(fork_path, self.python_requirements)))
 
     def source_files(self) -> dict[str, bytes]:
         """Reads the files of its forks, each under its fork's name."""
@@ -109,7 +131,8 @@ class Command(Settings):
 
     def with_forks_built(self) -> "Command":
         """Returns a command that requires its forks as they are now, whatever is edited later."""
-        return self.model_copy(update={"requirements": tuple(map(as_built, self.requirements))})
+        built = (each if each.startswith(_NPM) else as_built(each) for each in self.requirements)
+        return self.model_copy(update={"requirements": tuple(built)})
 
     def hash(self) -> str:
         """Hashes the user's files. `FrameworkHost.install` adds the installed code."""
@@ -149,16 +172,19 @@ def resolve_framework(sampler: SamplerConfig) -> SamplerConfig:
     resolved: dict[str, Any] = {key: [str(_absolute(path)) for path in paths[key]] for key in paths}
     requirements = list(command.requirements)
     if command.source:
-        if not requirements:
-            raise BenchError("`sampler.source` replaces a package. Name it first in `sampler.requirements`.")
+        if not requirements or requirements[0].startswith(_NPM):
+            raise BenchError(
+                "`sampler.source` replaces a Python package. Name it first in `sampler.requirements`."
+            )
         requirements[0] = pointed_at(requirements[0], _absolute(command.source))
         resolved["source"] = str(_absolute(command.source))
     for position, requirement in enumerate(requirements):
-        if path := fork_path(requirement):
+        if not requirement.startswith(_NPM) and (path := fork_path(requirement)):
             check_fork(_absolute(path))
             requirements[position] = pointed_at(requirement, _absolute(path))
             resolved["requirements"] = requirements
-    is_fork = command.source or (command.adapter and requirements and Requirement(requirements[0]).url)
+    own = command.python_requirements
+    is_fork = command.source or (command.adapter and own and Requirement(own[0]).url)
     if is_fork and "fork" not in (sampler.name or ""):
         resolved["name"] = f"{sampler.name}_fork"
     return sampler.model_copy(update=resolved)

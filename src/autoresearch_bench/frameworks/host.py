@@ -41,7 +41,7 @@ class FrameworkHost:
             environment = Environment(built)
             environment.install()
             if code_hash := environment.code_hash():
-                _add_code_hash(runs, code_hash, command.forks or [environment.folder])
+                _add_code_hash(runs, code_hash, command.forks or environment.folders)
 
     def _pending(self) -> list[tuple[Command, list[Run]]]:
         """The frameworks that have work left, each with all its runs."""

@@ -6,7 +6,7 @@ import shlex
 import time
 from collections.abc import Callable
 
-from autoresearch_bench.core import INITIAL, BenchError, InfrastructureError
+from autoresearch_bench.core import DEFAULT_MODEL, INITIAL, BenchError, InfrastructureError
 from autoresearch_bench.engine import Meter
 from autoresearch_bench.frameworks.admission import MemoryQueue, check_guards
 from autoresearch_bench.frameworks.command import Command
@@ -137,7 +137,9 @@ class Execution:
         self, meter: Meter, command: Command, process: SupervisedCommand, workspace: Workspace, replay: bool
     ) -> None:
         self.is_live = False
-        self.session = GatewaySession(meter, replay, command.grace_s, self._before_trial)
+        # An agent scores its programs before it asks again, and would keep an empty reply for good.
+        grace_s = None if command.needs.api else command.grace_s
+        self.session = GatewaySession(meter, replay, grace_s, self._before_trial)
         self._meter = meter
         self._command = command
         self._process = process
@@ -159,6 +161,7 @@ class Execution:
             self._quiet_s = self._stalled_s = 0
             on_answer()
 
+        context = self._meter.services.models[DEFAULT_MODEL].context
         self.session.on_answer, is_interrupted = answered, False
         async with serving(self.session, self._process.listener) as (url, token):
             try:
@@ -166,7 +169,7 @@ class Execution:
                     {
                         "arguments": self._command.command,
                         "folder": str(self._workspace.path),
-                        "environment": self._workspace.environment(url, token),
+                        "environment": self._workspace.environment(url, token, context),
                         "readable": self._workspace.readable(),
                         "memory_mb": self._command.max_memory_mb,
                     }

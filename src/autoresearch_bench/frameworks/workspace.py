@@ -93,13 +93,14 @@ class Workspace:
 
     def readable(self) -> list[str]:
         """The paths that the framework may read: a candidate's, its own packages and `sampler.readable`."""
-        own = [str(Environment(self._command).folder)] if self._command.requirements else []
+        own = map(str, Environment(self._command).folders)
         return [*paths.readable(gpu=False), *own, *self._command.readable]
 
-    def environment(self, url: str, token: str) -> dict[str, str]:
+    def environment(self, url: str, token: str, stated_context: int | None) -> dict[str, str]:
         """The framework's variables. It inherits only the library path, so no user's key reaches it."""
         config, command = self._spec.config, self._command
-        own = [Environment(command).folder / "bin"] if command.requirements else []
+        installed = Environment(command)
+        own = [installed.folder / "bin"] if installed.requirements else []
         search_path = [*own, self.path / _WRAPPERS, Path(sys.executable).parent, *_SYSTEM_PATH]
         return {
             "PATH": os.pathsep.join(map(str, search_path)),
@@ -111,12 +112,14 @@ class Workspace:
             "PYTHONUNBUFFERED": "1",
             **dict.fromkeys(_ONE_THREAD, "1"),
             **paths.library_variable(),
+            **({"NODE_PATH": str(installed.node_modules)} if installed.node_modules else {}),
             **command.env,
             "OPENAI_BASE_URL": f"{url}/v1",
             "OPENAI_API_KEY": token,
             "ANTHROPIC_BASE_URL": url,
             "ANTHROPIC_API_KEY": token,
             "AUTORESEARCH_MODEL": str(config.model.name),
+            "AUTORESEARCH_CONTEXT": str(command.needs.context or stated_context or ""),
             "AUTORESEARCH_SEED": str(config.seed),
             "AUTORESEARCH_EVALUATE_URL": f"{url}/evaluate",
         }
@@ -136,11 +139,12 @@ def workspace_files(
         "instances": len(initial.instance_scores) if initial else 0,
         "temperature": spec.config.model.temperature,
         "max_tokens": spec.config.model.max_tokens,
+        "needs": command.needs.model_dump(),
         "pinned": command.pinned,
         "config": command.config,
     }
     texts = {
-        "task.md": _task_text(spec),
+        "task.md": task_text(spec),
         program: spec.problem.initial_program,
         "settings.json": json.dumps(settings, indent=1),
     }
@@ -153,7 +157,7 @@ def workspace_files(
     return ours | theirs
 
 
-def _task_text(spec: RunSpec) -> str:
+def task_text(spec: RunSpec) -> str:
     """What our samplers' prompts say of the problem, without the form that a reply should have."""
     lines = [spec.config.prompt.system, spec.prompter.task()]
     if spec.problem.maximize:

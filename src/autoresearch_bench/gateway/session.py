@@ -37,10 +37,13 @@ class GatewaySession:
     is given to the next request that is the same. So a retry after a timeout is not charged again.
     """
 
-    def __init__(self, meter: Meter, replay: bool, grace_s: float, before_trial: Callable[[], None]) -> None:
+    def __init__(
+        self, meter: Meter, replay: bool, grace_s: float | None, before_trial: Callable[[], None]
+    ) -> None:
         """With `replay` the framework starts from the beginning, and without it from a checkpoint.
 
-        `grace_s` is how long it may take to send the program that a reply held.
+        `grace_s` is how long it may take to send the program that a reply held. With None, it gets no
+        `stand_in`.
         """
         self.model_name = str(meter.spec.config.model.name)
         self.unreplayed: set[str] = set()
@@ -97,6 +100,8 @@ class GatewaySession:
 
         A framework may collect a generation's replies before it scores any, and would wait for ever.
         """
+        if self._grace_s is None:
+            return None
         meter = self._meter
         while self._is_open("candidate") and meter.gate.ended_by() and not self.unreplayed:
             # A program that is on its way gets half of the grace, and what the stand-in frees gets the rest.

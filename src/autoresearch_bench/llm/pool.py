@@ -14,7 +14,14 @@ from functools import partial
 from typing import Any
 
 from autoresearch_bench.config import ModelConfig
-from autoresearch_bench.core import BenchError, InfrastructureError, ModelRequest, ModelResponse, Reply
+from autoresearch_bench.core import (
+    ApiName,
+    BenchError,
+    InfrastructureError,
+    ModelRequest,
+    ModelResponse,
+    Reply,
+)
 from autoresearch_bench.llm.apis.protocol import APIS, probe_body
 from autoresearch_bench.llm.apis.replies import refused_reply
 from autoresearch_bench.llm.failures import Failure, advice_on_settings
@@ -51,7 +58,7 @@ class ModelPool:
         self._queue = WaitQueue(self._replicas.take_slot, Server.release)
         self._streams = bool(model.stream)
         self._unrecorded_probes: list[Reply] = []
-        """Those of `connect`, which comes before any run. The first request records them."""
+        """Those of the checks, which come before any run. The first request records them."""
         self._has_replied = False
         self._in_outage = False
         self._given_up: str | None = None
@@ -62,6 +69,22 @@ class ModelPool:
     async def connect(self) -> None:
         """Runs the preflight check, and waits until one replica is ready."""
         self._unrecorded_probes, self.weights = await self._replicas.connect()
+
+    @property
+    def context(self) -> int | None:
+        """The model's context in tokens, if it is the embedded one or `connect` was told."""
+        return self._model.context if self._model.embedded else self._replicas.context
+
+    async def check_tool_calling(self, api: ApiName, agent: str) -> None:
+        """Raises BenchError unless each replica that is up calls tools in that API."""
+        # Imported here, so that a dry run does not load an HTTP library.
+        from autoresearch_bench.llm.tool_check import check_tool_calling
+
+        for server, endpoint in self._endpoints.items():
+            if not server.is_down:
+                self._unrecorded_probes += await check_tool_calling(
+                    endpoint.speaking(api), self._model, agent
+                )
 
     async def complete(self, request: ModelRequest, settings: ModelConfig) -> ModelResponse | None:
         """Sends a request with a run's sampling `settings`. See `Model.complete` for the contract."""

@@ -33,6 +33,7 @@ class Ready:
     """The reply that was paid for, if the server does not list the model."""
     weights: str | None = None
     """What the server says of the weights behind the model's name."""
+    context: int | None = None
 
 
 @dataclass(frozen=True)
@@ -72,7 +73,7 @@ async def check_server(endpoint: Endpoint, model: ModelConfig) -> Ready | Unavai
         return listing
     if model.name in listing:
         _check_context(endpoint, listing[model.name], model)
-        return Ready(weights=_weights(listing[model.name]))
+        return Ready(weights=_weights(listing[model.name]), context=_context(listing[model.name]))
     # llama.cpp answers to any name, so a probe would let a run be recorded under the wrong one.
     if any(entry.get("owned_by") == "llamacpp" for entry in listing.values()):
         raise BenchError(_not_served_message(endpoint, model, listing))
@@ -80,8 +81,7 @@ async def check_server(endpoint: Endpoint, model: ModelConfig) -> Ready | Unavai
     api = APIS[endpoint.api]
     probe = probe_body(api, model, [])
     body = {name: probe[name] for name in probe if name in ("model", api.CONVERSATION, *TOKEN_LIMITS)}
-    limit = f"model.timeout_s={model.timeout_s:g}"
-    result = await http.attempt(endpoint, _post(endpoint, body), model.timeout_s, limit)
+    result = await ask(endpoint, body, model)
     if isinstance(result, Reply):
         return Ready(probe=result)
     # An answer that is no completion, such as a web page, comes from a wrong address and not from an outage.
@@ -89,6 +89,12 @@ async def check_server(endpoint: Endpoint, model: ModelConfig) -> Ready | Unavai
         unlisted = f". It does not list `{model.name}`; the nearest is `{_nearest_name(model, listing)}`"
         return Unavailable(f"{endpoint}: {result.cause}{unlisted if listing else ''}", responded=True)
     raise BenchError(_failed_probe_message(result, body, endpoint, model, listing))
+
+
+async def ask(endpoint: Endpoint, body: dict[str, Any], model: ModelConfig) -> Reply | Failure:
+    """Sends one request for a reply, without retries."""
+    limit = f"model.timeout_s={model.timeout_s:g}"
+    return await http.attempt(endpoint, _post(endpoint, body), model.timeout_s, limit)
 
 
 def _client(endpoint: Endpoint) -> httpx2.AsyncClient:
@@ -116,6 +122,19 @@ def _weights(entry: dict[str, Any]) -> str | None:
             return root.replace(", ", ",")  # A result lists the values of several launches with ", ".
         case {"meta": {"n_params": int(parameters), "size": int(size)}}:
             return f"{parameters:,} parameters in {size:,} bytes"
+    return None
+
+
+def _context(entry: dict[str, Any]) -> int | None:
+    """A listed model's context, in the words of vLLM, llama.cpp, OpenRouter or Anthropic."""
+    match entry:
+        case (
+            {"max_model_len": int(tokens)}
+            | {"meta": {"n_ctx": int(tokens)}}
+            | {"context_length": int(tokens)}
+            | {"max_input_tokens": int(tokens)}
+        ):
+            return tokens or None
     return None
 
 

@@ -21,6 +21,8 @@ class Replicas:
 
     def __init__(self, model: ModelConfig, key: str | None, servers: list[Server]) -> None:
         self.endpoints = {server: Endpoint(server.url, key, model) for server in servers}
+        self.context: int | None = None
+        """The smallest that a replica states."""
         self._servers = servers
         self._model = model
         self._is_listed = False
@@ -55,6 +57,7 @@ class Replicas:
         for server, state in down.items():
             self._mark_down(server, state.cause)
         self._is_listed = any(state.probe is None for state in ready)
+        self.context = min((state.context for state in ready if state.context), default=None)
         weights = " and ".join(sorted({state.weights for state in ready if state.weights})) or None
         return [state.probe for state in ready if state.probe], weights
 

@@ -4,6 +4,7 @@ from .cache import cache_folder, cache_lock
 from .environments import INTERPRETER, InstallError, PythonEnvironment
 from .files import replace_file, replacing, writing
 from .locks import LOCK_FILE, LockedEnvironment, is_current, resolve, write_lock
+from .npm import NpmPackages
 from .package_index import index_settings
 from .processes import PIPE, ChildProcess, Stream, TimeoutExpired, python_calling, run_process
 from .secrets import (

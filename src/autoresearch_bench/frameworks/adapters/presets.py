@@ -15,11 +15,12 @@ NEVER_S = 10**6
 
 
 def read_run():
-    """What settings.json holds, with the task, the initial program's text, the seed and the gateway."""
+    """What settings.json holds, with the task, the initial program, the seed, the model and the gateway."""
     run = SimpleNamespace(**json.loads(Path("settings.json").read_text()))
     run.task = Path("task.md").read_text(encoding="utf-8")
     run.code = Path(run.initial_program).read_bytes().decode()
     run.seed = int(os.environ["AUTORESEARCH_SEED"]) % 2**32
+    run.model, run.context = os.environ["AUTORESEARCH_MODEL"], int(os.environ["AUTORESEARCH_CONTEXT"] or 0)
     run.url, run.key = os.environ["OPENAI_BASE_URL"], os.environ["OPENAI_API_KEY"]
     return run
 

@@ -11,8 +11,9 @@ from typing import TYPE_CHECKING, Any
 
 from autoresearch_bench.cluster import RaySession
 from autoresearch_bench.config import ModelConfig, qualify_setting_names
-from autoresearch_bench.core import BenchError, Problem, Reply, digest, gather_or_cancel
+from autoresearch_bench.core import ApiName, BenchError, Problem, Reply, digest, gather_or_cancel
 from autoresearch_bench.engine import ModelService, RunSpec, Services
+from autoresearch_bench.frameworks import command_of, task_text
 from autoresearch_bench.llm import (
     Admission,
     EmbeddedServer,
@@ -52,6 +53,8 @@ class SweepServices:
         self._embedded: dict[tuple[object, ...], EmbeddedServer] = {}
         self._models: dict[tuple[object, ...], tuple[ModelPool, Admission]] = {}
         self._evaluators: dict[str, EvaluationQueue] = {}
+        self._agents: dict[tuple[tuple[object, ...], ApiName], str] = {}
+        """By model and API, one of the agents that will call tools there."""
         self._session = RaySession(specs[0].config.cluster)
         self._actors: ClientActors
         self._evaluation_pool: EvaluationPool
@@ -65,6 +68,8 @@ class SweepServices:
                 names.setdefault(_model_key(model), name)
         served = (key for key in names if key not in self._embedded)
         await gather_or_cancel(_connect(self._models[key][0], names[key]) for key in served)
+        self._admit_agents()
+        await self._check_tool_calling(embedded=False)
 
     def start_ray(self) -> None:
         self._exit.callback(self._session.close)
@@ -87,6 +92,7 @@ class SweepServices:
         loading = [asyncio.to_thread(server.wait) for server in self._embedded.values()]
         starting = gather_or_cancel([self._evaluation_pool.ready(), self._actors.ready(), *loading])
         await self.while_ray_lives(starting)
+        await self._check_tool_calling(embedded=True)
 
     async def while_ray_lives(self, work: Coroutine[Any, Any, object]) -> None:
         """Awaits the work. If Ray is lost first, it cancels the work and raises InfrastructureError."""
@@ -105,7 +111,7 @@ class SweepServices:
         models = {}
         for name, model in spec.config.all_models.items():
             pool, admission = self._models[_model_key(model)]
-            models[name] = ModelService(PooledModel(pool, model), admission)
+            models[name] = ModelService(PooledModel(pool, model), admission, pool.context)
         test = spec.problem.test
         evaluator = self._evaluators[_evaluator_key(spec, spec.problem)]
         tester = self._evaluators[_evaluator_key(spec, test)] if test else None
@@ -124,6 +130,25 @@ class SweepServices:
 
     def close(self) -> None:
         self._exit.close()
+
+    def _admit_agents(self) -> None:
+        """Refuses an agent whose model has too small a context."""
+        for spec in self._specs:
+            if command := command_of(spec.config.sampler):
+                name, model = str(spec.config.sampler.name), spec.config.model
+                task, context = (
+                    task_text(spec) + spec.problem.initial_program,
+                    self._models[_model_key(model)][0].context,
+                )
+                command.needs.check_context(name, model, task, context)
+                if command.needs.api:
+                    self._agents.setdefault((_model_key(model), command.needs.api), name)
+
+    async def _check_tool_calling(self, *, embedded: bool) -> None:
+        # One at a time, so that nothing more is paid for after a refusal.
+        for (key, api), name in self._agents.items():
+            if (key in self._embedded) == embedded:
+                await self._models[key][0].check_tool_calling(api, name)
 
     def _add_model(self, model: ModelConfig) -> None:
         if (identity := _model_key(model)) in self._models:

@@ -163,6 +163,7 @@ class _Planner:
         problem, prompt = self._problem(config), config.prompt
         if command:
             command.check_problem(config.sampler.name, problem)
+            command.needs.check_reply_limit(config.sampler.name, config.model)
         config = _resolve_config(config, problem)
         if start := self._start(config.problem, problem):
             problem = replace(problem, initial_program=start.program)
