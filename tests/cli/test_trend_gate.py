@@ -109,6 +109,25 @@ def test_a_changed_evaluator_holds_the_gate_until_it_is_accepted(history, gate):
     assert gate("--accept")[0] == gate()[0] == 0
 
 
+def test_a_new_evaluator_under_which_every_run_fails_is_not_passed(history, gate):
+    history.sweeps([near(100)] * 2)
+    history.sweep(2, near(100), status="failed", header={"hashes": {"evaluator": "new"}})
+    status, out = gate()
+    assert (status, "3 of 3 runs failed" in out) == (2, True)
+    assert gate("--accept")[0] == 2
+    history.sweep(3, near(100))
+    assert gate()[0] == 0
+
+
+@pytest.mark.parametrize(("nights_then", "status"), [(1, 2), (2, 0)])
+def test_an_evaluator_that_an_earlier_release_judged_needs_no_accepting(history, gate, nights_then, status):
+    then, changed = {"revisions": {"metering": 2}}, {"header": {"hashes": {"evaluator": "new"}}}
+    history.sweep(0, 100, **then)
+    for day in 1, 2, 3:
+        history.sweep(day, SEEDS[day], **changed, **(then if day <= nights_then else {}))
+    assert gate()[0] == status
+
+
 def test_a_worse_model_is_judged_against_the_one_it_replaced(history, gate):
     for day in range(3):
         history.sweep(day, near(100), model="big")

@@ -15,7 +15,9 @@ class Gate:
         self.failures = list(filter(self.fails, reports))
         # A series without history has nothing to fall from, but a gate needs something to have been scored.
         has_points = any(report.points for report in reports)
-        self.unjudged = [it for it in reports if it.unjudged and (it.points or not has_points)]
+        self.unjudged = [
+            it for it in reports if it.unjudged and (it.points or it.earlier_evaluator or not has_points)
+        ]
         self._improves = any(it.direction == "improving" and self._confirms(it) for it in reports)
 
     @property

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from autoresearch_bench.core import grouped
-from autoresearch_bench.store.migrations import migrate_tags
+from autoresearch_bench.store.migrations import migrate_tags, predates_accepting
 from autoresearch_bench.tracking import SERIES_TAGS, TrackedRun, default_params, distinguishes_series
 
 EVALUATOR = "hash.evaluator"
@@ -59,11 +59,17 @@ def _link(related: Sequence[Series]) -> list[Series]:
         if before := _predecessor(series, linked):
             replaced.add(before.key)
             if earlier := _scoring_change(before, series):
-                series = replace(series, earlier_evaluator=earlier)
+                series = replace(series, earlier_evaluator=None if _is_settled(series) else earlier)
             else:
                 series = Series(series.key, before.runs + series.runs, before.earlier_evaluator)
         linked.append(series)
     return [Series(it.key, it.runs, is_replaced=True) if it.key in replaced else it for it in linked]
+
+
+def _is_settled(series: Series) -> bool:
+    """Tells whether a release that asked nobody to accept a new series has already judged this one."""
+    judged = (run for run in series.runs if run.status == "FINISHED" and predates_accepting(run.tags))
+    return len(set(map(sweep_of, judged))) > 1
 
 
 def _predecessor(series: Series, others: Iterable[Series]) -> Series | None:

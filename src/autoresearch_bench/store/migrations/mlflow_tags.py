@@ -29,3 +29,8 @@ def migrate_tags(oldest_first: Sequence[tuple[Tags, Tags]]) -> Iterator[dict[str
         if "hash.sampler" in tags:
             migrated["hash.sampler"] = migrate_sampler_hash(tags["hash.sampler"])
         yield migrated
+
+
+def predates_accepting(tags: Tags) -> bool:
+    """Tells whether a run is of a release without `trend --accept`, which came with metering's revision 3."""
+    return tags.get("revision.metering", "1") in ("1", "2")
