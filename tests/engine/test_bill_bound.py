@@ -15,6 +15,7 @@ from autoresearch_bench.llm import retries
 from autoresearch_bench.store.journal.journal import Journal
 from autoresearch_bench.store.journal.reader import cost_of
 from autoresearch_bench.sweep.execute.folder import SweepFolder
+from autoresearch_bench.sweep.plan import planner
 from tests.support.scripted_server import Answer, is_probe, refusal
 from tests.support.strategies import sampler_of
 from tests.support.toy import result_of, write_toy
@@ -158,6 +159,17 @@ def test_resumes_share_the_quarter_until_the_budget_is_raised(launch, server, se
     assert "resume with a larger budget.tokens" in errors[-1]
     server.script = lambda _: Answer("Yes.", tokens=(100, 100))
     assert launch(searcher, "budget.tokens=6000", "budget.calls=3")().status == "finished"
+
+
+def test_under_a_stopping_rule_the_advice_is_for_the_whole_sweep(launch, server, monkeypatch):
+    server.script = lambda _: Answer("", finish_reason="error", tokens=(100, 1500))
+    monkeypatch.setattr(planner, "make_rule", lambda _: None)  # One run has nothing to be compared with.
+    again = launch("sampler", "budget.tokens=1000", "study.stop_early=true")
+
+    errors = [again().error for _ in range(2)]
+
+    assert "resume the whole sweep with a larger budget.tokens" in errors[-1]
+    assert "--at" not in errors[-1]
 
 
 @pytest.mark.parametrize("searcher", ["sampler", "command"])

@@ -39,6 +39,7 @@ class Bill:
         """One for each call that has started and not ended."""
         self._allowance = {unit: limit * ALLOWANCE for unit, limit in self.limits.items()}
         self._models = config.all_models
+        self._stops_early = config.study.stop_early
         self._quoters = {name: Quoter(name, model) for name, model in self._models.items()}
         self._journal = journal
         self._wasted = Spend()
@@ -150,10 +151,18 @@ class Bill:
         billed = _total([self.replies, self._wasted, _cost(self._in_flight)])
         if not (unit := billed.reaches({u: limit + self._allowance[u] for u, limit in self.limits.items()})):
             return None
+        advice = (
+            f"To go on, resume with a larger budget.{unit}. Give `resume` this run's folder, so that no "
+            f"other run grows; `compare --at {unit}={self.limits[unit]:g}` then reads it at this budget."
+        )
+        if self._stops_early:  # A stopping rule compares runs at one budget.
+            advice = (
+                "The study allows for any score that this run could have had. If its verdict depends on the "
+                f"run, resume the whole sweep with a larger budget.{unit}, which every run then spends."
+            )
         return (
             f"The run may have been billed a quarter over budget.{unit}={self.limits[unit]:g}, of which "
-            f"{cost_text(self._wasted._asdict())} went to no trial. To go on, resume with a larger "
-            f"budget.{unit}; `compare --at {unit}={self.limits[unit]:g}` then reads it at this one."
+            f"{cost_text(self._wasted._asdict())} went to no trial. {advice}"
         ) + (f" {self._stop}" if self._stop else "")
 
 

@@ -38,7 +38,7 @@ def describe_ceilings(configs: Sequence[RunConfig]) -> str:
 
 
 def summarise_ceilings(configs: Sequence[RunConfig]) -> str:
-    """Says in one sentence the most that the sweep can spend on models."""
+    """Says in one line the most that the sweep can spend on models."""
     units = {"calls": _calls, "tokens": _tokens, "usd": _usd}
     totals = {
         unit: sum(ceiling_of(config).amount for config in configs) for unit, ceiling_of in units.items()
@@ -46,7 +46,7 @@ def summarise_ceilings(configs: Sequence[RunConfig]) -> str:
     bounds = [budget_text({u: n if u == "usd" else int(n)}) for u, n in totals.items() if 0 < n < math.inf]
     text = f"The sweep can spend at most {', '.join(bounds)}" if bounds else "The sweep's calls have no bound"
     if any(map(billed_limits, configs)):
-        text += ", which is with a quarter over the budget for faults, plus one call for each run"
+        text += ". That includes a quarter over the budget, for faults. Each run may be billed one call more"
     if math.isinf(totals["usd"]) and any(model.prices for c in configs for model in c.all_models.values()):
         text += ". Its dollars have no bound: set budget.usd"
     return f"{text}."
