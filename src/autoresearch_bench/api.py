@@ -84,7 +84,8 @@ def compare_runs(
     from autoresearch_bench.reports.compare import Comparison
 
     loaded = _load(folders, directions)
-    return Comparison(build_report(loaded, baseline=baseline, at=at, where=where, score=score, accept=accept))
+    report = build_report(loaded, baseline=baseline, at=at, where=where, score=score, accept=accept)
+    return Comparison(report, [run.config for run in loaded.runs])
 
 
 def evaluate_program(

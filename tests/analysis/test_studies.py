@@ -28,7 +28,7 @@ def ahead(lead, seeds):
     return [score + lead for score in BASE[:seeds]]
 
 
-def store_study(folder, problems=("toy",), rechecked=False, kept=None, **scores):
+def store_study(folder, problems=("toy",), recheck=None, kept=None, **scores):
     """Each strategy's scores, for as many of its 20 seeds as began."""
     places = [[problem] for problem in problems] + [problems] * (len(problems) > 1)
     comparisons = tuple(
@@ -52,7 +52,7 @@ def store_study(folder, problems=("toy",), rechecked=False, kept=None, **scores)
                 seed=seed,
                 problem=problem,
                 initial_score=-100.0,
-                recheck=[score] if rechecked else None,
+                recheck=recheck and [recheck(score)],
                 status=FAILED if score == FAILED else "finished",
                 settings={"study": {"stop_early": True}},
                 header={"name": f"{row}-seed{seed}"},
@@ -79,7 +79,7 @@ def due(folder, row):
 @pytest.fixture(scope="module")
 def decided(tmp_path_factory):
     folder = tmp_path_factory.mktemp("decided")
-    store_study(folder, rechecked=True, random=BASE[:10], mine=ahead(20, 10))
+    store_study(folder, recheck=float, random=BASE[:10], mine=ahead(20, 10))
     return folder
 
 
@@ -121,10 +121,26 @@ def test_another_flag_voids_the_guarantee(decided, options, cause):
     report = compare_runs(decided, **options)
 
     assert report.document["study"]["voided_by"] == [cause]
+    [test] = [each for row in report.document["problems"][0]["groups"] for each in row["versus"]]
+    assert (test["exploratory"], "test" in test["chosen_afterwards"]) == (True, True)
     assert report.document["set_aside"] == []
     assert all(
         "No verdict or interval here" in it for it in (text(report), report.to_latex(), report.to_csv())
     )
+
+
+def test_a_rule_keeps_the_score_that_it_stopped_by(tmp_path):
+    lucky = {"random": BASE[:10], "mine": ahead(20, 10), "recheck": lambda score: score % 20}
+    store_study(tmp_path / "then", **lucky)
+    store_study(tmp_path / "now", kept={"by_recheck": True}, **lucky)
+    by_default, by_best = compare_runs(tmp_path / "then"), compare_runs(tmp_path / "then", score="best")
+
+    assert versus(compare_runs(tmp_path / "now"), "mine")["stop"]["state"] == "hopeless"
+    assert versus(by_best, "mine")["stop"] == {"state": "decided", "seeds": 10, "failed": 0}
+    assert due(tmp_path / "then", "toy-mine") == 10
+    assert versus(by_default, "mine")["verdict"] == "not distinguishable"
+    assert by_default.document["set_aside"] == []
+    assert "went by best scores, which luck raises here. `--score best` shows why" in text(by_default)
 
 
 def test_more_seeds_from_another_sweep_and_a_lost_rule_void_it_too(decided, tmp_path):

@@ -9,6 +9,7 @@ import pytest
 
 from autoresearch_bench import compare_runs
 from autoresearch_bench.analysis.compare import build_report
+from autoresearch_bench.core import Evaluation
 from autoresearch_bench.reports.wording import progress_lines
 from autoresearch_bench.store import load_runs
 from tests.analysis.test_studies import BASE, ahead, store_study
@@ -54,6 +55,32 @@ def test_what_was_accepted_and_chosen_afterwards_is_said(folder, output):
     assert "withheld" not in text
     for word in ("accepted", "unfinished_runs", "exploratory"):
         assert word in text
+
+
+@pytest.mark.parametrize("output", ["html", "latex", "csv"])
+def test_a_file_to_share_names_a_sweep_without_its_path(folder, output):
+    text = OUTPUTS[output](compare_runs(folder))
+
+    assert f"resume .../{folder.name}" in text
+    assert folder.parent.name not in text
+    assert f"resume {folder}" in str(compare_runs(folder))
+
+
+def test_a_file_to_share_hides_the_hosts_and_paths_of_the_settings(tmp_path):
+    error = "gpu7.acme.example could not read /data/acme/plans/a.txt"
+    settings = {"model": {"base_url": "http://gpu7.acme.example/v1"}, "output_dir": "/data/acme/out"}
+    store_run(tmp_path, [1, Evaluation("invalid", error=error)], settings=settings)
+    report = compare_runs(tmp_path)
+
+    assert error in str(report)
+    assert "could not read" in report.to_html()
+    assert "acme" not in report.to_html()
+
+
+def test_the_figure_names_the_threats_to_a_suite(folder):
+    figure = OUTPUTS["figure"](compare_runs(folder))
+
+    assert re.search(r"Across 2 problems.*Verdict withheld: unfinished_runs", figure)
 
 
 def test_each_line_of_the_csv_with_a_verdict_has_its_threats(folder):

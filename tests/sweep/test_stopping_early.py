@@ -11,7 +11,7 @@ from autoresearch_bench.cli.main import main
 from autoresearch_bench.store import read_manifest, write_manifest
 from autoresearch_bench.sweep.compose.grid import expand
 from autoresearch_bench.sweep.execute.folder import SweepFolder
-from autoresearch_bench.sweep.plan.resume import plan_launch
+from autoresearch_bench.sweep.plan.resume import plan_launch, plan_resume
 from tests.support.processes import COMMAND, Launched, bench
 from tests.support.scripted_server import Answer, ScriptedServer, is_probe
 from tests.support.toy import journal_of, results_of, returning, write_toy
@@ -116,6 +116,20 @@ def test_a_rule_grows_on_the_level_that_it_kept_back(tmp_path, more, looks, pays
     assert launch().manifest.stopping_rule.looks == before.looks
     with pytest.raises(BenchError, match=r"spends the whole 5%.*another sweep_name"):
         launch(*more)
+
+
+def test_a_budget_grows_for_the_whole_study_and_not_for_one_run(tmp_path):
+    settings = [*SERVED, *STUDY, "sampler=random,islands", "budget.tokens=1000", f"output_dir={tmp_path}"]
+    folder = SweepFolder(plan_launch(expand(settings, multirun=True)))
+    folder.release()
+    (run := folder.path / "knapsack-random-seed0").mkdir(exist_ok=True)
+
+    plan = plan_resume(folder.path, ["budget.tokens=2000"])
+
+    assert {spec.config.budget.tokens for spec in plan.runs} == {2000}
+    assert plan.manifest.stopping_rule.by_recheck
+    with pytest.raises(BenchError, match="Set it for the whole"):
+        plan_resume(run, ["budget.tokens=2000"])
 
 
 @pytest.mark.parametrize(

@@ -44,7 +44,8 @@ def test_format_1_compares_as_it_did(command, capsys, tmp_path):
 
     assert main(["compare", str(FORMAT_1 / name), *flags, "--json", "--csv", str(table)]) == 0
     assert holds(json.loads(capsys.readouterr().out), without_revised(released["json"]))
-    assert holds(rows(table.read_text()), without_revised(rows(released["csv"])))
+    figures = [row for row in rows(table.read_text()) if not row["note"].startswith("Exploratory")]
+    assert holds(figures, without_revised(rows(released["csv"])))
 
 
 @pytest.mark.parametrize("stored", [FORMAT_1 / "sweep", FORMAT_1 / "dollars", FORMAT_2 / "sweep"])

@@ -4,7 +4,7 @@ import argparse
 from collections.abc import Sequence
 from pathlib import Path
 
-from autoresearch_bench.analysis.compare import Report, build_report
+from autoresearch_bench.analysis.compare import build_report
 from autoresearch_bench.cli.flags import Parser
 from autoresearch_bench.cli.output import warn_of_skipped, write_report
 from autoresearch_bench.core import BenchError
@@ -34,11 +34,12 @@ def add_comparison_arguments(parser: Parser) -> None:
     parser.add_direction()
 
 
-def report_from_arguments(args: argparse.Namespace, accept: Sequence[str] = ()) -> Report:
+def comparison_from_arguments(args: argparse.Namespace, accept: Sequence[str] = ()) -> Comparison:
     loaded = load_runs(args.paths, direction_lookup(args.direction))
-    return build_report(
+    report = build_report(
         loaded, at=args.at, baseline=args.baseline, where=args.where, score=args.score, accept=accept
     )
+    return Comparison(report, [run.config for run in loaded.runs])
 
 
 def add_arguments(parser: Parser) -> None:
@@ -56,8 +57,8 @@ def main(args: argparse.Namespace) -> int:
         if path.suffix[1:].lower() not in FIGURE_FORMATS:
             fix = "End it in .pdf, .svg or .png."
             raise BenchError(f"Cannot tell which kind of figure {path} should be. {fix}")
-    report = report_from_arguments(args, args.accept)
-    comparison = Comparison(report)
+    comparison = comparison_from_arguments(args, args.accept)
+    report = comparison.report
     texts = (args.csv, comparison.to_csv), (args.html, comparison.to_html), (args.latex, comparison.to_latex)
     for path, text in texts:
         if path is not None:

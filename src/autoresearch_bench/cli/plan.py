@@ -3,7 +3,7 @@
 import argparse
 
 from autoresearch_bench.analysis.study import plan_study
-from autoresearch_bench.cli.compare import add_comparison_arguments, report_from_arguments
+from autoresearch_bench.cli.compare import add_comparison_arguments, comparison_from_arguments
 from autoresearch_bench.cli.flags import Parser
 from autoresearch_bench.cli.output import warn_of_skipped
 from autoresearch_bench.reports import plan_json, plan_text
@@ -17,7 +17,7 @@ def add_arguments(parser: Parser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    report = report_from_arguments(args)
+    report = comparison_from_arguments(args).report
     warn_of_skipped(report.unreadable)
     plan = plan_study(report, args.margin, args.deviations)
     print(plan_json(plan) if args.json else plan_text(plan))

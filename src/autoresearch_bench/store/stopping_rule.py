@@ -48,6 +48,8 @@ class StoppingRule:
     """What is kept back for the sweep to grow."""
     test: Literal["permutation", "studentised"] = "permutation"
     """`studentised` is the permutation test together with Brunner and Munzel's."""
+    by_recheck: bool = False
+    """Without a held-out test, it judges a run by its recheck and not by its best score."""
 
     def __post_init__(self) -> None:
         one_for_each_look = len(self.looks) == len(self.efficacy_bounds) == len(self.futility_bounds)

@@ -1,5 +1,6 @@
 from .build import build_report as build_report
 from .report import (
+    BY_RECHECKS as BY_RECHECKS,
     AnyTable as AnyTable,
     ExcludedRun as ExcludedRun,
     FailedTrial as FailedTrial,

@@ -61,7 +61,7 @@ def build_report(
     suites = find_suites(problems)
     rankings = rankings_of(problems, suites)
     family = Family(rankings, lambda pair: look_at(pair, in_force, loaded.rules))
-    referee = Referee(family, reference, accepted, problems, absent_seeds(loaded, runs))
+    referee = Referee(family, reference, accepted, problems, absent_seeds(loaded, runs), in_force.keys())
     tables = list(map(referee.review, rankings, judge(rankings, family, reference)))
     compared = [run.result for problem in problems for run in problem.runs]
     return Report(

@@ -26,7 +26,9 @@ ThreatKind = Literal[
     "unconfined",
     "shared_process",
 ]
-Choice = Literal["budget", "score", "seeds"]
+Choice = Literal["budget", "score", "seeds", "test"]
+BY_RECHECKS = "judging by rechecks"
+"""What voids a stopping rule that went by best scores, where those do not repeat."""
 Unfinished = Literal["failed", "interrupted", "running", "not started", "unfinished wave"]
 Unusable = Literal["short", "unmetered", "no recheck", "no test", "relaunched"]
 

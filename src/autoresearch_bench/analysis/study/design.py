@@ -58,8 +58,18 @@ def design_stopping_rule(
     looks, level = _first_looks(len(seeds), min(len(each.challengers) for each in comparisons), share)
     levels = (level / len(looks),) * len(looks)
     efficacy, futility = _bounds(looks, levels, share)
+    left = LEVEL - level
     return StoppingRule(
-        str(reference), seeds, looks, efficacy, futility, comparisons, levels, LEVEL - level, "studentised"
+        str(reference),
+        seeds,
+        looks,
+        efficacy,
+        futility,
+        comparisons,
+        levels,
+        left,
+        "studentised",
+        by_recheck=True,
     )
 
 
@@ -123,5 +133,14 @@ def _extended(
     futility = (*[1.0] * len(stored.looks), *futility[-len(added) :]) if added else stored.futility_bounds
     left = stored.level_left - spent
     return StoppingRule(
-        stored.baseline, seeds, looks, efficacy, futility, comparisons, levels, left, stored.test
+        stored.baseline,
+        seeds,
+        looks,
+        efficacy,
+        futility,
+        comparisons,
+        levels,
+        left,
+        stored.test,
+        stored.by_recheck,
     )

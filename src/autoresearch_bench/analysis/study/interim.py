@@ -115,14 +115,14 @@ def _complete_waves(rule: StoppingRule, runs: Iterable[RunResult]) -> Array:
         statuses = {by_seed[seed].status if seed in by_seed else "not started" for seed in seeds}
         if statuses - {"failed"} != {"finished"}:
             break
-        fitness += [_final_fitness(by_seed[seed]) for seed in seeds]
+        fitness += [_final_fitness(by_seed[seed], rule) for seed in seeds]
     return np.array(fitness, dtype=float)
 
 
-def _final_fitness(run: RunResult) -> float:
-    """Returns what `compare` judges a run by when it is given no flag."""
+def _final_fitness(run: RunResult, rule: StoppingRule) -> float:
+    """Returns what the rule judges a run by."""
     if run.status == "failed":
         return np.nan
     # Where scores repeat, the recheck is the best score.
-    searched = run.recheck.score if run.recheck else run.best_score
+    searched = run.recheck.score if run.recheck and rule.by_recheck else run.best_score
     return fitness_of(searched if run.test_parameters is None else run.test_score, run.maximize)

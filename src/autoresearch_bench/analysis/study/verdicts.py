@@ -6,7 +6,13 @@ from dataclasses import replace
 from autoresearch_bench.analysis.compare.grouping import ProblemGroups
 from autoresearch_bench.analysis.compare.looks import Look, latest_look
 from autoresearch_bench.analysis.compare.ranking import Contender, Pair
-from autoresearch_bench.analysis.compare.report import ExcludedRun, RuleSummary, Stop, StudySummary
+from autoresearch_bench.analysis.compare.report import (
+    BY_RECHECKS,
+    ExcludedRun,
+    RuleSummary,
+    Stop,
+    StudySummary,
+)
 from autoresearch_bench.analysis.compare.selection import Selection
 from autoresearch_bench.analysis.compare.truncation import TruncatedRun, budget_of
 from autoresearch_bench.analysis.stored_settings import stored_settings
@@ -96,7 +102,10 @@ def _deviations(problems: list[ProblemGroups], sweep_id: str, rule: StoppingRule
                 continue
             if problem.at.limits != budget_of(run.result).limits:
                 yield "another --at"
-            if problem.score_kind != problem.own_score_kind:
+            if problem.own_score_kind == "recheck" and not rule.by_recheck:
+                if problem.score_kind != "best":
+                    yield BY_RECHECKS
+            elif problem.score_kind != problem.own_score_kind:
                 yield "another --score"
 
 

@@ -22,7 +22,9 @@ def absent_seeds(loaded: Loaded, kept: Collection[RunResult]) -> set[PlannedSeed
     }
 
 
-def choices(problem: ProblemGroups, *rows: Group, absent: Collection[PlannedSeed]) -> Iterator[Choice]:
+def choices(
+    problem: ProblemGroups, *rows: Group, absent: Collection[PlannedSeed], rules_in_force: Collection[str]
+) -> Iterator[Choice]:
     """Yields each way in which two rows are not compared as their sweeps planned."""
     runs = [run.result for group in rows for run in group.runs]
     if not any(problem.at.limits.items() <= budget_of(run).limits.items() for run in runs):
@@ -31,6 +33,8 @@ def choices(problem: ProblemGroups, *rows: Group, absent: Collection[PlannedSeed
         yield "score"
     if any(_lacks_seeds(group, absent) for group in rows):
         yield "seeds"
+    if any(stored_settings(run).study.stop_early and run.sweep_id not in rules_in_force for run in runs):
+        yield "test"
 
 
 def _lacks_seeds(group: Group, absent: Collection[PlannedSeed]) -> bool:

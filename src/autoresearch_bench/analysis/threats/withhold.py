@@ -35,6 +35,8 @@ class Referee:
     accepted: Collection[ThreatKind]
     problems: Sequence[ProblemGroups]
     absent: Collection[PlannedSeed]
+    rules_in_force: Collection[str]
+    """The ids of the sweeps whose stopping rule holds for this report."""
 
     def review(self, ranking: Ranking, table: Table[Row]) -> Table[Row]:
         by_label = {row.label: row for row in ranking.rows}
@@ -64,7 +66,9 @@ class Referee:
         chosen = {
             choice
             for ours, theirs in pair.groups
-            for choice in choices(self._problem_of(ours), ours, theirs, absent=self.absent)
+            for choice in choices(
+                self._problem_of(ours), ours, theirs, absent=self.absent, rules_in_force=self.rules_in_force
+            )
         }
         return Qualified(
             threats=threats,

@@ -17,7 +17,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
-from autoresearch_bench.analysis.compare import ProblemTable, Report
+from autoresearch_bench.analysis.compare import ProblemTable, Report, SuiteTable
 from autoresearch_bench.core import one_line
 from autoresearch_bench.reports.wording.numbers import SCORE_NAMES
 from autoresearch_bench.reports.wording.threats import threats_in_brief
@@ -89,8 +89,13 @@ def paper_figure(report: Report, file_format: str) -> bytes:
         _height(problem, with_legend=True) + 0.3 + _LINE_HEIGHT * len(lines)
         for problem, lines in zip(problems, threats, strict=True)
     ]
+    of_suites = [line for suite in report.across_problems for line in _suite_threats(suite)]
     with _style({}):
-        figure = Figure(figsize=(2 * WIDTH, sum(heights)), layout="constrained")
+        figure = Figure(
+            figsize=(2 * WIDTH, sum(heights) + _LINE_HEIGHT * len(of_suites)), layout="constrained"
+        )
+        if of_suites:
+            figure.suptitle("\n".join(of_suites), fontweight="bold", fontsize=10)
         panels = figure.subfigures(len(problems), squeeze=False, height_ratios=heights)[:, 0]
         for panel, problem, lines in zip(panels, problems, threats, strict=True):
             model = f" ({problem.model})" if problem.model else ""
@@ -103,6 +108,13 @@ def paper_figure(report: Report, file_format: str) -> bytes:
             finals.set_title("Each seed, and the median")
             _add_legend(panel, problem, styles, columns=4)
         return _save(figure, file_format, dpi=200)
+
+
+def _suite_threats(suite: SuiteTable) -> list[str]:
+    if not (threats := threats_in_brief(suite)):
+        return []
+    model = f" ({suite.model})" if suite.model else ""
+    return textwrap.wrap(one_line(f"Across {len(suite.problems)} problems{model}. {threats}"), 100)
 
 
 def _draw_curves(axes: Axes, problem: ProblemTable, styles: dict[str, LineStyle], unit: str) -> None:

@@ -1,6 +1,7 @@
 """The object that `compare_runs` returns: a report, and the forms that it can take."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -21,6 +22,8 @@ class Comparison:
     """The result of `compare`. It prints as the terminal's report."""
 
     report: Report
+    settings: Sequence[dict[str, Any]] = ()
+    """Those of its runs. The files that are made to share leave out their paths and hosts."""
 
     def __repr__(self) -> str:
         return render_text(self.report)
@@ -34,15 +37,15 @@ class Comparison:
         return json.dumps(self.document, indent=1, allow_nan=False) + "\n"
 
     def to_csv(self) -> str:
-        return _to_share(render_csv(self.report))
+        return self._to_share(render_csv(self.report))
 
     def to_html(self) -> str:
         from autoresearch_bench.reports.compare.page import render_page  # It imports matplotlib.
 
-        return _to_share(render_page(self.report))
+        return self._to_share(render_page(self.report))
 
     def to_latex(self) -> str:
-        return _to_share(render_latex(self.report))
+        return self._to_share(render_latex(self.report))
 
     def to_figure(self, file_format: str = "pdf") -> bytes:
         """Draws the figure for a paper, and returns the bytes of a `pdf`, `svg` or `png` file."""
@@ -54,7 +57,6 @@ class Comparison:
             raise BenchError("No run could be compared, so there is no figure to draw.")
         return paper_figure(self.report, file_format)
 
-
-def _to_share(text: str) -> str:
-    """Takes out private paths, which a quoted error or prompt may hold."""
-    return str(Redactor().texts(text))
+    def _to_share(self, text: str) -> str:
+        """Takes out private paths and hosts, which a quoted error or prompt may hold."""
+        return str(Redactor.for_runs(self.settings).texts(text))

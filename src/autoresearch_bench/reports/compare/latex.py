@@ -9,7 +9,7 @@ from autoresearch_bench.reports.compare.tables import EMPTY, MEANINGS, Cell, hea
 from autoresearch_bench.reports.wording import notes
 from autoresearch_bench.reports.wording.numbers import SCORE_NAMES
 from autoresearch_bench.reports.wording.stopping import stop_text, stopping_cautions
-from autoresearch_bench.reports.wording.threats import accepted_text, merit_sentences, qualifications
+from autoresearch_bench.reports.wording.threats import accepted_text, merit_sentences, qualifications_to_share
 
 COLUMNS = (
     "strategy",
@@ -104,7 +104,7 @@ def _caption(table: AnyTable) -> str:
 def _notes(table: AnyTable, report: Report) -> Iterator[str]:
     """Yields what the cells have no room for. It is no caption, since LaTeX stops at a very long one."""
     tests = [(row.label, versus) for row in table.ranked for versus in row.versus]
-    yield from (line.replace("`", "") for line in qualifications(table))
+    yield from (line.replace("`", "") for line in qualifications_to_share(table))
     yield from merit_sentences(table)
     yield "Brackets hold 95% intervals."
     if tests:

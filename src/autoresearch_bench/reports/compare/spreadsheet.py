@@ -8,7 +8,7 @@ from autoresearch_bench.analysis.compare import AnyTable, ProblemRow, Report, Ro
 from autoresearch_bench.core import one_line
 from autoresearch_bench.reports.wording.notes import problem_notes
 from autoresearch_bench.reports.wording.stopping import void_text
-from autoresearch_bench.reports.wording.threats import accepted_text, qualifications
+from autoresearch_bench.reports.wording.threats import accepted_text, qualifications_to_share
 
 COLUMNS = (
     *("kind", "problem", "model", "label", "sampler", "mode", "maximize", "at_calls", "at_tokens", "at_usd"),
@@ -70,7 +70,7 @@ def _table_lines(table: AnyTable, shared: Cells) -> Iterator[Cells]:
                 **(vars(versus.tally) if versus.tally else {}),
             }
     place = {"problem": shared["problem"], "model": shared["model"]}
-    yield from ({"kind": "note", **place, "note": note} for note in qualifications(table))
+    yield from ({"kind": "note", **place, "note": note} for note in qualifications_to_share(table))
 
 
 def _threats(versus: Versus) -> Cells:

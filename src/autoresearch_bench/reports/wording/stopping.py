@@ -2,7 +2,14 @@
 
 from collections.abc import Iterator
 
-from autoresearch_bench.analysis.compare import AnyTable, ProblemTable, Report, Stop, StudySummary
+from autoresearch_bench.analysis.compare import (
+    BY_RECHECKS,
+    AnyTable,
+    ProblemTable,
+    Report,
+    Stop,
+    StudySummary,
+)
 from autoresearch_bench.core import counted, one_line, terminal
 from autoresearch_bench.reports.wording.threats import qualifications
 from autoresearch_bench.store import StoppingRule
@@ -29,6 +36,8 @@ def rule_text(rule: StoppingRule) -> str:
 
 def progress_lines(report: Report) -> Iterator[str]:
     """Says where each comparison stood at its last look, with the threats to its verdict."""
+    if report.study and report.study.voided_by:
+        yield void_text(report.study)
     tables: list[AnyTable] = [*report.across_problems, *report.problems]
     for table in tables:
         place = table.title if isinstance(table, ProblemTable) else f"{len(table.problems)} problems"
@@ -62,8 +71,10 @@ def stopping_cautions(table: AnyTable, report: Report) -> Iterator[str]:
 
 
 def void_text(study: StudySummary) -> str:
+    advice = "Compare that sweep's folder alone, without those flags, to judge by its rule."
+    if BY_RECHECKS in study.voided_by:
+        advice = "The rule went by best scores, which luck raises here. `--score best` shows why it stopped."
     return (
         f"No verdict or interval here has its guarantee: sweep {study.sweep} chose its number of seeds by "
-        f"a stopping rule, which is voided by {' and '.join(study.voided_by)}. Compare that sweep's "
-        "folder alone, without those flags, to judge by its rule."
+        f"a stopping rule, which is voided by {' and '.join(study.voided_by)}. {advice}"
     )

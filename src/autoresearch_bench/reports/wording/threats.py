@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from autoresearch_bench.analysis.compare import AnyTable, Qualified, Report, Threat
+from autoresearch_bench.analysis.threats import without_folders
 from autoresearch_bench.core import counted, grouped, percent
 from autoresearch_bench.store import EARLY_ENDS
 
@@ -10,7 +11,7 @@ NAMES_LISTED = 4
 NOTABLE_CUT_SHARE = 0.05
 """Of a row's replies. Below it, only the table counts those that were cut off."""
 
-_CHOICES = {"budget": "a budget", "score": "a score", "seeds": "a subset of seeds"}
+_CHOICES = {"budget": "budget", "score": "score", "seeds": "choice of seeds", "test": "significance test"}
 _UNITS = {"tokens": "tokens", "usd": "dollars"}
 _ENDS = {
     **EARLY_ENDS,
@@ -45,9 +46,14 @@ def qualifications(table: AnyTable) -> Iterator[str]:
         yield _threat_text(threat, "every comparison" if 1 < len(names) == len(pairs) else listed(names))
     if chosen := sorted({choice for each in pairs.values() for choice in each.chosen_afterwards}):
         yield (
-            f"Exploratory: this is at {listed([_CHOICES[choice] for choice in chosen])} that the sweep did "
-            "not have as its own, so the error rate is not guaranteed. Confirm it in a new sweep."
+            f"Exploratory: in its {listed([_CHOICES[choice] for choice in chosen])}, this is not the sweep's "
+            "default comparison, so the error rate is not guaranteed. Confirm it in a new sweep."
         )
+
+
+def qualifications_to_share(table: AnyTable) -> Iterator[str]:
+    """Yields the same lines for a file that others read, with each sweep's name in place of its path."""
+    return map(without_folders, qualifications(table))
 
 
 def threats_in_brief(table: AnyTable) -> str:

@@ -1,0 +1,1 @@
+from .remedies import without_folders as without_folders
