@@ -105,15 +105,19 @@ def test_a_build_cannot_read_the_users_files(evaluate, needs, tmp_path):
 
 
 @needs_gcc
-def test_an_evaluator_that_takes_a_path_can_compile_the_program_and_run_it(evaluate):
+def test_an_evaluator_that_takes_a_path_can_compile_and_run_the_program_only_when_shared(evaluate):
     source = """
         import subprocess
         def evaluate(program_path):
             subprocess.run(["gcc", program_path, "-o", "a program"], check=True)
             return {"combined_score": subprocess.run(["./a program"]).returncode}
     """
-    result = evaluate("int main() { return 7; }", problem(source, format=OPENEVOLVE, suffix=".c"))
-    assert result.score == 7, result.error
+    apart, shared = (
+        evaluate("int main() { return 7; }", problem(source, format=OPENEVOLVE, suffix=".c", isolation=way))
+        for way in ("apart", "shared")
+    )
+    assert shared.score == 7, shared.error
+    assert (apart.outcome, "builds or runs the program" in apart.error) == ("invalid", True)
 
 
 @pytest.mark.parametrize(

@@ -210,6 +210,19 @@ def test_a_score_that_differs_apart_is_refused_and_one_that_varies_is_not(score,
     assert score(load(tmp_path, folder("f() + random.random()", "f = random.random"))).outcome == "scored"
 
 
+@pytest.mark.parametrize(
+    "how", ["load('candidate.py').X", "float(check_output([sys.executable, '-c', ASK]))"]
+)
+def test_a_program_draws_the_same_numbers_apart(score, tmp_path, how):
+    evaluator = f"{IMPORT}import sys\nfrom subprocess import check_output\n"
+    evaluator += "ASK = 'import candidate; print(candidate.X)'\n"
+    files = {
+        "evaluator.py": f"{evaluator}def evaluate(program_path): return {{'combined_score': {how}}}",
+        "initial_program.py": "import random, numpy\nX = random.random() + numpy.random.rand()",
+    }
+    assert score(load(tmp_path, files)).score == score(load(tmp_path, files, isolation="shared")).score > 0
+
+
 def test_time_spent_crossing_does_not_count_against_the_limit(sandbox, tmp_path):
     evaluator = """
 import time, numpy as np

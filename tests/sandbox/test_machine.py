@@ -32,9 +32,15 @@ class Gated:
             f"import fcntl, os; gate = open({str(self._gate)!r}); fcntl.flock(gate, fcntl.LOCK_EX)\n"
             "while not gate.read(): pass\n"
         )
+        self.watch_server_of(problem())
+
+    def watch_server_of(self, evaluator):
+        """Of the two servers of an evaluator that calls the program, its own is started first."""
         before = set(psutil.Process().children())
-        self.evaluate("return 1")
-        (self.supervisor,) = set(psutil.Process().children()) - before
+        self.evaluate("return 1", evaluator)
+        self.supervisor = min(
+            set(psutil.Process().children()) - before, key=lambda p: (p.create_time(), p.pid)
+        )
         (self.server,) = self.supervisor.children()
 
     def evaluate(self, code, evaluator=None, **limits):
@@ -156,6 +162,7 @@ def test_an_evaluator_whose_own_limit_passed_in_a_suspension_is_run_again(gated)
         "    return {'combined_score': 1}",
         format=OPENEVOLVE,
     )
+    gated.watch_server_of(problem("def evaluate(path): ...", format=OPENEVOLVE))
     with gated.running("pass", evaluator) as result:
         (job,) = gated.server.children()
         with suspended([gated.server, job, *job.children()]):

@@ -177,7 +177,7 @@ class Switchboard:
                 answers = self._open(name + b".answers", os.O_WRONLY, stack)
                 calls = self._open(name + b".calls", os.O_RDONLY, stack)
                 os.write(answers, b".")
-                socket.send_fds(self._program.channel, [b"."], [calls, answers])
+                socket.send_fds(self._program.channel, [name[:1]], [calls, answers])
         return True
 
     def _open(self, name: bytes, access: int, stack: ExitStack) -> int:

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Callable, MappingView, MutableMapping, MutableSequence, MutableSet
 from enum import Enum
 from functools import lru_cache, reduce
-from types import BuiltinMethodType, MethodType, ModuleType
+from types import BuiltinMethodType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 from autoresearch_bench.sandbox.inside.apart import kept_arrays, workplace
@@ -74,7 +74,7 @@ class Handles:
 
 
 def _is_own(value: Any) -> bool:
-    is_definition = hasattr(value, "__qualname__") and callable(value)
+    is_definition = isinstance(value, type | FunctionType | MethodType)
     return not workplace.is_library(value if is_definition else type(value))
 
 

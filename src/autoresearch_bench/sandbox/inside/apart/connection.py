@@ -121,7 +121,8 @@ class Connection:
 
 def _connect() -> Pipes:
     """Has the host start a program's process behind two new FIFOs."""
-    name = os.urandom(8).hex()
+    origin = workplace.FROM_JOB if os.getpid() == os.getpgrp() else workplace.FROM_CHILD
+    name = origin + os.urandom(8).hex()
     calls, answers = (workplace.path(f"{workplace.FOLDER}/{name}.{end}") for end in ("calls", "answers"))
     os.mkfifo(calls)
     os.mkfifo(answers)

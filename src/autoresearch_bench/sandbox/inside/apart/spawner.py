@@ -6,13 +6,15 @@ import signal
 import socket
 import sys
 from contextlib import suppress
+from itertools import count
 from typing import NoReturn
 
 from autoresearch_bench.sandbox.inside.apart.pipes import Pipes
 from autoresearch_bench.sandbox.inside.apart.program_process import ProgramProcess
+from autoresearch_bench.sandbox.inside.apart.workplace import FROM_JOB
 from autoresearch_bench.sandbox.inside.jobs import Job, ServeProgram
 from autoresearch_bench.sandbox.inside.linux.libc import libc
-from autoresearch_bench.sandbox.inside.runners.seeding import seed_generators
+from autoresearch_bench.sandbox.inside.runners.seeding import child_seed, seed_generators
 
 _POLL_MS = 50
 
@@ -26,7 +28,8 @@ def serve(task: ServeProgram, job: Job, channel: int) -> bytes:
     host, poll = socket.socket(fileno=os.dup(channel)), select.poll()
     poll.register(host, select.POLLIN)
     running: dict[int, tuple[int, int]] = {}  # The process and its answers, by the descriptor of its calls.
-    started = 0
+    # As in one process: the evaluator's own gets the job's seed, and its children draw from a sequence.
+    own_seed, child_seeds = [job.seed], (child_seed(job.seed, turn) for turn in count())
     while True:
         ready = dict(poll.poll(_POLL_MS))
         for calls, (pid, answers) in [*running.items()]:
@@ -39,25 +42,26 @@ def serve(task: ServeProgram, job: Job, channel: int) -> bytes:
                 Pipes(calls, answers).close()
                 del running[calls]
         if host.fileno() in ready:
-            _, pair, _, _ = socket.recv_fds(host, 1, 2)
+            origin, pair, _, _ = socket.recv_fds(host, 1, 2)
             if not pair:
                 return b""
+            seed = own_seed.pop() if origin.decode() == FROM_JOB and own_seed else next(child_seeds)
             # As in the fork server, this process has no threads whose locks `os.fork` would have to mend.
             if (pid := libc.fork()) == 0:
                 others = [end for calls, (_, answers) in running.items() for end in (calls, answers)]
                 for descriptor in channel, host.detach(), *others:
                     os.close(descriptor)
-                _answer(task, job, pair, started)
+                _answer(task, job, pair, seed)
             if pid < 0:
                 raise OSError("The program's process could not be started.")
-            running[pair[0]], started = (pid, pair[1]), started + 1
+            running[pair[0]] = pid, pair[1]
             poll.register(pair[0], 0)  # Only for the hang-up.
 
 
-def _answer(task: ServeProgram, job: Job, pair: list[int], earlier: int) -> NoReturn:
+def _answer(task: ServeProgram, job: Job, pair: list[int], seed: int) -> NoReturn:
     try:
-        if earlier:  # The first has the job's own seed.
-            seed_generators(hash((job.seed, earlier)))
+        if seed != job.seed:
+            seed_generators(seed)
         for descriptor in pair:
             os.set_inheritable(descriptor, False)
             os.set_blocking(descriptor, True)

@@ -18,6 +18,8 @@ TEXT = f"{FOLDER}/text"
 TEXT_WAS_READ = f"{FOLDER}/read"
 REQUESTS = "requests"
 """A FIFO in `FOLDER`. A name on it asks for a program's process behind the FIFOs NAME.calls, NAME.answers."""
+FROM_JOB, FROM_CHILD = "j", "c"
+"""The first letter of such a name says which of the evaluator's processes asks."""
 NOTES = ".notes"
 """Lines of JSON, each with a kind and a text."""
 

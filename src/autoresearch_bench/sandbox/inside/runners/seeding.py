@@ -47,4 +47,8 @@ def next_seed(seed: int, folder: str) -> int:
         with suppress(FileExistsError):
             os.mkdir(f"{folder}/{turn}")  # noqa: PTH102  # pathlib would slow each child's start
             break
+    return child_seed(seed, turn)
+
+
+def child_seed(seed: int, turn: int) -> int:
     return random.Random(f"{seed} {turn}").getrandbits(32)
