@@ -221,3 +221,10 @@ def test_a_sweep_records_its_versions_and_keeps_them_on_another_machine(tmp_path
         )
         assert main(["verify", study, "--install"]) == 0
         move_to_a_new_machine()
+
+
+def test_no_package_is_suggested_from_an_imports_name(evaluate):
+    evaluator = "import importlib\nimportlib.import_module('initial' + '_program')\ndef evaluate(output): ..."
+    error = evaluate({**MINE, "spec.yaml": "maximize: true", "evaluator.py": evaluator})
+    assert "No module named 'initial_program'" in error and "reaches the evaluator" in error
+    assert error.count("initial_program") == 1 and "pip" not in error

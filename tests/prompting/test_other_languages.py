@@ -155,3 +155,132 @@ def test_a_block_inside_a_function_keeps_its_own_braces(whole):
     block = "    for n in 0..3 {\n        work(n);\n    }\n"
     reply = fenced(f"fn main() {{\n{block}}}\n" if whole else block, "rust")
     assert extract(reply, frame.format("    work(0);\n"), suffix=".rs").code == frame.format(block)
+
+
+GO = "package main\n\n{}" + START + "func f() int {{ return {} }}\n" + END + "\nfunc main() {{ {} }}\n"
+FORTRAN = (
+    "module work\n{}  implicit none\ncontains\n  ! EVOLVE-BLOCK-START\n  ! {}\n  ! EVOLVE-BLOCK-END\n"
+    "end module work\nprogram main\n  use iso_fortran_env\n  use work\n  {}\nend program\n"
+)
+PLAIN = "{}// EVOLVE-BLOCK-START\nf({})\n// EVOLVE-BLOCK-END\n{}\n"
+
+
+@pytest.mark.parametrize(
+    ("suffix", "frame", "old", "new"),
+    [
+        (".go", GO, "", 'import "math"\n'),
+        (".go", GO, 'import "fmt"\n', 'import (\n\t"fmt"\n\tm "math" // (abs)\n)\n'),
+        (".go", GO, 'import (\n\t"fmt"\n\t"sort"\n)\n', 'import (\n\t"fmt"\n\t"math"\n)\n'),
+        (".go", GO, 'import "fmt"\nimport "sort"\n', 'import "fmt"\n'),
+        (".jl", PLAIN, "", "using LinearAlgebra\n"),
+        (".jl", PLAIN, "using Random: rand\n", "using Random: rand,\n    shuffle\n"),
+        (".swift", PLAIN, "import Foundation\n", "import simd\nimport Foundation\n"),
+        (".f90", FORTRAN, "", "  use iso_fortran_env\n"),
+        (".f90", FORTRAN, "  USE a, ONLY: b\n", "  USE a, ONLY: b, &\n    c\n"),
+        (".rs", PLAIN, "use std::collections::HashMap;\n", "use std::collections::{HashMap, HashSet};\n"),
+        (
+            ".rs",
+            PLAIN,
+            "use std::io;\nuse std::cmp::max;\n",
+            "use std::{\n    cmp::{max, min},\n    io::{self, Read},\n};\n",
+        ),
+        (".rs", "#![allow(unused)]\n" + PLAIN, "", "use std::io;\n"),
+        (".js", PLAIN, "import { a } from 'x'\n", 'import { a, b } from "x";\n'),
+        (".js", PLAIN, "const { a } = require('x');\n", "const { a, b } = require('x');\n"),
+        (".java", "package mine;\n" + PLAIN, "", "import java.util.*;\n"),
+        (".hs", "module Main where\n" + PLAIN, "", "import Data.List (sort)\n"),
+        (".rb", "#!/usr/bin/ruby\n" + PLAIN, "", "require 'set'\n"),
+    ],
+)
+def test_an_import_above_the_block_is_kept_once(suffix, frame, old, new):
+    parent, child = frame.format(old, 1, "fmt.Println(f())"), frame.format(new, 2, "fmt.Println(f())")
+    assert extract(fenced(child, ""), parent, suffix=suffix).code.split() == child.split()
+
+
+def test_a_narrowed_import_keeps_what_the_fixed_code_had():
+    parent = PLAIN.format("use std::{cmp::max, io};\n", 1, "")
+    code = extract(
+        fenced(PLAIN.format("use std::{cmp::min, io};\n", 2, ""), "rust"), parent, suffix=".rs"
+    ).code
+    assert code == PLAIN.format("use std::{cmp::min, io};\nuse std::cmp::max;\n", 2, "")
+
+
+def test_the_imports_of_a_bare_block_go_above_the_fixed_code():
+    parent, reply = (
+        GO.format('import "fmt"\n', 1, "fmt.Print()"),
+        'import "math"\n\nfunc f() int { return 2 }\n',
+    )
+    code = extract(fenced(reply, "go"), parent, suffix=".go").code
+    assert code == GO.format('import "math"\nimport "fmt"\n', 2, "fmt.Print()")
+
+
+@pytest.mark.parametrize(
+    ("suffix", "label"),
+    [
+        *[
+            (".md", "markdown"),
+            (".md", "md"),
+            (".txt", "markdown"),
+            (".sv", "systemverilog"),
+            (".sv", "verilog"),
+        ],
+        *[(".wl", "wolfram"), (".wl", "Mathematica"), (".kt", "kotlin"), (".yml", "yaml"), (".cs", "c#")],
+    ],
+)
+def test_a_fence_may_have_any_name_of_the_language(suffix, label):
+    reply = fenced("the new one\n", label) + "Run:\n" + fenced("make\n", "bash")
+    assert extract(reply, "the old one\n", suffix=suffix).code == "the new one\n"
+
+
+LABELLED, BARE = (f"# Task\nAnswer so:\n```{label}\nx = 1\n```\nBe brief.\n" for label in ("python", ""))
+
+
+@pytest.mark.parametrize("suffix", [".md", ".txt"])
+@pytest.mark.parametrize(
+    ("reply", "document"),
+    [
+        (fenced(LABELLED, "markdown") + "It is shorter.", LABELLED),
+        (fenced(LABELLED, ""), LABELLED),
+        (f"````text\n{BARE}````\n", BARE),
+        (fenced("Wrap it in ```\nBe brief.\n", "text"), None),
+        (fenced(BARE, "markdown"), None),
+        (fenced(BARE, ""), None),
+        (f"```markdown\n{LABELLED}", None),
+        (BARE, None),
+        (BARE.replace("```\nx", "```text\nx"), None),
+    ],
+)
+def test_a_document_with_a_fence_inside_is_whole_or_fails(suffix, reply, document):
+    found = extract(reply, "# Task\nAnswer at length.\n", suffix=suffix)
+    assert found.code == document
+    assert document or "four backticks" in found.error
+
+
+@pytest.mark.parametrize(
+    ("suffix", "code"),
+    [
+        (".rs", "/// ```\n/// f();\n/// ```\nfn main() { f() }\n"),
+        (".jl", '"""\n```julia\nf()\n```\n"""\nf() = 2\n'),
+        (".cpp", f"/*\n```\nf()\n```\n*/\n{CHILD}"),
+    ],
+)
+def test_a_fence_in_a_comment_ends_no_program(suffix, code):
+    assert extract(fenced(code, suffix[1:]) + "Done.", suffix=suffix).code == code
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        f'#pragma GCC optimize("O3")\n{CHILD}',
+        f"/*\nIt is faster.\n*/\n#ifndef SLOW\n#define N 2\n{CHILD}#endif\n",
+        f"// Faster.\ntypedef long L;\n\ntemplate <class T>\n{BETTER}{MAIN}Table table;\n",
+    ],
+)
+@pytest.mark.parametrize("frame", ["{}", "Here it is:\n\n{}\n**Why**\nIt uses a table, so that it is quick."])
+def test_a_program_without_a_fence_is_whole(code, frame):
+    assert extract(frame.format(code)).code == code
+
+
+def test_a_script_without_a_fence_keeps_what_follows_its_last_function():
+    code = "#!/bin/sh\nf() {\n    echo 2\n}\nf\n"
+    assert extract(f"Sure!\n{code}\nThat is all.", "f() {\n    echo 1\n}\nf\n", suffix=".sh").code == code

@@ -82,6 +82,9 @@ SHAPES = {
     "lone closing think": f"Hm.\n{fenced(DRAFT)}No.</think>Here:\n{NEW}",
     "think with an open fence": f"<think>```python\n{DRAFT}no.</think>Here:\n{fenced(NEW)}",
     "two thinks": f"<think>a</think>{fenced(DRAFT)}<think>b</think>{NEW}",
+    "think never closed": f"<think>\nFirst:\n{fenced(DRAFT)}Better:\n{fenced(NEW)}",
+    "words, then think never closed": f"Sure.\n[THINK]{fenced(NEW)}",
+    "think never closed, after the answer": f"{fenced(NEW)}<think>{fenced(DRAFT)}",
     "mistral think": f"[THINK]{fenced(DRAFT)}[/THINK]{NEW}",
     "harmony": f"<|channel|>analysis<|message|>{fenced(DRAFT)}<|channel|>final<|message|>{NEW}<|return|>",
     "harmony without tokens": f"analysisHm.\n{fenced(DRAFT)}assistantfinal{NEW}",
@@ -191,7 +194,8 @@ def test_a_reply_cut_after_its_program_is_used(tail):
         fenced(""),
         fenced("pip install x\n", "bash"),
         f"<think>{fenced(DRAFT)}</think>No idea.",
-        f"<think>{fenced(DRAFT)}",
+        f"<think>It was:\n{fenced(OLD)}",
+        "<think>" + fenced("x = 1\n"),
     ],
 )
 def test_a_reply_without_a_program_is_no_code(content):

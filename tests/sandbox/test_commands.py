@@ -1,5 +1,6 @@
 """Programs that are built and run by commands. Most are shell scripts, which cost no compiler."""
 
+import resource
 import shutil
 
 import pytest
@@ -163,3 +164,39 @@ def test_an_input_that_has_no_text_is_named_by_the_check(sandbox):
 )
 def test_anytime_takes_the_last_line_that_was_not_cut_off(evaluate, code, last):
     assert evaluate(code, script(anytime=True), timeout_s=2).metrics["output"] == last
+
+
+@needs_gcc
+@pytest.mark.skipif(
+    resource.getrlimit(resource.RLIMIT_STACK)[1] != resource.RLIM_INFINITY, reason="hard limit"
+)
+def test_the_stack_may_fill_the_memory_limit_and_threads_still_start(evaluate):
+    code = """
+        #include <pthread.h>
+        #include <stdio.h>
+        int down(int n) { volatile char pad[200]; pad[0] = 1; return n ? down(n - 1) + pad[0] : 0; }
+        void *idle(void *_) { return 0; }
+        int main() {
+            pthread_t thread;
+            for (int i = 0; i < 16; i++) if (pthread_create(&thread, 0, idle, 0)) return 1;
+            printf("%d", down(500000));
+        }
+    """
+    assert evaluate(code, in_c(), memory_mb=512).metrics["output"] == "500000"
+    assert evaluate(code, in_c(), memory_mb=40).outcome != "scored"
+
+
+JAVA = language_of(".java")
+
+
+@pytest.mark.skipif(not shutil.which("javac", path="/usr/bin"), reason="needs a JDK")
+@pytest.mark.parametrize(
+    ("name", "build", "run", "memory_mb"),
+    [("Best", JAVA.build, JAVA.run, 2048), ("Main", "javac candidate.java", "java Main", 4096)],
+    ids=["default", "plain"],
+)
+def test_java_with_a_public_class(evaluate, name, build, run, memory_mb):
+    body = "System.out.print(java.util.UUID.randomUUID().version());"  # It reads the JDK's settings.
+    code = f"public class {name} {{ public static void main(String[] a) {{ {body} }} }}"
+    result = evaluate(code, problem(ECHO, suffix=".java", build=build, run=run), memory_mb=memory_mb)
+    assert result.metrics.get("output") == "4", result.error

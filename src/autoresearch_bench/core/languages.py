@@ -1,6 +1,7 @@
 """The languages that a program may be written in. The suffix of its file says which."""
 
 from dataclasses import dataclass
+from functools import cache
 
 PROGRAM_STEM = "candidate"
 """The name of a program's file in the sandbox, without its suffix."""
@@ -22,6 +23,10 @@ class Language:
     def label(self) -> str:
         return self.labels[0]
 
+    @property
+    def is_prose(self) -> bool:
+        return self.suffix.lower() in (".txt", ".md", ".markdown", ".rst", ".prompt")
+
 
 def _compiled(name: str, suffix: str, labels: tuple[str, ...], compiler: str) -> Language:
     # Without warnings, the message of a failed build begins with its first error.
@@ -32,6 +37,11 @@ def _compiled(name: str, suffix: str, labels: tuple[str, ...], compiler: str) ->
 PYTHON = Language("Python", ".py", ("python", "python3", "py", "py3"))
 
 _CPP_LABELS = ("cpp", "c++", "cc", "cxx", "c")
+_PROSE_LABELS = ("text", "txt", "plaintext", "markdown", "md")
+# By default, a JVM reserves more address space than a small memory limit allows.
+_JVM = "-XX:+UseSerialGC -XX:CompressedClassSpaceSize=64m -XX:ReservedCodeCacheSize=64m -XX:-UsePerfData"
+_JAVA_BUILD = f"javac {_JVM.replace('-XX', '-J-XX')} -nowarn -encoding UTF-8 {PROGRAM_STEM}.java"
+_JAVA_RUN = f"java {_JVM} -Xss64m -Dfile.encoding=UTF-8 Main"
 _KNOWN = (
     PYTHON,
     _compiled("C", ".c", ("c", "cpp"), "gcc"),
@@ -39,7 +49,7 @@ _KNOWN = (
     Language("CUDA", ".cu", ("cuda", "cu", *_CPP_LABELS)),
     Language("Rust", ".rs", ("rust", "rs")),
     Language("Go", ".go", ("go", "golang")),
-    Language("Java", ".java", ("java",)),
+    Language("Java", ".java", ("java",), _JAVA_BUILD, _JAVA_RUN),
     Language("JavaScript", ".js", ("javascript", "js")),
     Language("TypeScript", ".ts", ("typescript", "ts")),
     Language("Swift", ".swift", ("swift",)),
@@ -51,15 +61,27 @@ _KNOWN = (
     Language("Haskell", ".hs", ("haskell", "hs")),
     Language("Lua", ".lua", ("lua",)),
     Language("Fortran", ".f90", ("fortran", "f90")),
-    Language("text", ".txt", ("text", "txt", "plaintext")),
+    Language("text", ".txt", _PROSE_LABELS),
 )
 _BY_SUFFIX = {language.suffix: language for language in _KNOWN}
+_MORE_LABELS = {
+    **dict.fromkeys(("md", "markdown", "prompt"), _PROSE_LABELS),
+    **dict.fromkeys(("sv", "svh", "v"), ("systemverilog", "verilog")),
+    **dict.fromkeys(("wl", "wls", "m"), ("wolfram", "mathematica", "wl")),
+}
+"""Labels that models use, beside those that Pygments knows for a suffix."""
 KNOWN_SUFFIXES = frozenset(_BY_SUFFIX)
 
 
+@cache
 def language_of(suffix: str) -> Language:
     """Returns the language of a file suffix. An unknown one is named after the suffix."""
     if known := _BY_SUFFIX.get(suffix):
         return known
+    from pygments.lexers import get_all_lexers
+
     word = suffix.lstrip(".").lower()
-    return Language(word, suffix, (word,))
+    names = (
+        name for _, names, files, _ in get_all_lexers(plugins=False) if f"*.{word}" in files for name in names
+    )
+    return Language(word, suffix, tuple(dict.fromkeys([word, *names, *_MORE_LABELS.get(word, ())])))

@@ -1,4 +1,4 @@
-"""Recognises definitions, imports and comments in languages other than Python, without parsing them."""
+"""Recognises definitions and comments in languages other than Python, without parsing them."""
 
 import re
 
@@ -8,7 +8,6 @@ _DEFINITION = re.compile(
     r"|^(?:\w+ ){0,3}(?:class|struct|sub) (\w+)",
     re.MULTILINE,
 )
-IMPORT = re.compile(r"^(?:#include\b.*|(?:use|using|import) .*;)[ \t]*\n", re.MULTILINE)
 COMMENT = re.compile(r"\s*(?://|/\*|\* |\*/|# |-- )")
 ELLIPSIS = re.compile(r"^[ \t]*(?:(?://|/\*|#) *)?\.\.\.", re.MULTILINE)
 

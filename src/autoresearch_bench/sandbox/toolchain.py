@@ -4,7 +4,7 @@ import re
 import shlex
 from pathlib import Path
 
-from autoresearch_bench.core import BenchError
+from autoresearch_bench.core import PROGRAM_STEM, BenchError
 
 # GNU ld writes its output and then makes it executable with chmod, which does nothing in the sandbox (see
 # seccomp.py). Compilers find this wrapper first. A copy is made with the mode of its original, so it copies
@@ -20,6 +20,9 @@ if [ -f "$output" ] && [ ! -x "$output" ]; then
     cp "$0" "$output.$$" && cat "$output" > "$output.$$" && mv "$output.$$" "$output"
 fi
 """
+_JAVA_FILE = f"{PROGRAM_STEM}.java"
+_PUBLIC_CLASS = re.compile(rf"^public (?:final )?class (?!{PROGRAM_STEM}\b)(\w+)", re.MULTILINE)
+_COMPILES_JAVA = re.compile(rf"(\bjavac [^;&|]*){re.escape(_JAVA_FILE)}")
 _OPERATOR = re.compile(r"(&&|\|\||[;|(\n])\n*")
 # After these, a line's first word need not be a tool, or the command looks in places of its own.
 _END_OF_READING = re.compile(r"<<|case|PATH=.*")
@@ -31,6 +34,16 @@ def install_wrappers(folder: Path) -> None:
     folder.mkdir()
     (folder / "ld").write_text(_LINKER)
     (folder / "ld").chmod(0o700)
+
+
+def for_program(command: str, code: str) -> str:
+    """Adapts a command to a Java program's public class, which javac wants in a file of the same name."""
+    if not ("java" in command and (public := _PUBLIC_CLASS.search(code))):
+        return command
+    name = public[1]
+    if _COMPILES_JAVA.search(command):
+        return f"cp {_JAVA_FILE} {name}.java && " + _COMPILES_JAVA.sub(rf"\g<1>{name}.java", command)
+    return command if re.search(r"\bclass Main\b", code) else re.sub(r"(?<= )Main$", name, command)
 
 
 def tools_of(command: str) -> list[str]:

@@ -27,6 +27,8 @@ def _with_commands(problem: ProblemFolder) -> Spec:
     """Returns the spec with its language's default commands. Raises BenchError for keys that conflict."""
     spec, language = problem.spec, language_of(problem.suffix)
     build, run = spec.build or language.build, spec.run or language.run
+    if language.name == "Java" and f"{PROGRAM_STEM}.java" in (spec.run or ""):  # `java` runs a source too.
+        build = spec.build
     if language is not PYTHON and not run:
         raise problem.error(
             (),

@@ -7,11 +7,11 @@ from functools import cached_property, lru_cache
 from autoresearch_bench.core import CUT_OFF, PYTHON, Mode, Outcome, Reply, language_of
 from autoresearch_bench.prompting.errors import EditError
 from autoresearch_bench.prompting.extract.diffs import is_diff, read_bare_diff, read_diff
-from autoresearch_bench.prompting.extract.fences import Block, fenced_blocks
+from autoresearch_bench.prompting.extract.fences import Block
 from autoresearch_bench.prompting.extract.matchers import Matcher, PythonMatcher
 from autoresearch_bench.prompting.extract.other_languages import OtherLanguageMatcher
 from autoresearch_bench.prompting.extract.patching import apply_hunks
-from autoresearch_bench.prompting.extract.reasoning import split_answer
+from autoresearch_bench.prompting.extract.reasoning import split_answer, unfinished_reasoning
 from autoresearch_bench.prompting.extract.search_replace import (
     has_stray_divider,
     read_search_replace,
@@ -58,9 +58,12 @@ def extract_program(
 ) -> Extraction:
     """Takes the program from a reply, or applies its edits to the parent. `mode` is what was asked for."""
     is_truncated = reply.finish_reason in CUT_OFF
-    text, still_thinking = split_answer(_normalise(reply.content or ""))
+    text, still_thinking = split_answer(content := _normalise(reply.content or ""))
     if is_truncated and (still_thinking or not text.strip()):
         return _TRUNCATED
+    if still_thinking:  # The model ended its reply, so it may only have forgotten the closing tag.
+        pieces, matcher = (text, unfinished_reasoning(content)), _matcher(parent, function_name, suffix)
+        text = next((each for each in pieces if _Answer(_shorten(each), matcher, False).is_complete), text)
     if not text.strip():
         reasoning = reply.reasoning or ""
         if looks_like_code(reasoning) or re.search(r"```|<<<<<|@@", reasoning):
@@ -103,13 +106,21 @@ class _Answer:
         self._matcher, self._is_truncated = matcher, is_truncated
         unwrapped = _WRAPPER.sub("\n", text) if "<" in text else text
         self._search_replace = read_search_replace(unwrapped, matcher.parent.text)
-        self._blocks = list(fenced_blocks(self._search_replace.rest))
+        self._blocks = matcher.blocks(self._search_replace.rest)
         diffs = {block: is_diff(block) for block in dict.fromkeys(self._blocks)}
         self._code_blocks = [block for block in self._blocks if not diffs[block]]
         self._diff = [hunk for block in diffs if diffs[block] for hunk in read_diff(block.text)]
         self._bare_diff = [] if self._diff else read_bare_diff(self._search_replace.rest)
         self._hunks = self._search_replace.hunks or self._diff or self._bare_diff
         self._has_edits = bool(self._hunks or self._search_replace.malformed)
+
+    @property
+    def is_complete(self) -> bool:
+        """Whether it has edits or a whole new program."""
+        try:
+            return self._has_edits or bool(self._program and self._is_new_program(self._program))
+        except EditError:
+            return True
 
     def ends_inside_code(self) -> bool:
         unclosed = [block for block in self._blocks if not block.closed]

@@ -15,7 +15,9 @@ DIFF = frozenset({"diff", "patch", "udiff"})
 
 _FENCE = re.compile(r"```+|~~~+")
 _FENCE_IN_PYTHON = re.compile(rf"{STRING_OR_COMMENT}|```+|~~~+")
-_LABEL = re.compile(r"[ {.]*(?!(?:def|import|from|class) )([A-Za-z][\w+-]*)?[ \t]*")
+_FENCE_IN_CODE = re.compile(r'"""[\s\S]{0,20000}?"""|^/\*[\s\S]{0,20000}?\*/|```+|~~~+', re.MULTILINE)
+_COMMENT_SIGN = re.compile(r"\s*(?://|--|[#*!%;>])")
+_LABEL = re.compile(r"[ {.]*(?!(?:def|import|from|class) )([A-Za-z][\w+-]*#?)?[ \t]*")
 _ONLY_LABEL = re.compile(r"[A-Za-z][\w+-]*\s*")
 _CODE = re.compile(r"(?:def|import|from|class) ")
 _LIST_ITEM = re.compile(r"(?:[-*]|\d+[.)])?")
@@ -29,6 +31,8 @@ class Block:
     language: str
     text: str
     closed: bool = True
+    may_be_cut: bool = False
+    """Whether it may be only a part of a document, whose own fences cannot be told from those around it."""
 
 
 @dataclass(frozen=True)
@@ -64,22 +68,25 @@ class _Fence:
         return not self.before.strip() or (self.marks[0] == "`" and not self.after.strip())
 
 
-def fenced_blocks(text: str) -> Iterator[Block]:
+def fenced_blocks(text: str, program: languages.Language = languages.PYTHON) -> Iterator[Block]:
+    """Yields the blocks of a reply that is meant to hold a program in that language."""
     position, strict = 0, True
     while opener := next((fence for fence in _fences(text, position, _FENCE) if fence.opens), None):
         language, start = _language_and_start(opener)
         position = opener.next_line
         if opener.marks in opener.after:  # The whole block is on one line.
             yield Block(language, text[start : text.index(opener.marks, start)])
-        elif language not in ("markdown", "md"):  # Such a block only wraps the real ones.
-            closer = _closer(text, opener, language, start, strict)
+        elif program.is_prose or language not in ("markdown", "md"):  # That only wraps the real blocks.
+            own = program is not languages.PYTHON and language in ("", *program.labels)
+            closer = _closer(text, opener, language, start, strict, program if own else None)
             closed = closer is not None
             if strict and not closed:
                 # A string or a long fence was left open. To search to the end only once keeps this linear.
                 strict = False
-                closer = _closer(text, opener, language, start, strict)
+                closer = _closer(text, opener, language, start, strict, None)
             body = text[start : closer.start if closer else None]
-            yield Block(language, _dedent(body, opener), closed)
+            may_be_cut = own and program.is_prose and _may_go_on(text, closer, closed)
+            yield Block(language, _dedent(body, opener), closed, may_be_cut)
             if closer is None:
                 return
             # A closing fence with a label also opens the next block.
@@ -95,14 +102,47 @@ def _language_and_start(opener: _Fence) -> tuple[str, int]:
     return language, opener.next_line
 
 
-def _closer(text: str, opener: _Fence, language: str, start: int, strict: bool) -> _Fence | None:
-    """Finds the closing fence. `strict` skips those shorter than the opener or inside a Python string."""
+def _closer(
+    text: str, opener: _Fence, language: str, start: int, strict: bool, other: languages.Language | None
+) -> _Fence | None:
+    """Finds the closing fence. `strict` skips those that are shorter than the opener, or are the program's.
+
+    `other` is the block's language, if that is the program's and is not Python.
+    """
     in_diff = language in DIFF or bool(_DIFF_START.match(text, start, start + 200))
+    if other and strict and not in_diff:
+        return _outer_closer(text, opener, start, other)
     in_python = strict and not in_diff and (language in PYTHON or not language)
     for fence in _fences(text, start, _FENCE_IN_PYTHON if in_python else _FENCE):
         if fence.closes(opener, in_diff) and (not strict or len(fence.marks) >= len(opener.marks)):
             return fence
     return None
+
+
+def _outer_closer(text: str, opener: _Fence, start: int, language: languages.Language) -> _Fence | None:
+    """Finds the closing fence past those in comments and strings, and past the labelled blocks within."""
+    depth = 0
+    for fence in _fences(text, start, _FENCE if language.is_prose else _FENCE_IN_CODE):
+        if not fence.closes(opener, in_diff=False) or len(fence.marks) < len(opener.marks):
+            continue
+        if _COMMENT_SIGN.match(fence.before):
+            continue
+        if language.is_prose and fence.after.strip():
+            depth += fence.marks not in fence.after
+        elif depth == 0:
+            return fence
+        else:
+            depth -= 1
+    return None
+
+
+def _may_go_on(text: str, closer: _Fence | None, closed: bool) -> bool:
+    """Whether what was taken for a document's closing fence may be one of the document's own."""
+    if closer is None:
+        return False
+    later = (fence for fence in _fences(text, closer.next_line, _FENCE) if fence.marks == closer.marks)
+    following = next(later, None)
+    return not closed or bool(following and not following.is_labelled)
 
 
 def _fences(text: str, position: int, pattern: re.Pattern[str]) -> Iterator[_Fence]:

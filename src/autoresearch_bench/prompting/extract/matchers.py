@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Protocol
 
-from autoresearch_bench.prompting.extract.fences import DIFF, PYTHON, Block
+from autoresearch_bench.prompting.extract.fences import DIFF, PYTHON, Block, fenced_blocks
 from autoresearch_bench.prompting.indentation import with_indent
 from autoresearch_bench.prompting.marked_blocks.markers import MARKER, read_markers
 from autoresearch_bench.prompting.marked_blocks.merging import merge_python
@@ -23,6 +23,9 @@ class Matcher(Protocol):
 
     parent: Source
 
+    def blocks(self, text: str) -> list[Block]:
+        """Returns the fenced blocks of a reply."""
+
     def is_program(self, piece: Source) -> bool:
         """Whether the code could replace the parent, as opposed to an excerpt or an example of use."""
 
@@ -33,7 +36,7 @@ class Matcher(Protocol):
         """Whether the code needs nothing that only the parent defines."""
 
     def choose(self, blocks: Sequence[Block]) -> Source | None:
-        """Chooses the best piece of code, or the last of equally good ones."""
+        """Chooses the best piece of code, or the last of equally good ones. It may raise EditError."""
 
     def bare_code(self, text: str) -> Iterator[str]:
         """Yields the code that stands among prose with no fence around it."""
@@ -55,6 +58,9 @@ class PythonMatcher:
         self._parent_code = _code_lines(self.parent)
         self._marked = read_markers(parent)
         self._function_name = function_name
+
+    def blocks(self, text: str) -> list[Block]:
+        return list(fenced_blocks(text))
 
     @cached_property
     def _entry_points(self) -> set[str]:

@@ -2,16 +2,18 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from autoresearch_bench.core import Language
-from autoresearch_bench.prompting.extract.fences import DIFF, Block
+from autoresearch_bench.prompting.errors import EditError
+from autoresearch_bench.prompting.extract.bare_code import bare_program
+from autoresearch_bench.prompting.extract.fences import DIFF, Block, fenced_blocks
 from autoresearch_bench.prompting.extract.matchers import MAX_PIECES
+from autoresearch_bench.prompting.import_syntax import import_syntax
 from autoresearch_bench.prompting.marked_blocks.markers import ANY_MARKER, read_markers
 from autoresearch_bench.prompting.marked_blocks.other_languages import merge_other_language
-from autoresearch_bench.prompting.other_source import COMMENT, ELLIPSIS, IMPORT, defined_names
+from autoresearch_bench.prompting.other_source import COMMENT, ELLIPSIS, defined_names
 from autoresearch_bench.prompting.python_source import Source
-
-_CODE_START = re.compile(rf"^#!|{IMPORT.pattern}|{ANY_MARKER.pattern}|^\w.*\) *\{{", re.MULTILINE)
 
 
 class OtherLanguageMatcher:
@@ -19,12 +21,28 @@ class OtherLanguageMatcher:
 
     def __init__(self, parent: str, language: Language) -> None:
         self.parent = Source(parent)
-        self._labels = language.labels
+        self._language, self._labels, self._imports = language, language.labels, import_syntax(language)
         self._marked = read_markers(parent, ANY_MARKER)
         self._parent_code = _code_lines(parent)
         self._evolved = "".join(self._marked.blocks) if self._marked else parent
-        names = defined_names(self._evolved) or defined_names(parent)
+        names = set() if language.is_prose else defined_names(self._evolved) or defined_names(parent)
         self._entry_points = {"main"} if "main" in names else names
+
+    def blocks(self, text: str) -> list[Block]:
+        blocks = list(fenced_blocks(text, self._language))
+        if not self._language.is_prose:
+            return blocks
+        # The document may have no fence of its own, so that the blocks are its parts.
+        outside = _lines(text).difference(*(_lines(block.text) for block in blocks))
+        size, known = sum(map(len, outside)), _lines(self._evolved)
+
+        def is_part(block: Block) -> bool:
+            has_less_of_parent = len(_lines(block.text) & known) < len(outside & known)
+            return has_less_of_parent or (not block.language and len(block.text) < size)
+
+        return [
+            replace(block, may_be_cut=True) if is_part(block) else block for block in blocks[-MAX_PIECES:]
+        ]
 
     def is_program(self, piece: Source) -> bool:
         if self._marked and ANY_MARKER.search(piece.text):
@@ -48,24 +66,33 @@ class OtherLanguageMatcher:
 
         code = [block for block in blocks[-MAX_PIECES:] if self._may_be_code(block)]
         best = max(reversed(code), key=rank, default=None)
+        if best and best.may_be_cut:
+            raise EditError(
+                "It is unclear where the text begins and ends. Put it all in a fence of four backticks."
+            )
         return Source(best.text.strip("\n").rstrip() + "\n") if best else None
 
     def bare_code(self, text: str) -> Iterator[str]:
-        """Yields the text from the first line of code to the last marker, or unindented closing brace."""
-        if "```" not in text and (first := _CODE_START.search(text)):
-            ends = [found.end() for found in re.finditer(rf"(?m)^\}}.*|{ANY_MARKER.pattern}", text)]
-            yield text[first.start() : max(ends, default=len(text))]
+        if self._language.is_prose:  # Only markers tell it from the words around it.
+            if markers := list(ANY_MARKER.finditer(text)):
+                yield text[markers[0].start() : markers[-1].end()]
+        elif program := bare_program(text, self._imports):
+            yield program
 
     def is_example(self, block: Block) -> bool:
         return bool(block.text.strip()) and block.language not in DIFF and not self._may_be_code(block)
 
     def with_fixed_code(self, child: str) -> str:
-        return merge_other_language(self._marked, child) if self._marked else child
+        return merge_other_language(self._marked, child, self._imports) if self._marked else child
 
     def _may_be_code(self, block: Block) -> bool:
         """Whether a block has the language's label or none, or else defines what the parent does."""
         has_our_label = block.language in ("", *self._labels) and bool(block.text.strip())
         return has_our_label or bool(self._entry_points & defined_names(block.text))
+
+
+def _lines(text: str) -> set[str]:
+    return {line for line in map(str.strip, text.split("\n")) if line and not line.startswith(("```", "~~~"))}
 
 
 def _code_lines(text: str) -> str:

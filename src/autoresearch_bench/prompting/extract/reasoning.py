@@ -16,6 +16,18 @@ _END_TOKEN = re.compile(r"(?:<\|\w{1,20}\|>|</s>|<end_of_turn>)\s*\Z")
 
 def split_answer(content: str) -> tuple[str, bool]:
     """Returns what follows the last finished reasoning, and whether reasoning was left unfinished."""
+    start, opened = _scan(content)
+    return _without_end_token(content[start : opened.start() if opened else None]), opened is not None
+
+
+def unfinished_reasoning(content: str) -> str:
+    """Returns what follows an opening tag that is never closed."""
+    opened = _scan(content)[1]
+    return _without_end_token(content[opened.end() :]) if opened else ""
+
+
+def _scan(content: str) -> tuple[int, re.Match[str] | None]:
+    """Returns the end of the last finished reasoning, and the opening tag of an unfinished one."""
     start, opened, in_fence = 0, None, False
     marks = _MARK.finditer(content) if any(hint in content for hint in _HINTS) else ()
     for mark in marks:
@@ -24,10 +36,13 @@ def split_answer(content: str) -> tuple[str, bool]:
         elif mark["closes"] and not _is_quoted(mark, in_fence and opened is None):
             start, opened, in_fence = mark.end(), None, False
         elif mark["opens"] and opened is None and not in_fence and _begins_line(mark, start):
-            opened = mark.start()
-    answer = content[start:opened]
+            opened = mark
+    return start, opened
+
+
+def _without_end_token(answer: str) -> str:
     end_token = _END_TOKEN.search(answer, max(0, len(answer) - 40))
-    return answer[: end_token.start() if end_token else None], opened is not None
+    return answer[: end_token.start() if end_token else None]
 
 
 def _begins_line(mark: re.Match[str], start: int) -> bool:

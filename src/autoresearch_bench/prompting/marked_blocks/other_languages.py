@@ -3,29 +3,32 @@
 import re
 from collections.abc import Iterator
 
+from autoresearch_bench.prompting.import_syntax import HEADER, ImportSyntax
 from autoresearch_bench.prompting.indentation import first_indent
+from autoresearch_bench.prompting.marked_blocks.imports import with_imports_of
 from autoresearch_bench.prompting.marked_blocks.markers import ANY_MARKER, MarkedProgram, lost_markers_error
-from autoresearch_bench.prompting.other_source import COMMENT, ELLIPSIS, IMPORT, defined_names
+from autoresearch_bench.prompting.other_source import COMMENT, ELLIPSIS, defined_names
 
 _LITERAL_OR_COMMENT = re.compile(r"""(?P<literal>"(?:\\.|[^"\\\n])*"?|'\\?.')|//.*|/\*[\s\S]*?(?:\*/|\Z)""")
 _DIRECTIVE = re.compile(r"#[a-z]")
+_USING = re.compile(r"using .*;")
 _MACRO = re.compile(r"^ *# *(?:define|undef) +(\w+)", re.MULTILINE)
 
 
-def merge_other_language(parent: MarkedProgram, child: str) -> str:
+def merge_other_language(parent: MarkedProgram, child: str, imports: ImportSyntax) -> str:
     """Returns the parent's fixed code with the child's blocks and new imports. It may raise EditError."""
     marked = parent.split_child(child, ANY_MARKER)
     blocks = (
-        _blocks_with_additions(parent, marked)
+        _blocks_with_additions(parent, marked, imports)
         if marked
-        else [_unmarked_block(parent, ANY_MARKER.sub("", child))]
+        else [_unmarked_block(parent, ANY_MARKER.sub("", child), imports)]
     )
-    return _with_imports_of(child, parent.with_blocks(blocks))
+    return with_imports_of(child, parent.with_blocks(blocks), imports)
 
 
-def _blocks_with_additions(parent: MarkedProgram, child: MarkedProgram) -> list[str]:
+def _blocks_with_additions(parent: MarkedProgram, child: MarkedProgram, imports: ImportSyntax) -> list[str]:
     """Returns the child's blocks, each headed by the helpers and constants that the child added above it."""
-    fixed = {_key(text) for part in parent.fixed for text in _declarations(part)}
+    fixed = {_key(text) for part in parent.fixed for text in _declarations(part, imports)}
     fixed_words = set(re.findall(r"\w+", "".join(parent.fixed)))
 
     def is_addition(declaration: str) -> bool:
@@ -34,23 +37,25 @@ def _blocks_with_additions(parent: MarkedProgram, child: MarkedProgram) -> list[
 
     blocks = []
     for index, block in enumerate(child.blocks):
-        above = list(_declarations(child.fixed[index]))
+        above = list(_declarations(child.fixed[index], imports))
         is_at_top_level = _open_braces("".join(parent.fixed[: index + 1])) == 0
         # Where a fixed declaration is missing, a new one may be its changed copy.
-        is_unchanged = set(map(_key, _declarations(parent.fixed[index]))) <= set(map(_key, above))
+        is_unchanged = set(map(_key, _declarations(parent.fixed[index], imports))) <= set(map(_key, above))
         added = filter(is_addition, above) if is_at_top_level and is_unchanged else []
         blocks.append("".join(added) + block)
     return blocks
 
 
-def _declarations(text: str) -> Iterator[str]:
+def _declarations(text: str, imports: ImportSyntax) -> Iterator[str]:
     """Yields the top-level declarations and directives of a language with braces, without the imports."""
+    # In C++, a `using` is a declaration like any other.
+    text = imports.statement.sub(
+        lambda found: found[0] if _USING.match(found[0]) else "", HEADER.sub("", text)
+    )
     code = _LITERAL_OR_COMMENT.sub(lambda found: found["literal"] or "", ANY_MARKER.sub("", text))
     lines: list[str] = []
     depth = 0
     for line in filter(str.strip, code.split("\n")):
-        if not lines and IMPORT.match(f"{line}\n") and not line.startswith("using "):
-            continue
         lines.append(line.rstrip())
         depth += _open_braces(line)
         is_directive = _DIRECTIVE.match(lines[0]) and not lines[-1].endswith("\\")
@@ -71,16 +76,18 @@ def _open_braces(text: str) -> int:
     return code.count("{") - code.count("}")
 
 
-def _unmarked_block(parent: MarkedProgram, child: str) -> str:
+def _unmarked_block(parent: MarkedProgram, child: str, imports: ImportSyntax) -> str:
     """Finds the block of a child that lost its markers, by removing its copies of the fixed code."""
     if len(parent.blocks) > 1:
         raise lost_markers_error()
-    fixed_imports = set(IMPORT.findall("".join(parent.fixed)))
-    lines = [line for line in f"{child.rstrip()}\n".splitlines(keepends=True) if line not in fixed_imports]
-    statements = _statements(lines)
+    fixed_imports = set() if imports.scope else set(imports.statement.findall("".join(parent.fixed)))
+    child = imports.statement.sub(
+        lambda found: "" if imports.must_be_first or found[0] in fixed_imports else found[0],
+        f"{child.rstrip()}\n",
+    )
+    lines, statements = re.findall(".*\n", child), _statements(child, imports)
     rows, keys = list(statements), list(statements.values())
-    fixed_lines = [ANY_MARKER.sub("", part).splitlines(keepends=True) for part in parent.fixed]
-    before, after = (list(_statements(part).values()) for part in fixed_lines)
+    before, after = (list(_statements(ANY_MARKER.sub("", part), imports).values()) for part in parent.fixed)
     start, end = 0, len(lines)
     if before and keys[: len(before)] == before:
         start = rows[len(before) - 1] + 1
@@ -93,23 +100,7 @@ def _unmarked_block(parent: MarkedProgram, child: str) -> str:
     return f"{block}\n"
 
 
-def _statements(lines: list[str]) -> dict[int, str]:
+def _statements(text: str, imports: ImportSyntax) -> dict[int, str]:
     """Returns the key of each line that is not blank, a comment or an import, by its row."""
-    return {
-        row: _key(line)
-        for row, line in enumerate(lines)
-        if line.strip() and not (COMMENT.match(line) or IMPORT.match(line))
-    }
-
-
-def _with_imports_of(child: str, program: str) -> str:
-    """Adds the child's new imports to the program. Models put them among the fixed ones."""
-    known = set(IMPORT.findall(program))
-    added = [line for line in dict.fromkeys(IMPORT.findall(child)) if line not in known]
-    # `using std::vector;` needs the header above it. Other imports go first, out of reach of any `#if`.
-    usings = "".join(line for line in added if line.startswith("using "))
-    others = "".join(line for line in added if not line.startswith("using "))
-    first = found.start() if (found := IMPORT.search(program)) else 0
-    above_blocks = ANY_MARKER.split(program)[0]
-    last = max((line.end() for line in IMPORT.finditer(above_blocks)), default=first)
-    return program[:first] + others + program[first:last] + usings + program[last:]
+    lines = imports.statement.sub(lambda found: "\n" * found[0].count("\n"), text).split("\n")
+    return {row: _key(line) for row, line in enumerate(lines) if line.strip() and not COMMENT.match(line)}

@@ -20,6 +20,12 @@ from autoresearch_bench.sandbox.inside.linux.libc import succeeds
 from autoresearch_bench.sandbox.inside.protocol import MAX_FILES_MB, MAX_TASKS, WRAPPERS, Profile, Role
 
 
+def _allow_deep_stacks() -> None:
+    """Leaves a command's stack to the memory limit. A finite limit would be each thread's size as well."""
+    if resource.getrlimit(resource.RLIMIT_STACK)[1] == resource.RLIM_INFINITY:
+        succeeds(resource.setrlimit, resource.RLIMIT_STACK, (resource.RLIM_INFINITY, resource.RLIM_INFINITY))
+
+
 class JobConfinement(Confinement):
     """Jobs write only to a scratch folder, have no network, and read files according to their role."""
 
@@ -36,6 +42,7 @@ class JobConfinement(Confinement):
         """Those that must be emptied between jobs."""
         self.max_tasks = MAX_TASKS + 4 * profile.threads
         namespaces.cap_tasks(self.max_tasks, self._own_users)
+        _allow_deep_stacks()
         self._rules: dict[Role, int] = {role: self._ruleset(role) for role in get_args(Role) if self._abi}
         self._views = {role: self._view(role) for role in get_args(Role) if self._uses_views}
         may_connect = self._abi >= landlock.UNIX_SOCKETS_ABI

@@ -10,7 +10,7 @@ _LIBRARY_FOLDERS = ("bin", "sbin", "lib", "lib64", "libexec", "include")
 _SYSTEM = """/usr/share /nix/store /etc/ld.so.cache /etc/localtime /etc/passwd /etc/group /etc/nsswitch.conf
     /etc/os-release /etc/mime.types /etc/fonts /dev/random /dev/urandom /proc/cpuinfo /proc/meminfo
     /proc/stat /sys/devices/system/cpu /sys/devices/system/node /sys/fs/cgroup
-    /etc/ssl/openssl.cnf /etc/perl"""
+    /etc/ssl/openssl.cnf /etc/perl /etc/alternatives"""
 _GPU_SYSTEM = "/sys /proc/driver /proc/devices /proc/modules /proc/sys/vm /usr/local/cuda /opt/rocm"
 _GPU_DEVICES = ("nvidia*", "dri", "kfd", "dxg")
 
@@ -54,6 +54,7 @@ def readable(gpu: bool) -> list[str]:
         str(Path(sys.prefix, "pyvenv.cfg")),
         *_shared_libraries(),
         *_SYSTEM.split(),
+        *map(str, Path("/etc").glob("java*")),  # Debian's and Fedora's JDKs link to their settings there.
         *(_GPU_SYSTEM.split() if gpu else ()),
     ]
 
