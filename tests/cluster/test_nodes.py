@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 import autoresearch_bench
+from tests.support import wheels
 from tests.support.one_run import Engine
 from tests.support.processes import COMMAND, Launched, bench
 from tests.support.ray_nodes import Cluster, dying_workers, free_port
@@ -194,3 +195,33 @@ def test_a_wrong_address_is_named(tmp_path, outputs, address, cause):
     with ScriptedServer() as server:
         arguments = [*server.overrides, f"cluster.address={address.format(port=free_port())}"]
         assert cause in bench("run", *arguments, cwd=tmp_path, status=2).stderr
+
+
+@wheels.needs_own_settings
+def test_each_node_builds_the_drivers_versions_or_is_named_before_any_call(cluster, tmp_path, outputs):
+    def machine(name, *versions):
+        (tmp_path / name / "index").mkdir(parents=True)
+        for version in versions:
+            wheels.write_wheel(tmp_path / name / "index", "tiny", version, f"VALUE = {version}")
+        index = {"UV_FIND_LINKS": str(tmp_path / name / "index"), "UV_OFFLINE": "1"}
+        return {"XDG_CACHE_HOME": str(tmp_path / name), **index}
+
+    toy = write_toy(
+        tmp_path / "toy", initial="import tiny\nsolve = lambda: tiny.VALUE", spec="requirements: tiny"
+    )
+    driver = {**cluster.env, **machine("driver", 1)}
+    cluster.add_node(env=machine("newer", 1, 2))
+    cluster.add_node(env=(offline := machine("offline")))
+    server, launch = serve(cluster, tmp_path / "absent")
+    launch += [*toy, "budget.calls=2"]
+
+    with Launched(launch, cwd=tmp_path, env=driver) as job:
+        assert job.wait() == 2 and "cannot be built on node" in job.stderr, job.stderr
+    assert "request" not in server.stdout
+
+    [lock] = tmp_path.glob("driver/*/problems/*/lock.json")
+    bench("problems", "install", lock, env=offline | {"UV_FIND_LINKS": driver["UV_FIND_LINKS"]})
+    with Launched([*launch, "sweep_name=s"], cwd=tmp_path, env=driver) as job:
+        assert job.wait() == 0, job.stderr
+    result = result_of(outputs / "s" / "toy-random-seed0")
+    assert (result["initial_score"], result["packages"]) == (1, {"tiny": "1"})

@@ -4,4 +4,4 @@ Raise a number with the change, and describe the change in docs/formats.md. What
 had revision 1.
 """
 
-CURRENT = {"metering": 3, "prompts": 2, "seeding": 3}
+CURRENT = {"metering": 3, "prompts": 3, "seeding": 3}

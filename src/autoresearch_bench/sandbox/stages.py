@@ -28,6 +28,7 @@ from autoresearch_bench.sandbox.inside.protocol import MAX_ANSWER_MB, MB, about_
 from autoresearch_bench.sandbox.inside.results import MAX_TEXT, EvaluatorResult
 from autoresearch_bench.sandbox.pairing import Notes
 from autoresearch_bench.sandbox.retries import JobResult
+from autoresearch_bench.sandbox.toolchain import for_program
 
 RunJob = Callable[[jobs.Task, int, Mapping[str, bytes]], JobResult]
 """Runs a task with a seed, and with the given files in its scratch folder."""
@@ -80,7 +81,7 @@ class Stages:
                 self._run_evaluator(jobs.ScoreOutput(evaluator, entrypoint, parameters, output))
 
     def _build(self, command: str) -> None:
-        built = self._run(jobs.Build(command), self._seed, self._files)
+        built = self._run(jobs.Build(for_program(command, self._code)), self._seed, self._files)
         if isinstance(built, EvaluatorResult):
             raise _Ended(built._replace(outcome="build_failed"))
         made = {name: b64decode(data) for name, data in json.loads(built).items()}
@@ -109,7 +110,7 @@ class Stages:
         evaluator = self._evaluator
         common = self._code, dict(evaluator.parameters), instance, evaluator.anytime
         if evaluator.run:
-            return jobs.RunCommand(*common, evaluator.run)
+            return jobs.RunCommand(*common, for_program(evaluator.run, self._code))
         return jobs.CallFunction(*common, evaluator.function_name, self._sources.harness)
 
     def _run_program(self, task: jobs.Task, seed: int) -> bytes:

@@ -15,7 +15,7 @@ DIFF = frozenset({"diff", "patch", "udiff"})
 
 _FENCE = re.compile(r"```+|~~~+")
 _FENCE_IN_PYTHON = re.compile(rf"{STRING_OR_COMMENT}|```+|~~~+")
-_FENCE_IN_CODE = re.compile(r'"""[\s\S]{0,20000}?"""|^/\*[\s\S]{0,20000}?\*/|```+|~~~+', re.MULTILINE)
+_FENCE_IN_CODE = re.compile(r'"""[\s\S]{0,5000}?"""|^/\*[\s\S]{0,5000}?\*/|```+|~~~+', re.MULTILINE)
 _COMMENT_SIGN = re.compile(r"\s*(?://|--|[#*!%;>])")
 _LABEL = re.compile(r"[ {.]*(?!(?:def|import|from|class) )([A-Za-z][\w+-]*#?)?[ \t]*")
 _ONLY_LABEL = re.compile(r"[A-Za-z][\w+-]*\s*")
