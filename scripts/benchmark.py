@@ -16,7 +16,7 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).parents[1]))  # The scripted server is the tests'.
 
 from autoresearch_bench.core.terminal import table
-from scripts.measures import commands, crossing, driver, evaluation, launch, scheduling
+from scripts.measures import commands, crossing, driver, evaluation, launch, many_programs, scheduling
 from scripts.measures.harness import Figure
 
 MEASURES: dict[str, Callable[[Path], Iterator[Figure]]] = {
@@ -24,6 +24,8 @@ MEASURES: dict[str, Callable[[Path], Iterator[Figure]]] = {
     for measure in (
         evaluation.throughput,
         crossing.crossing,
+        many_programs.builds,
+        many_programs.evaluate,
         crossing.harnesses,
         scheduling.slots,
         scheduling.tell_order,

@@ -140,3 +140,17 @@ def test_a_timeout_on_a_busy_machine_says_that_the_program_was_starved(evaluate)
     [result] = json.loads(out)
     assert (result["outcome"], result["starved"]) == ("timeout", True)
     assert "It was starved" in result["error"]
+
+
+def test_programs_run_at_once_and_progress_is_shown(evaluate, monkeypatch):
+    monkeypatch.setattr("autoresearch_bench.cli.progress._LINE_EVERY_S", 0)
+    files = {
+        "clock/spec.yaml": "maximize: true\n",
+        "clock/evaluator.py": "def evaluate(output): return {'valid': True, 'score': output}",
+        "slow.py": "import time\ndef solve():\n    time.sleep(5)\n    return time.time()",
+        "quick.py": "import time\ndef solve():\n    return time.time()",
+    }
+    _, out, errors = evaluate(["./clock", "slow.py", "quick.py", "--workers=2", "--json"], files)
+    slow, quick = json.loads(out)
+    assert quick["score"] < slow["score"]
+    assert "Scored 1 of 2" in errors

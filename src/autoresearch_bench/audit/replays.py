@@ -131,6 +131,8 @@ class TextReplays:
 
 def record_answers(problem: Problem, record: Record) -> AnswerReplays | None:
     """Runs the initial program once. Returns None if the evaluator asks it for nothing that can be seen."""
+    if problem.evaluator.interactor:  # What a program says depends on what it is told.
+        return None
     if problem.evaluator.run:
         replays = _of_command(problem, record)
     elif problem.evaluator.suffix == ".py":

@@ -11,6 +11,7 @@ from typing import Any
 import yaml
 
 from autoresearch_bench.cli.flags import Parser
+from autoresearch_bench.cli.progress import counting
 from autoresearch_bench.config import EvaluationConfig, validate
 from autoresearch_bench.core import BenchError, Evaluation, Problem, plain, table
 from autoresearch_bench.engine import evaluate_all, find_problem
@@ -25,6 +26,7 @@ def add_arguments(parser: Parser) -> None:
     parser.switch("--test", "score on the problem's held-out test")
     parser.repeated("--test-param", "K=V", "the same, with this change to it")
     parser.value("--repeats", "N", "take the median of N draws (default: 1)", default=1)
+    parser.value("--workers", "N", "programs at once (default: as many as fit the cores)")
     parser.switch("--json", "print a JSON list")
 
 
@@ -74,10 +76,20 @@ def main(args: argparse.Namespace) -> int:
 
 def _results(name: str, args: argparse.Namespace) -> list[dict[str, Any]]:
     repeats = validate(EvaluationConfig, {"repeats": args.repeats}, lambda _: "--repeats").repeats
+    workers = validate(EvaluationConfig, {"max_workers": args.workers}, lambda _: "--workers").max_workers
     problem = problem_of(name, args, test_parameters=_parameters("--test-param", args.test_param))
     programs = [read_program(Path(file)) for file in args.files] or [problem.initial_program]
     test, unconfined = args.test or bool(args.test_param), args.allow_unconfined
-    evaluations = evaluate_all(problem, programs, test=test, repeats=repeats, allow_unconfined=unconfined)
+    with counting("Scored", len(programs) * repeats) as advance:
+        evaluations = evaluate_all(
+            problem,
+            programs,
+            test=test,
+            repeats=repeats,
+            allow_unconfined=unconfined,
+            workers=workers,
+            on_scored=advance,
+        )
     names = args.files or [args.initial_program or f"initial_program{problem.evaluator.suffix}"]
     return list(map(_entry, names, evaluations))
 

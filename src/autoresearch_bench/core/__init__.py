@@ -5,6 +5,7 @@ from .amounts import budget_text, cost_text, dollars, seconds, whole
 from .errors import BenchError, InfrastructureError, brief
 from .evaluators import (
     CallableFormat,
+    Clock,
     Evaluator,
     EvaluatorFormat,
     FunctionCall,

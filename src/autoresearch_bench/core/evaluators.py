@@ -16,6 +16,8 @@ from autoresearch_bench.core.lock import Lock
 
 Isolation = Literal["apart", "shared"]
 """Whether an evaluator or harness that calls the program reaches it in another process, or in its own."""
+Clock = Literal["wall", "cpu"]
+"""What a program's time limit counts."""
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,10 @@ class OutputFormat:
     """A function of the evaluator that makes inputs. The program is then run on each, and timed."""
     anytime: bool = False
     """The program may give many outputs, and its last one within the time limit counts."""
+    interactor: str | None = None
+    """A function of the evaluator that talks to the running command. What it returns is the output."""
+    failed_instance_score: float | None = None
+    """What an input scores if the program fails on it. Without it, one failure fails the program."""
     kind: Literal["output"] = "output"
 
 
@@ -105,6 +111,8 @@ class Evaluator:
     suffix: str = PYTHON.suffix
     build: str | None = None
     """A shell command that builds the program."""
+    evaluator_build: str | None = None
+    """A shell command that builds what the evaluator runs, such as a checker. It runs once on a machine."""
     candidate_files: tuple[str, ...] = ()
     """Those of `files` that are copied beside the program."""
     isolation: Isolation = "apart"
@@ -146,6 +154,14 @@ class Evaluator:
         return self.format.instances if isinstance(self.format, OutputFormat) else None
 
     @property
+    def interactor(self) -> str | None:
+        return self.format.interactor if isinstance(self.format, OutputFormat) else None
+
+    @property
+    def failed_instance_score(self) -> float | None:
+        return self.format.failed_instance_score if isinstance(self.format, OutputFormat) else None
+
+    @property
     def anytime(self) -> bool:
         return isinstance(self.format, OutputFormat) and self.format.anytime
 
@@ -177,6 +193,8 @@ class Evaluator:
             parts.append({"style": style[self.format.kind], **settings})
         if self.lock or self.requirements:  # Unresolved ones equal no lock, and not our environment either.
             parts.append({"packages": self.lock and self.lock.pins})
+        if self.interactor or self.evaluator_build or self.failed_instance_score is not None:
+            parts.append({"judging": [self.interactor, self.evaluator_build, self.failed_instance_score]})
         return digest(*parts)
 
 
@@ -193,3 +211,4 @@ class Limits:
     readable: tuple[str, ...] = ()
     env: tuple[str, ...] = ()
     """Names of variables passed on from the environment of the node that evaluates."""
+    time: Clock = "wall"

@@ -1,14 +1,14 @@
 """Scores programs as a run would, without Ray or a model."""
 
 import logging
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from autoresearch_bench.config import EvaluationConfig, ProblemConfig, normal_name, validate
 from autoresearch_bench.core import BenchError, Evaluation, Problem
 from autoresearch_bench.engine.meter import evaluation_seeds
 from autoresearch_bench.problems import installed, load_problem, names_folder
-from autoresearch_bench.sandbox import local_sandbox, missing_module_advice
+from autoresearch_bench.sandbox import evaluate_in_parallel, local_sandbox, missing_module_advice
 from autoresearch_bench.store import median_of
 
 logger = logging.getLogger(__name__)
@@ -34,8 +34,13 @@ def evaluate_all(
     test: bool = False,
     repeats: int = 1,
     allow_unconfined: bool = False,
+    workers: int | None = None,
+    on_scored: Callable[[], None] = lambda: None,
 ) -> list[Evaluation]:
-    """Scores each program under the seeds of a run with seed=0. `test` selects the held-out test."""
+    """Scores each program under the seeds of a run with seed=0. `test` selects the held-out test.
+
+    `workers` programs run at once, by default as many as fit the cores. `on_scored` follows each draw.
+    """
     if test:
         if problem.test is None:
             raise BenchError(
@@ -49,11 +54,9 @@ def evaluate_all(
     with local_sandbox(allow_unconfined) as sandbox:
         problem = installed(problem)
         sandbox.check(problem.evaluator, problem.limits)
-        draws = (
-            [sandbox.evaluate(problem.evaluator, problem.limits, code, seed) for seed in seeds]
-            for code in programs
-        )
-        results = [median_of(evaluations, problem.maximize) for evaluations in draws]
+        draws = [(code, seed) for code in programs for seed in seeds]
+        done = evaluate_in_parallel(sandbox, problem, draws, workers, on_scored)
+    results = [median_of(done[at : at + repeats], problem.maximize) for at in range(0, len(done), repeats)]
     for advice in filter(None, {missing_module_advice(problem.evaluator, each.error) for each in results}):
         logger.warning(f"A module is missing. {advice}")
     return results

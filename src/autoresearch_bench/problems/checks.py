@@ -63,7 +63,8 @@ def _is_used(problem: Problem, parameter: str) -> bool:
         name: data.decode(errors="replace") for name, data in evaluator.files.items() if name.endswith(".py")
     }
     offered = [
-        (code.get(evaluator.file, ""), name) for name in (evaluator.entrypoint, evaluator.instances) if name
+        (code.get(evaluator.file, ""), name)
+        for name in filter(None, (evaluator.entrypoint, evaluator.instances, evaluator.interactor))
     ]
     if evaluator.harness:
         offered.append((code.get(evaluator.harness, ""), "run"))

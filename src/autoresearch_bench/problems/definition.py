@@ -53,6 +53,7 @@ class ProblemDefinition:
             function_name=spec.function_name,
             suffix=self.suffix,
             build=spec.build,
+            evaluator_build=spec.evaluator_build,
             candidate_files=spec.candidate_files,
         )
         cautions = self.cautions if prompt else (*self.cautions, NO_TASK)
@@ -91,6 +92,8 @@ class ProblemDefinition:
                     f"{spec.name} cannot be `anytime`: its {'harness' if spec.harness else 'evaluator'} "
                     "calls the program, and expects one answer. Set problem.anytime=false."
                 )
+            if spec.interactor:
+                raise BenchError(f"{spec.name} is interactive, so it cannot be `anytime`.")
             chosen = replace(chosen, anytime=True)
         if config.metric:
             if not isinstance(chosen, PathFormat):
@@ -136,6 +139,7 @@ def _limits(spec: Spec, config: ProblemConfig, evaluation: EvaluationConfig) -> 
     return Limits(
         timeout_s=evaluation.timeout_s or spec.timeout_seconds,
         evaluator_timeout_s=evaluation.evaluator_timeout_s or spec.evaluator_timeout_seconds,
+        time=spec.time,
         memory_mb=evaluation.memory_mb,
         cpus=config.cpus or spec.cpus,
         gpus=spec.gpus if config.gpus is None else config.gpus,

@@ -28,9 +28,10 @@ def problem_hashes(problem: Problem) -> dict[str, str]:
     """Returns those of a run's hashes that say how it is scored."""
     limits = problem.limits
     allowance = map(float, (limits.timeout_s, limits.evaluator_timeout_s, limits.cpus, limits.gpus))
+    clock = ["cpu"] if limits.time == "cpu" else []
     return {
         "evaluator": problem.evaluator.hash,
-        "spec": digest(problem.evaluator.parameters, problem.maximize, *allowance),
+        "spec": digest(problem.evaluator.parameters, problem.maximize, *allowance, *clock),
     }
 
 

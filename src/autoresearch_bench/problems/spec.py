@@ -23,6 +23,7 @@ from autoresearch_bench.config import (
 from autoresearch_bench.core import (
     BenchError,
     CallableFormat,
+    Clock,
     FunctionCall,
     Isolation,
     OutputFormat,
@@ -69,6 +70,10 @@ class Spec(Settings):
     build: str | None = None
     run: str | None = None
     anytime: bool = False
+    interactor: str | None = None
+    failed_instance_score: Float | None = None
+    time: Choice[Clock] = "wall"
+    evaluator_build: str | None = None
     isolation: Choice[Isolation] = "apart"
     evaluator_timeout_seconds: Positive = 60
     cpus: Positive = 1
@@ -88,7 +93,10 @@ class Spec(Settings):
         if self.output_type == "callable" and not self.harness:
             return CallableFormat()
         return OutputFormat(
-            ShellCommand(self.run) if self.run else FunctionCall(self.harness), self.instances
+            ShellCommand(self.run) if self.run else FunctionCall(self.harness),
+            self.instances,
+            interactor=self.interactor,
+            failed_instance_score=self.failed_instance_score,
         )
 
     def reference_for(self, parameters: dict[str, Any]) -> float | None:

@@ -12,6 +12,7 @@ from .inside.framework_confinement import GUARDS
 from .inside.linux import folders, paths
 from .inside.linux.paths import library_variable
 from .launch_check import MAX_EVALUATIONS
+from .parallel import evaluate_in_parallel
 from .retries import MAX_TRIES, SIGNALLED_CODES
 from .sandbox import Sandbox
 from .toolchain import install_wrappers

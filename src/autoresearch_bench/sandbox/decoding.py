@@ -8,7 +8,7 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
-from autoresearch_bench.sandbox.forkserver import FinishedJob
+from autoresearch_bench.sandbox.forkserver import FinishedJob, JobLimits
 from autoresearch_bench.sandbox.inside import protocol
 from autoresearch_bench.sandbox.inside.jobs import Job, RunCommand, ScoreAnswers, program_of
 from autoresearch_bench.sandbox.inside.protocol import MAX_ANSWER_MB, MB
@@ -32,18 +32,18 @@ _VARYING = [
 ]
 
 
-def read(
-    finished: FinishedJob, job: Job, root: Path, timeout_s: float, memory_mb: int
-) -> bytes | EvaluatorResult:
+def read(finished: FinishedJob, job: Job, root: Path, limits: JobLimits) -> bytes | EvaluatorResult:
     """Returns the job's encoded output, or else its score or failure."""
     who = job.task.subject if program_of(job.task) is None else "The program"
-    too_much_memory = f"{who} needed more than {memory_mb} MB of memory"
+    too_much_memory = f"{who} needed more than {limits.memory_mb} MB of memory"
     if len(finished.answer) > MAX_ANSWER_MB * MB:
         return EvaluatorResult("invalid", error=f"The output is larger than {MAX_ANSWER_MB} MB.")
     if job.anytime:
         finished = _with_last_answer(finished)
     if finished.limit_hit == protocol.TIME_LIMIT:
-        return EvaluatorResult("timeout", error=f"{who} did not finish within {timeout_s:g} s.")
+        return EvaluatorResult("timeout", error=f"{who} did not finish within {limits.timeout_s:g} s.")
+    if finished.limit_hit == protocol.CPU_LIMIT:
+        return EvaluatorResult("timeout", error=f"{who} needed more than {limits.cpu_s:g} s of CPU time.")
     if finished.limit_hit == protocol.MEMORY_LIMIT:
         return EvaluatorResult("memory", error=f"{too_much_memory}.")
     if finished.limit_hit == protocol.TASK_LIMIT:
@@ -76,7 +76,7 @@ def printed(finished: FinishedJob, job: Job, root: Path) -> str:
 def _with_last_answer(finished: FinishedJob) -> FinishedJob:
     """Keeps only the last line of an `anytime` job's answer. With one, the time limit is no failure."""
     lines = finished.answer.split(b"\n")
-    out_of_time = finished.limit_hit == protocol.TIME_LIMIT
+    out_of_time = finished.limit_hit in (protocol.TIME_LIMIT, protocol.CPU_LIMIT)
     if out_of_time:
         lines.pop()  # it was cut off, or is empty
     last = next((line for line in reversed(lines) if line.strip()), b"")

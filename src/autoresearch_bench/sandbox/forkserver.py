@@ -63,6 +63,12 @@ class JobLimits(NamedTuple):
     memory_mb: int
     crossing_s: float = 0.0
     """How much time spent crossing to a program does not count towards `timeout_s`."""
+    cpu_s: float = 0.0
+    """A limit on CPU time, unless 0. With one, waiting for a core does not count towards `timeout_s`."""
+
+    @property
+    def longest_s(self) -> float:
+        return self.timeout_s + self.crossing_s + protocol.MAX_WAIT * self.cpu_s
 
 
 class ForkServer:
@@ -116,6 +122,10 @@ class ForkServer:
             self._guards = tuple(json.loads(greeting))
         return self._guards
 
+    def interrupt(self) -> None:
+        """Ends the server's processes. Unlike the other methods, any thread may call it."""
+        self._supervisor.terminate()
+
     def unpack(self, evaluator: Evaluator) -> Path:
         """Writes the evaluator's files once, where only evaluators can read them, and returns the folder."""
         if evaluator.hash not in self._unpacked:
@@ -133,7 +143,9 @@ class ForkServer:
         """Starts the job with those files in the scratch folder. It must be waited for."""
         workspace.write(files, self.scratch_descriptor)
         data = pickle.dumps(tuple(job))
-        request = REQUEST.pack(limits.timeout_s, limits.crossing_s, limits.memory_mb * MB, len(data))
+        request = REQUEST.pack(
+            limits.timeout_s, limits.crossing_s, limits.cpu_s, limits.memory_mb * MB, len(data)
+        )
         channel, theirs = socket.socketpair()
         read_end, write_end = os.pipe()
         prints, printing = io.FileIO(read_end, "r"), io.FileIO(write_end, "w")
@@ -197,7 +209,7 @@ class RunningJob:
         poll, control, readers = select.poll(), self._control.fileno(), {**others, **self.readers}
         for source in control, *readers:
             poll.register(source, select.POLLIN)
-        deadline = self._started + self._limits.timeout_s + self._limits.crossing_s + _GRACE_S
+        deadline = self._started + self._limits.longest_s + _GRACE_S
         while True:
             ready = dict(poll.poll(1000 * _POLL_S))
             self._pauses.wake(_POLL_S)

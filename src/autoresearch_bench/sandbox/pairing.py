@@ -71,6 +71,7 @@ class EndedJob(NamedTuple):
     """Its encoded output, or else its score or failure."""
     printed: str
     notes: Notes = Notes()
+    blames_evaluator: bool = False
 
 
 class PlannedJob(NamedTuple):
@@ -88,8 +89,8 @@ class PlannedJob(NamedTuple):
             return self.read(running.wait(keep))
 
     def read(self, finished: FinishedJob) -> EndedJob:
-        root, (timeout_s, memory_mb, _) = self.server.root, self.limits
-        value = decoding.read(finished, self.job, root, timeout_s, memory_mb)
+        root = self.server.root
+        value = decoding.read(finished, self.job, root, self.limits)
         return EndedJob(finished, value, decoding.printed(finished, self.job, root))
 
 

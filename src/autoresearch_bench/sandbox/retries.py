@@ -41,6 +41,8 @@ class JobResult:
     is_timed: bool
     """Whether its `seconds` go into the score."""
     notes: Notes
+    blames_evaluator: bool = False
+    """Whether an interactor failed, and not the program that it talked to."""
 
     @property
     def starved(self) -> bool:

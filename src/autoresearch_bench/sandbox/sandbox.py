@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import partial
@@ -12,7 +12,7 @@ from pathlib import Path
 
 from autoresearch_bench.core import BenchError, Evaluation, Evaluator, InfrastructureError, Limits
 from autoresearch_bench.runtime import TimeoutExpired
-from autoresearch_bench.sandbox import launch_check, pairing, toolchain
+from autoresearch_bench.sandbox import builds, interaction, launch_check, pairing, toolchain
 from autoresearch_bench.sandbox.compilation import Sources, compile_sources, preload_for
 from autoresearch_bench.sandbox.dependencies import (
     environment_folder,
@@ -24,6 +24,7 @@ from autoresearch_bench.sandbox.guards import CANDIDATE_RISKS, REQUIRED_GUARDS, 
 from autoresearch_bench.sandbox.inside import apart
 from autoresearch_bench.sandbox.inside.jobs import (
     Build,
+    Interact,
     Job,
     LoadHarness,
     RunProgram,
@@ -60,6 +61,8 @@ class Sandbox:
         self._sources: dict[str, Sources] = {}
         self._environments: dict[str, str | None] = {}
         self._in_place: dict[tuple[str, str], list[str]] = {}
+        self._with_built_files: dict[str, Evaluator] = {}
+        self._is_interrupted = False
 
     def __enter__(self) -> Sandbox:
         return self
@@ -70,6 +73,12 @@ class Sandbox:
     def close(self) -> None:
         while self._servers:
             self._servers.popitem()[1].close()
+
+    def interrupt(self) -> None:
+        """Makes the current evaluation and all later ones raise InfrastructureError, from any thread."""
+        self._is_interrupted = True
+        for server in list(self._servers.values()):
+            server.interrupt()
 
     def missing_guards(self) -> dict[str, str]:
         """Returns the guards that this system lacks, each with what that leaves open."""
@@ -88,7 +97,7 @@ class Sandbox:
         """
         require_dependencies(evaluator)
         run, sources = partial(self._run, evaluator, limits, None, ""), self._compile(evaluator)
-        for command in filter(None, (evaluator.build, evaluator.run)):
+        for command in filter(None, (evaluator.evaluator_build, evaluator.build, evaluator.run)):
             for tool in toolchain.tools_of(command):
                 if not isinstance(run(Build(toolchain.probe_for(tool)), 0, {}).value, bytes):
                     raise toolchain.missing(tool, command)
@@ -157,6 +166,14 @@ class Sandbox:
             self._sources[evaluator.hash] = compile_sources(evaluator)
         return self._sources[evaluator.hash]
 
+    def _built(self, evaluator: Evaluator, limits: Limits) -> Evaluator:
+        """Returns the evaluator with the files that its own build makes."""
+        if evaluator.evaluator_build and evaluator.hash not in self._with_built_files:
+            run = partial(self._run, evaluator, limits, None, "", Build(evaluator.evaluator_build), 0)
+            made = builds.evaluator_files(evaluator, lambda: run(evaluator.files).value)
+            self._with_built_files[evaluator.hash] = replace(evaluator, files={**evaluator.files, **made})
+        return self._with_built_files.get(evaluator.hash, evaluator)
+
     def _run(
         self,
         evaluator: Evaluator,
@@ -168,6 +185,27 @@ class Sandbox:
         files: Mapping[str, bytes],
     ) -> JobResult:
         """Runs one task, and again if the machine disturbed it."""
+        run = partial(self._run_with, evaluator, in_place, keep, task, seed, files)
+        source = files.get(evaluator.program_file, b"")
+        if isinstance(task, Build) and (header := builds.precompiled_header(task.command, source)):
+            result = run(replace(limits, readable=(*limits.readable, header)), {"CPLUS_INCLUDE_PATH": header})
+            # A failed build is repeated without the header, so that its message is the compiler's usual one.
+            if isinstance(result.value, bytes) or result.finished.limit_hit:
+                return result
+        return run(limits, {})
+
+    def _run_with(
+        self,
+        evaluator: Evaluator,
+        in_place: list[str] | None,
+        keep: str,
+        task: Task,
+        seed: int,
+        files: Mapping[str, bytes],
+        limits: Limits,
+        variables: Mapping[str, str],
+    ) -> JobResult:
+        unpacked = self._built(evaluator, limits) if task.role == "evaluator" else evaluator
         sources, code = self._compile(evaluator), program_of(task)
         of_problem = sources.harness_preload if task.role == "candidate" else sources.evaluator_preload
         preload = max(of_problem, preload_for(code or ""), key=len)  # The longer holds the shorter.
@@ -178,17 +216,28 @@ class Sandbox:
         is_trusted = task.role == "evaluator" or isinstance(task, Build) or is_apart
         memory_mb = max(limits.memory_mb, Limits.memory_mb) if is_trusted else limits.memory_mb
         allowed = JobLimits(limits.evaluator_timeout_s if code is None else limits.timeout_s, memory_mb)
+        if isinstance(task, RunProgram) and not is_apart:
+            allowed = _program_limits(limits)
         profile_with = partial(_profile, limits, self._environment(evaluator))
         with ExitStack() as stack:
 
             def new_job(profile: Profile, task: Task, seed: int, allowed: JobLimits) -> PlannedJob:
                 server = stack.enter_context(self._server(profile))
-                folder = server.unpack(evaluator) if task.role == "evaluator" else server.scratch
+                folder = server.unpack(unpacked) if task.role == "evaluator" else server.scratch
                 env, token = _granted_variables(limits, server.root), os.urandom(16).hex().encode()
-                job = Job(task, seed, str(folder), env, token, profile.calls_programs)
+                job = Job(
+                    task, seed, str(folder), {**variables, **env}, token, is_apart and profile.calls_programs
+                )
                 return PlannedJob(server, job, files, allowed)
 
-            if is_apart:
+            run_once: Callable[[], pairing.EndedJob]
+            if isinstance(task, Interact):
+                first = new_job(profile_with(()), task.program, seed, allowed := _program_limits(limits))
+                patience = JobLimits(allowed.timeout_s + limits.evaluator_timeout_s, memory_mb)
+                profile = profile_with(of_problem)._replace(calls_programs=True)
+                interactor = new_job(profile, task, caller_seed(seed), patience)._replace(files={})
+                run_once = partial(interaction.run_interaction, interactor, first, keep)
+            elif is_apart:
                 profile = profile_with(of_problem)._replace(calls_programs=True)
                 allowed = allowed._replace(crossing_s=limits.evaluator_timeout_s)
                 first = new_job(profile, task, caller_seed(seed), allowed)
@@ -202,12 +251,12 @@ class Sandbox:
                 first = new_job(profile_with(preload), task, seed, allowed)
                 run_once = partial(first.run, keep)
             self._require_guards(first.server)
-            is_timed = sources.scores_time and isinstance(task, RunProgram)
+            is_timed = sources.scores_time and isinstance(task, RunProgram | Interact)
             fixed = first.server.guards, allowed.timeout_s, limits.cpus, is_timed
 
             def result() -> JobResult:
-                ended = run_once()
-                return JobResult(ended.finished, ended.value, ended.printed, *fixed, ended.notes)
+                finished, value, printed, notes, blames_evaluator = run_once()
+                return JobResult(finished, value, printed, *fixed, notes, blames_evaluator)
 
             return run_with_retries(result)
 
@@ -221,6 +270,8 @@ class Sandbox:
                     self._servers.pop(next(iter(self._servers))).close()  # the longest unused
                 server = ForkServer(profile)
             self._servers[profile] = server
+            if self._is_interrupted:
+                raise InfrastructureError("The sandbox was interrupted.")
             yield server
         except BaseException as error:
             if self._servers.pop(profile, None) and server:
@@ -241,6 +292,13 @@ def _profile(limits: Limits, environment: str | None = None, preload: tuple[str,
     threads = max(math.ceil(limits.cpus), 1)
     readable += (environment,) if environment else ()
     return Profile(threads, limits.gpus > 0, readable, preload, environment=environment)
+
+
+def _program_limits(limits: Limits) -> JobLimits:
+    if limits.time == "wall":
+        return JobLimits(limits.timeout_s, limits.memory_mb)
+    # A program that sleeps, or waits for input that never comes, must end too.
+    return JobLimits(2 * limits.timeout_s + 1, limits.memory_mb, cpu_s=limits.timeout_s)
 
 
 def _granted_variables(limits: Limits, root: Path) -> dict[str, str]:

@@ -5,8 +5,6 @@ only here, in the host. So a program can learn of no input but the one that its 
 nothing on to its next run. The clock is the host's too.
 """
 
-import json
-from base64 import b64decode
 from collections.abc import Callable, Mapping
 from typing import cast
 
@@ -22,6 +20,7 @@ from autoresearch_bench.core import (
     derive_seed,
 )
 from autoresearch_bench.sandbox import workspace
+from autoresearch_bench.sandbox.builds import built_files
 from autoresearch_bench.sandbox.compilation import Sources
 from autoresearch_bench.sandbox.inside import jobs
 from autoresearch_bench.sandbox.inside.protocol import MAX_ANSWER_MB, MB, about_input
@@ -75,7 +74,10 @@ class Stages:
                 self._run_program(first, self._seed)
             case jobs.MakeInputs(evaluator, entrypoint, parameters):
                 answers = self._answers(self._run_evaluator(first, "instances").split(b"\n"))
-                self._run_evaluator(jobs.ScoreAnswers(evaluator, entrypoint, parameters, answers))
+                failed_score = self._evaluator.failed_instance_score
+                self._run_evaluator(
+                    jobs.ScoreAnswers(evaluator, entrypoint, parameters, answers, failed_score)
+                )
             case jobs.LoadEvaluator(evaluator, entrypoint, parameters):
                 output = self._run_program(self._program_task(), self._seed)
                 self._run_evaluator(jobs.ScoreOutput(evaluator, entrypoint, parameters, output))
@@ -84,7 +86,7 @@ class Stages:
         built = self._run(jobs.Build(for_program(command, self._code)), self._seed, self._files)
         if isinstance(built, EvaluatorResult):
             raise _Ended(built._replace(outcome="build_failed"))
-        made = {name: b64decode(data) for name, data in json.loads(built).items()}
+        made = built_files(built)
         if not all(map(workspace.stays_inside, made)):
             raise _Ended(EvaluatorResult("build_failed", error="The build made a file outside its folder."))
         self._files |= made
@@ -93,10 +95,12 @@ class Stages:
         answers, size = [], 0
         for index, instance in enumerate(inputs):
             try:
-                output = self._run_program(
-                    self._program_task(instance), derive_seed(self._seed, "input", index)
-                )
+                output = self._answer(instance, derive_seed(self._seed, "input", index))
             except _Ended as ended:
+                is_own = not self._results[-1].blames_evaluator
+                if is_own and self._evaluator.failed_instance_score is not None:
+                    answers.append(jobs.Answer(instance, b"", 0, ended.result.error or ended.result.outcome))
+                    continue
                 error = about_input(index, len(inputs), str(ended.result.error))
                 raise _Ended(ended.result._replace(error=error)) from None
             answers.append(jobs.Answer(instance, output, self._results[-1].finished.seconds))
@@ -105,6 +109,14 @@ class Stages:
                 error = f"The outputs are together larger than {MAX_ANSWER_MB} MB."
                 raise _Ended(EvaluatorResult("invalid", error=error))
         return tuple(answers)
+
+    def _answer(self, instance: bytes, seed: int) -> bytes:
+        evaluator = self._evaluator
+        if not (evaluator.interactor and evaluator.run):
+            return self._run_program(self._program_task(instance), seed)
+        program = jobs.RunInteractive(self._code, {}, None, False, evaluator.run)
+        common = self._sources.evaluator, evaluator.entrypoint, dict(evaluator.parameters)
+        return self._run_program(jobs.Interact(*common, evaluator.interactor, instance, program), seed)
 
     def _program_task(self, instance: bytes | None = None) -> jobs.RunProgram:
         evaluator = self._evaluator
@@ -163,9 +175,8 @@ def evaluator_task(evaluator: Evaluator, sources: Sources, code: str | None) -> 
     common = sources.evaluator, evaluator.entrypoint, dict(evaluator.parameters)
     match evaluator.format:
         case OutputFormat(instances=name):
-            return (
-                jobs.MakeInputs(*common, name, bool(evaluator.run)) if name else jobs.LoadEvaluator(*common)
-            )
+            as_text = bool(evaluator.run) and not evaluator.interactor
+            return jobs.MakeInputs(*common, name, as_text) if name else jobs.LoadEvaluator(*common)
         case CallableFormat():
             return jobs.ScoreCallable(*common, code, evaluator.function_name)
         case OpenEvolveFormat(metric, thresholds=thresholds):

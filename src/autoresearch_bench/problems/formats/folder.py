@@ -89,6 +89,7 @@ class ProblemFolder:
             if getattr(self.spec, key):
                 message = f"`{key}` needs an evaluator that takes the program's output, and not the program."
                 raise self.error((key,), message)
+        self._check_judging(evaluator_format)
         if isinstance(evaluator_format, PathFormat) and not self.programs:
             raise BenchError(
                 f"{self.path} has no initial_program.py. Add one, or {_NAME_THE_PROGRAM}. If the evaluator "
@@ -101,6 +102,19 @@ class ProblemFolder:
         }
         spec = self.spec.model_copy(update={"candidate_files": tuple(sorted(visible))})
         return ProblemDefinition(spec, files, self.programs, self.prompts, self.suffix, evaluator_format)
+
+    def _check_judging(self, evaluator_format: EvaluatorFormat) -> None:
+        spec = self.spec
+        if spec.failed_instance_score is not None and not spec.instances:
+            raise self.error(("failed_instance_score",), "`failed_instance_score` needs `instances`.")
+        if spec.interactor and not (spec.instances and spec.run):
+            message = "an `interactor` needs `instances`, and a program that is run by a command (`run`)."
+            raise self.error(("interactor",), message)
+        is_called = spec.harness or not isinstance(evaluator_format, OutputFormat)
+        for key, is_set in ("time", spec.time == "cpu"), ("evaluator_build", spec.evaluator_build):
+            if is_set and is_called:
+                message = f"`{key}` is for a program that runs by itself, and is not called by the problem."
+                raise self.error((key,), message)
 
     def _resolve(self, spec: Spec) -> Spec:
         """Parses the spec's quoted numbers, and resolves its paths against the folder."""

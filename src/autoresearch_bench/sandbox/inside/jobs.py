@@ -54,6 +54,11 @@ class RunCommand(RunProgram):
 
 
 @dataclass(frozen=True)
+class RunInteractive(RunCommand):
+    """Gets no input, but the pipes to and from an `Interact` in another job."""
+
+
+@dataclass(frozen=True)
 class ServeProgram(Task):
     """Answers the calls of an evaluator or harness in another job."""
 
@@ -79,6 +84,16 @@ class MakeInputs(LoadEvaluator):
 
 
 @dataclass(frozen=True)
+class Interact(LoadEvaluator):
+    """Talks to the program about one input. Its output is empty if the program left before the end."""
+
+    subject = "The interactor"
+    function_name: str
+    instance: bytes
+    program: RunInteractive
+
+
+@dataclass(frozen=True)
 class ScoreOutput(LoadEvaluator):
     output: bytes
 
@@ -89,11 +104,14 @@ class Answer(NamedTuple):
     instance: bytes
     output: bytes
     seconds: float
+    failure: str | None = None
+    """Why there is no output."""
 
 
 @dataclass(frozen=True)
 class ScoreAnswers(LoadEvaluator):
     answers: tuple[Answer, ...]
+    failed_score: float | None
 
 
 @dataclass(frozen=True)

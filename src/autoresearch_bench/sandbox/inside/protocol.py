@@ -17,14 +17,16 @@ WRAPPERS = "bin"
 
 # The server sees only these two records. A job and its answer use a socket that the server never reads,
 # so no later fork inherits them.
-REQUEST = struct.Struct("ddqq")
-"""The limits on seconds, on further seconds spent crossing and on bytes of memory, and the job's size.
+REQUEST = struct.Struct("dddqq")
+"""The limits on seconds, on further seconds spent crossing, on CPU seconds and on memory, and the job's size.
 
 The job's socket comes with it, and a pipe for what the job prints.
 """
 REPORT = struct.Struct("iidd")
 """The job's exit code, the limit for which it was ended, its CPU seconds, and how long it lacked cores."""
-NO_LIMIT, TIME_LIMIT, MEMORY_LIMIT, TASK_LIMIT = range(4)
+NO_LIMIT, TIME_LIMIT, MEMORY_LIMIT, TASK_LIMIT, CPU_LIMIT = range(5)
+MAX_WAIT = 20
+"""A job with a limit on CPU time may wait for its cores for this many times that limit, off the clock."""
 
 # An answer is CONFINED, which is sent before any untrusted code runs, the job's token, a tag and a body.
 # An `anytime` job may send many, one to a line. After CONFINED, a `run` command sends its bare output.

@@ -19,6 +19,7 @@ from autoresearch_bench.sandbox.inside.protocol import CONFINED, MB, OUTPUT, RES
 from autoresearch_bench.sandbox.inside.results import EvaluatorResult
 from autoresearch_bench.sandbox.inside.runners import (
     callable_format,
+    interaction,
     openevolve,
     output,
     shell,
@@ -28,7 +29,7 @@ from autoresearch_bench.sandbox.inside.runners import (
 from autoresearch_bench.sandbox.inside.runners.path_evaluators import score_script
 from autoresearch_bench.sandbox.inside.runners.seeding import seed_generators
 
-# `CallFunction`, `RunCommand` and `ServeProgram` are not here: they use the job's socket while they run.
+# The tasks that use the job's socket while they run are not here.
 _RUNNERS: dict[type[jobs.Task], Callable[[Any, Job], bytes | EvaluatorResult]] = {
     jobs.Build: shell.build,
     jobs.LoadHarness: output.check_harness,
@@ -121,6 +122,8 @@ def _answer(job: Job, send_early: Callable[[bytes], None] = lambda _: None, chan
         from autoresearch_bench.sandbox.inside.apart import spawner
 
         result = spawner.serve(job.task, job, channel)
+    elif isinstance(job.task, jobs.Interact):
+        result = interaction.interact(job.task, job, channel)
     else:
         result = _RUNNERS[type(job.task)](job.task, job)
     return OUTPUT + result if isinstance(result, bytes) else RESULT + json.dumps(result).encode()

@@ -82,7 +82,7 @@ class _Server:
         self._control, self._scratch = control, scratch
         self._confinement = confinement
         self._job = 0
-        self._deadline = self._crossing_s = 0.0
+        self._deadline = self._crossing_s = self._cpu_limit_s = self._waited_s = 0.0
         self._memory = 0
         self._limit_hit = protocol.NO_LIMIT
         self._cpu = CpuMeter()
@@ -106,8 +106,8 @@ class _Server:
             if not request:
                 return
             channel, printed = _DESCRIPTORS.unpack(ancillary[0][2])
-            seconds, self._crossing_s, self._memory, size = REQUEST.unpack(request)
-            self._deadline = time.monotonic() + seconds
+            seconds, self._crossing_s, self._cpu_limit_s, self._memory, size = REQUEST.unpack(request)
+            self._deadline, self._waited_s = time.monotonic() + seconds, 0.0
             self._cpu, self._waits = CpuMeter(), WaitMeter(self._cores)
             # Not `os.fork`: its hooks mend locks and generators for threads that this process never
             # has, and each page that they touch must be copied.
@@ -121,6 +121,8 @@ class _Server:
                 return
             exit_code = self._wait_for(pid)
             cpu_s = self._cpu.total_s()
+            if 0 < self._cpu_limit_s < cpu_s:
+                self._limit_hit = self._limit_hit or protocol.CPU_LIMIT
             self._control.sendall(REPORT.pack(exit_code, self._limit_hit, cpu_s, self._waits.waited_s(cpu_s)))
 
     def _greet(self) -> None:
@@ -141,6 +143,7 @@ class _Server:
         self._job = 0
         signal.setitimer(signal.ITIMER_REAL, 0)
         self._waits.sample(0, self._interval_s)  # a pause may have come since the last look
+        self._waited_s = self._waits.waited_s(self._cpu.total_s())
         if not self._limit_hit and self._time_left_s() < 0:
             self._limit_hit = protocol.TIME_LIMIT
         if os.getpid() != 1:
@@ -150,7 +153,8 @@ class _Server:
 
     def _time_left_s(self) -> float:
         crossed_s = self._crossing_s and min(protocol.crossed_s(self._scratch), self._crossing_s)
-        return self._deadline + crossed_s - time.monotonic()
+        waited_s = min(self._waited_s, protocol.MAX_WAIT * self._cpu_limit_s)
+        return self._deadline + crossed_s + waited_s - time.monotonic()
 
     def _watch_in(self, seconds: float) -> None:
         self._interval_s = max(min(seconds, self._time_left_s()), 1e-4)
@@ -164,7 +168,11 @@ class _Server:
         tree = processes.descendants()
         self._cpu.sample(tree)
         self._waits.sample(sum(map(processes.ready_threads, tree)), self._interval_s)
-        if self._time_left_s() <= 0:
+        cpu_s = self._cpu.total_s(tree)
+        self._waited_s = self._waits.waited_s(cpu_s)
+        if 0 < self._cpu_limit_s < cpu_s:
+            self._limit_hit = protocol.CPU_LIMIT
+        elif self._time_left_s() <= 0:
             self._limit_hit = protocol.TIME_LIMIT
         elif sum(process.threads for process in tree) > self._confinement.max_tasks:
             self._limit_hit = protocol.TASK_LIMIT

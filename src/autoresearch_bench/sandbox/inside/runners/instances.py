@@ -1,6 +1,6 @@
 """The evaluator's side of a problem with instances: it makes the inputs, and later scores the answers."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from autoresearch_bench.sandbox.inside import results, serialization
@@ -32,22 +32,40 @@ def make(function: Callable[..., Any], task: MakeInputs) -> bytes | EvaluatorRes
 
 
 def score(evaluate: Callable[..., Any], task: ScoreAnswers) -> EvaluatorResult:
-    """Returns the mean score over the answers, or the first failure."""
+    """Returns the mean score over the answers, or the first failure that has no score."""
     scored, scores = [], []
     for index, answer in enumerate(task.answers):
-        result = _score_answer(evaluate, answer, task)
+        result, has_failed = _score_answer(evaluate, answer, task)
+        if has_failed and task.failed_score is not None:
+            reason = "\n".join(filter(None, (result.error, result.feedback)))
+            result = EvaluatorResult("failed", task.failed_score, feedback=reason)
         if result.score is None:
             return result._replace(error=about_input(index, len(task.answers), str(result.error)))
         scored.append(result)
         scores.append(result.score)
-    metrics = _mean_metrics([result.metrics for result in scored])
+    metrics = _mean_metrics([result.metrics for result in scored if result.outcome == "scored"])
+    if task.failed_score is not None:
+        metrics["failed_instances"] = sum(result.outcome == "failed" for result in scored)
     feedback = results.as_feedback({f"Input {n}": result.feedback for n, result in enumerate(scored, 1)})
     return EvaluatorResult("scored", _mean(scores), None, metrics, feedback, scores)
 
 
-def _score_answer(evaluate: Callable[..., Any], answer: Answer, task: ScoreAnswers) -> EvaluatorResult:
+def _score_answer(
+    evaluate: Callable[..., Any], answer: Answer, task: ScoreAnswers
+) -> tuple[EvaluatorResult, bool]:
+    """Returns the result, and whether the program failed. A fault of the evaluator is not its failure."""
+    if answer.failure:
+        return EvaluatorResult("invalid", error=answer.failure), True
     offered = {**task.parameters, "instance": serialization.loads(answer.instance), "seconds": answer.seconds}
-    return score_output(lambda output: call(evaluate, (output,), offered), answer.output)
+    is_rejected = False
+
+    def judge(output: Any) -> object:
+        nonlocal is_rejected
+        returned = call(evaluate, (output,), offered)
+        is_rejected = isinstance(returned, Mapping) and returned.get("valid") in (False,)
+        return returned
+
+    return score_output(judge, answer.output), is_rejected
 
 
 def score_output(evaluate: Callable[[Any], object], encoded: bytes) -> EvaluatorResult:

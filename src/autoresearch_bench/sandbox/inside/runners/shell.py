@@ -3,12 +3,13 @@
 import _signal  # type: ignore[import-not-found]
 import json
 import os
+import socket
 from binascii import b2a_base64
 from pathlib import Path
 from typing import Any, NoReturn
 
 from autoresearch_bench.sandbox.inside import serialization
-from autoresearch_bench.sandbox.inside.jobs import Build, Job, RunCommand
+from autoresearch_bench.sandbox.inside.jobs import Build, Job, RunCommand, RunInteractive
 from autoresearch_bench.sandbox.inside.results import MAX_TEXT, EvaluatorResult
 
 _SHELL = "/bin/sh"
@@ -39,16 +40,29 @@ def _files() -> dict[Path, int]:
 
 def exec_command(task: RunCommand, channel: int) -> NoReturn:
     """Replaces this process with the command. All that it writes to standard output is the job's answer."""
-    # A file, unlike a pipe, needs nobody to feed it, and the program may seek in it or map it.
-    standard_input = Path(".input")
-    standard_input.write_bytes(
-        as_text(task.parameters if task.instance is None else serialization.loads(task.instance))
-    )
-    os.dup2(os.open(standard_input, os.O_RDONLY), 0)
-    os.dup2(channel, 1)
+    reading, writing = receive_pipes(channel) if isinstance(task, RunInteractive) else (_input(task), channel)
+    os.dup2(reading, 0)
+    os.dup2(writing, 1)
     for number in _IGNORED_SIGNALS:
         _signal.signal(number, _signal.SIG_DFL)
     os.execv(_SHELL, [_SHELL, "-c", task.command])
+
+
+def _input(task: RunCommand) -> int:
+    # A file, unlike a pipe, needs nobody to feed it, and the program may seek in it or map it.
+    file = Path(".input")
+    value = task.parameters if task.instance is None else serialization.loads(task.instance)
+    file.write_bytes(as_text(value))
+    return os.open(file, os.O_RDONLY)
+
+
+def receive_pipes(channel: int) -> tuple[int, int]:
+    """Returns this job's ends of the pipes from and to the other side of an interaction."""
+    with socket.socket(fileno=os.dup(channel)) as connection:
+        reading, writing = socket.recv_fds(connection, 1, 2)[1]
+    for descriptor in reading, writing:
+        os.set_inheritable(descriptor, False)
+    return reading, writing
 
 
 def as_text(value: Any) -> bytes:
