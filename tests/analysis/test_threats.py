@@ -7,9 +7,8 @@ import pytest
 
 from autoresearch_bench import compare_runs
 from autoresearch_bench.core import BenchError, Evaluation
-from autoresearch_bench.store import Journal, Start, load_runs
+from autoresearch_bench.store import Journal, Manifest, PlannedRun, Start, load_runs, write_manifest
 from autoresearch_bench.store.journal.records import Reevaluation
-from autoresearch_bench.store.manifest import Manifest, PlannedRun, write_manifest
 from tests.support.comparisons import compare
 from tests.support.stored_runs import store_run
 
@@ -246,6 +245,22 @@ def test_a_shared_process_withholds_where_no_release_asked_for_consent(tmp_path)
     )
     one_apart = altered(tmp_path, lambda run: {"isolation": "apart"} if run.sampler_type == "random" else {})
     assert outcome(one_apart) == ("withheld", "unequal_rules", "shared_process")
+
+
+def test_a_verdict_without_a_damaged_run_is_exploratory(tmp_path):
+    store_rows(tmp_path)
+    worst = store_run(tmp_path, [-5], sampler="mine", seed=99)
+    runs = load_runs([tmp_path], bool).runs
+    planned = [PlannedRun(run.name, run.config, run.hashes) for run in runs]
+    write_manifest(tmp_path, Manifest(tmp_path.name, runs[0].sweep_id, 0, planned))
+    assert not versus(compare_runs(tmp_path))["exploratory"]
+    journal = worst / "journal.jsonl"
+    journal.write_text(journal.read_text().replace('"type"', "?", 3))
+
+    report = compare_runs(tmp_path)
+
+    assert len(report.report.unreadable) == 1
+    assert (versus(report)["verdict"], versus(report)["chosen_afterwards"]) == ("better", ["seeds"])
 
 
 def test_a_budget_score_or_subset_of_seeds_that_was_chosen_afterwards_is_exploratory(tmp_path):

@@ -50,8 +50,8 @@ class Loaded:
     unstarted: list[UnstartedRun] = field(default_factory=list)
     rules: dict[str, StoppingRule] = field(default_factory=dict)
     """The stopping rule of each sweep that has one, by the sweep's id."""
-    unnamed: list[UnstartedRun] = field(default_factory=list)
-    """What is planned by the sweeps of runs that were named one by one."""
+    unread: list[UnstartedRun] = field(default_factory=list)
+    """The planned runs that are damaged, and all that the sweeps plan whose runs were named one by one."""
 
 
 def load_runs(
@@ -71,14 +71,15 @@ def load_runs(
     runs = [*finder.runs.values(), *assign_sweeps(finder.imported.values())]
     runs.sort(key=lambda run: (run.started_at, run.sweep_id, run.name, run.run_id))
     begun = {(run.sweep_id, run.name) for run in runs}
-    absent = (run for key, run in sorted(finder.planned.items()) if key not in begun)
+    absent = [run for key, run in sorted(finder.planned.items()) if key not in begun]
     unstarted = [run for run in absent if run.path.resolve() not in finder.unreadable]
+    damaged = [run for run in absent if run.path.resolve() in finder.unreadable]
     return Loaded(
         runs=runs,
         faults=finder.faults,
         unstarted=unstarted,
         rules=finder.rules,
-        unnamed=_planned_beside(paths),
+        unread=[*damaged, *_planned_beside(paths)],
     )
 
 

@@ -15,7 +15,7 @@ PlannedSeed = tuple[tuple[object, ...], int]
 def absent_seeds(loaded: Loaded, kept: Collection[RunResult]) -> set[PlannedSeed]:
     """Returns the runs that the sweeps have or plan, and that the report does not read."""
     # A stopping rule decides for itself which runs to start.
-    unread = [run for run in (*loaded.unstarted, *loaded.unnamed) if run.sweep_id not in loaded.rules]
+    unread = [run for run in (*loaded.unstarted, *loaded.unread) if run.sweep_id not in loaded.rules]
     read = {run.run_id for run in kept}
     return {_planned_seed(run) for run in unread} | {
         _planned_seed(run) for run in loaded.runs if run.run_id not in read
