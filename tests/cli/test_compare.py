@@ -30,10 +30,15 @@ def study(tmp_path):
 def test_the_table(study, run):
     status, out, _ = run("study")
     assert status == 0
-    before, after = "x 13.0 +10.0 [7.0, 13.0] better 1.00 [", " 5 13.0 [11.0, 15.0] 15.0 +13.0 100% 200 >5\n"
-    row = re.escape(before) + r"0\.\d\d, 1\.00\] 0\.016" + re.escape(after)
-    assert re.search(row + "random 3.0 - baseline", re.sub(" +", " ", out))
-    for text in ("Across 2 problems", "it broke", "did not repeat (seed 4: 5.0, then 4.0)", "x 2.0 times"):
+    # Exploratory, since a score did not repeat and x has no rechecks to be judged by.
+    row = "x 13.0 +10.0 [7.0, 13.0] better (exploratory) 1.00 [0.55, 1.00] 0.032 5 13.0 15.0 +13.0 1.00 200"
+    assert f"{row} >5\nrandom 3.0 - baseline" in re.sub(" +", " ", out)
+    for text in (
+        "Across 2 problems",
+        "it broke",
+        "did not repeat (seed 4: 5.0, then 4.0)",
+        "Expected best of k",
+    ):
         assert text in out
 
 

@@ -94,7 +94,7 @@ def _cell(column: str, cell: Cell) -> str:
 
 def _caption(table: AnyTable) -> str:
     if isinstance(table, SuiteTable):
-        model = f", {table.model}" if table.model else ""
+        model = f", with the model {table.model}" if table.model else ""
         return f"Across {', '.join(table.problems)}{model}. {table.normalisation}"
     kind = SCORE_NAMES[table.score].capitalize()
     gap = f" The gap is {MEANINGS['gap']}." if "gap" in layout(table)[0] else ""

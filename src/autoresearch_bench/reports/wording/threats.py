@@ -45,9 +45,10 @@ def qualifications(table: AnyTable) -> Iterator[str]:
         names = [name for _, name in alike]
         yield _threat_text(threat, "every comparison" if 1 < len(names) == len(pairs) else listed(names))
     if chosen := sorted({choice for each in pairs.values() for choice in each.chosen_afterwards}):
+        departures = listed([_CHOICES[choice] for choice in chosen])
         yield (
-            f"Exploratory: in its {listed([_CHOICES[choice] for choice in chosen])}, this is not the sweep's "
-            "default comparison, so the error rate is not guaranteed. Confirm it in a new sweep."
+            f"Exploratory: this departs from the sweep's plan or the defaults in its {departures}, so the "
+            "error rate is not guaranteed. Confirm it in a new sweep."
         )
 
 
