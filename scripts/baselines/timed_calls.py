@@ -35,6 +35,6 @@ for number in range(int(count)):
     body = json.dumps({**request, "input" if api == "responses" else "messages": messages}).encode()
     started = time.perf_counter()
     connection.request("POST", path, body, headers)
-    assert b"solve" in connection.getresponse().read()
+    assert b"Fine" in connection.getresponse().read()
     times.append(time.perf_counter() - started)
 print(1000 * statistics.median(times))

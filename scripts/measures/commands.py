@@ -37,7 +37,7 @@ def _metered(folder: Path, server: ScriptedServer, api: str, kind: str, calls: i
 def gateway(folder: Path) -> Iterator[Figure]:
     """All that a framework's call passes through: the gateway, the meter, the journal and a client actor."""
     for (kind, calls), api in itertools.product((("single", 1000), ("conversation", 200)), APIS):
-        with ScriptedServer(lambda _: Answer("def solve(): ...")) as server:
+        with ScriptedServer(lambda _: Answer("Fine, as it is.")) as server:
             variables = {"OPENAI_BASE_URL": server.url, "OPENAI_API_KEY": "none", "AUTORESEARCH_MODEL": MODEL}
             direct = timed([sys.executable, CLIENT, api, kind, calls], folder, **variables)
             run = _metered(folder / f"{api}-{kind}", server, api, kind, calls)
@@ -51,7 +51,7 @@ def conversation(folder: Path) -> Iterator[Figure]:
     """What an agent's conversation leaves on disk. Whole requests would give a ratio near four."""
 
     def megabytes(turns: int) -> dict[str, float]:
-        with ScriptedServer(lambda _: Answer("def solve(): ...")) as server:
+        with ScriptedServer(lambda _: Answer("Fine, as it is.")) as server:
             run = _metered(
                 folder / str(turns), server, "messages", "conversation", turns, "tracking.traces=all"
             )
