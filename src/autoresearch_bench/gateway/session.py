@@ -239,7 +239,8 @@ class GatewaySession:
     async def _wait_for_turn(self, kind: Kind, spec: CallSpec | None) -> bool:
         """Waits while the trials under way might use up the budget. False once they have."""
         meter = self._meter
-        quote = meter.quote(spec) if spec else None
+        # A quote takes a pass over the whole conversation, and matters only beside other trials.
+        quote = meter.quote(spec) if spec and (self._admitted or self.unreplayed) else None
         while self._is_open(kind):
             if not self.unreplayed and meter.gate.may_start(quote, ahead=self._admitted):
                 return True

@@ -14,6 +14,8 @@ from autoresearch_bench.llm.apis.chat import request_body
 _AT_LEAST_A_TOKEN = re.compile(r"[A-Za-z]{1,12}|\d{1,3}")
 _MARGIN = 0.8
 _SMALLEST_CONTEXT = 250
+_MOST_REMEMBERED = 50_000
+_least_by_hash: dict[int, int] = {}
 
 
 def most_tokens(model: ModelConfig, messages: list[Message], sampling: Mapping[str, Any]) -> tuple[int, int]:
@@ -39,8 +41,8 @@ def unless_cut(reply: Reply, messages: Sequence[Message]) -> Reply:
     if reply.error or (counted := reply.prompt_tokens or 0) < _SMALLEST_CONTEXT:
         return reply
     # A chat template may drop the reasoning in the model's own earlier turns.
-    text = " ".join(_text(message) for message in messages if message.get("role") not in ("assistant", None))
-    if counted >= (least := int(_MARGIN * len(_AT_LEAST_A_TOKEN.findall(text)))):
+    texts = (_text(message) for message in messages if message.get("role") not in ("assistant", None))
+    if counted >= (least := int(_MARGIN * sum(map(_least_tokens, texts)))):
         return reply
     error = (
         f"the server cut the prompt: it counted {counted:,} tokens, and the prompt has at least {least:,}. "
@@ -49,6 +51,15 @@ def unless_cut(reply: Reply, messages: Sequence[Message]) -> Reply:
     return replace(
         reply, content=None, tool_calls=(), blocks=(), finish_reason="context_overflow", error=error
     )
+
+
+def _least_tokens(text: str) -> int:
+    """Remembers its answers, since each request of a conversation repeats the earlier ones."""
+    if (key := hash(text)) not in _least_by_hash:
+        if len(_least_by_hash) >= _MOST_REMEMBERED:
+            _least_by_hash.clear()
+        _least_by_hash[key] = len(_AT_LEAST_A_TOKEN.findall(text))
+    return _least_by_hash[key]
 
 
 def _text(message: Message) -> str:
