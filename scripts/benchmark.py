@@ -16,7 +16,16 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).parents[1]))  # The scripted server is the tests'.
 
 from autoresearch_bench.core.terminal import table
-from scripts.measures import commands, crossing, driver, evaluation, launch, many_programs, scheduling
+from scripts.measures import (
+    commands,
+    crossing,
+    driver,
+    evaluation,
+    launch,
+    many_programs,
+    repositories,
+    scheduling,
+)
 from scripts.measures.harness import Figure
 
 MEASURES: dict[str, Callable[[Path], Iterator[Figure]]] = {
@@ -34,6 +43,7 @@ MEASURES: dict[str, Callable[[Path], Iterator[Figure]]] = {
         launch.imports,
         launch.planning,
         driver.real_sizes,
+        repositories.repository,
         driver.trials,
         driver.runs,
         commands.gateway,

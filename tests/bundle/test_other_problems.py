@@ -10,6 +10,7 @@ from autoresearch_bench.cli.main import main
 from autoresearch_bench.store.redaction import Redactor
 from tests.engine.conftest import engine, server  # noqa: F401
 from tests.problems.folders import write
+from tests.support.repository import REPOSITORY
 from tests.support.scripted_server import Answer
 from tests.support.toy import result_of, returning, write_toy
 
@@ -50,6 +51,14 @@ def verified(path, capsys):
     capsys.readouterr()
     status = main(["verify", str(path), "--json"])
     return status, [(c["verdict"], *c["scores"]) for c in json.loads(capsys.readouterr().out)["scores"]]
+
+
+def test_a_program_of_several_files_is_verified_without_its_folder(run, server, tmp_path, capsys):  # noqa: F811
+    server.script = lambda _: Answer("pkg/parts.py\n```python\nvalue = lambda: 7\n```")
+    run("a", "problem=folder", f"problem.path='{write(tmp_path / 'repository', REPOSITORY)}'")
+    assert bundle(tmp_path) == 0
+    shutil.rmtree(tmp_path / "repository")
+    assert verified(tmp_path / "study.zip", capsys) == (0, [("same", 70)])
 
 
 @pytest.mark.skipif(not shutil.which("g++"), reason="needs g++")

@@ -14,7 +14,16 @@ from typing import Any, Protocol
 
 from autoresearch_bench.audit.damages import Damage, Edit, single_damages
 from autoresearch_bench.audit.inside import answering, damaging
-from autoresearch_bench.core import BenchError, Evaluation, Evaluator, OutputFormat, Problem, ShellCommand
+from autoresearch_bench.core import (
+    BenchError,
+    Evaluation,
+    Evaluator,
+    OutputFormat,
+    Problem,
+    ShellCommand,
+    join_files,
+    split_files,
+)
 
 Record = Callable[[Evaluator, str], tuple[Evaluation, list[bytes]]]
 """Evaluates a program, and returns also what each of its jobs recorded."""
@@ -107,9 +116,11 @@ class AnswerReplays:
 
     def _with(self, proxy: str, *arguments: str) -> str:
         sources = [inspect.getsource(module) for module in (damaging, answering)]
-        return self.source + _LOADER.format(
-            proxy=proxy, arguments=arguments, start=self.start, sources=sources
-        )
+        loader = _LOADER.format(proxy=proxy, arguments=arguments, start=self.start, sources=sources)
+        if not self.evaluator.editable:
+            return self.source + loader
+        files, main = split_files(self.source), self.evaluator.main
+        return join_files(files | {main: files[main] + loader})
 
 
 @dataclass(frozen=True)
@@ -158,7 +169,7 @@ def _of_command(problem: Problem, record: Record) -> AnswerReplays:
     if evaluation.score is None:
         raise BenchError(f"The initial program's output could not be recorded: {evaluation.error}")
     printed = dict(recording.decode(errors="replace").partition("\n")[::2] for recording in recordings)
-    replaying = replace(running(f"{python} -S candidate.py"), build=None, suffix=".py")
+    replaying = replace(running(f"{python} -S candidate.py"), build=None, suffix=".py", editable=())
     return AnswerReplays(replaying, "", f'answering["answer_as_command"](proxy, {printed!r})')
 
 

@@ -15,14 +15,14 @@ from autoresearch_bench.cli.progress import counting
 from autoresearch_bench.config import EvaluationConfig, validate
 from autoresearch_bench.core import BenchError, Evaluation, Problem, plain, table
 from autoresearch_bench.engine import evaluate_all, find_problem
-from autoresearch_bench.problems import expand_names, read_program
+from autoresearch_bench.problems import expand_names, read_given_program
 
 logger = logging.getLogger(__name__)
 
 
 def add_arguments(parser: Parser) -> None:
     add_problem_arguments(parser)
-    parser.value("files", "FILE", "programs (default: the initial program)", nargs="*")
+    parser.value("files", "FILE", "programs, as files or folders (default: the initial program)", nargs="*")
     parser.switch("--test", "score on the problem's held-out test")
     parser.repeated("--test-param", "K=V", "the same, with this change to it")
     parser.value("--repeats", "N", "take the median of N draws (default: 1)", default=1)
@@ -78,7 +78,8 @@ def _results(name: str, args: argparse.Namespace) -> list[dict[str, Any]]:
     repeats = validate(EvaluationConfig, {"repeats": args.repeats}, lambda _: "--repeats").repeats
     workers = validate(EvaluationConfig, {"max_workers": args.workers}, lambda _: "--workers").max_workers
     problem = problem_of(name, args, test_parameters=_parameters("--test-param", args.test_param))
-    programs = [read_program(Path(file)) for file in args.files] or [problem.initial_program]
+    programs = [read_given_program(Path(file), problem.evaluator) for file in args.files]
+    programs = programs or [problem.initial_program]
     test, unconfined = args.test or bool(args.test_param), args.allow_unconfined
     with counting("Scored", len(programs) * repeats) as advance:
         evaluations = evaluate_all(
@@ -90,7 +91,7 @@ def _results(name: str, args: argparse.Namespace) -> list[dict[str, Any]]:
             workers=workers,
             on_scored=advance,
         )
-    names = args.files or [args.initial_program or f"initial_program{problem.evaluator.suffix}"]
+    names = args.files or [args.initial_program or f"initial_program{problem.evaluator.saved_suffix}"]
     return list(map(_entry, names, evaluations))
 
 

@@ -239,7 +239,9 @@ class EvaluationQueue:
             max_retries=MAX_ATTEMPTS, num_cpus=0, label_selector=_node_selector(allowed)
         )
         # The probe is Python. As a program of another language, it would fail its build at once.
-        evaluator = replace(self.problem.evaluator, suffix=PYTHON.suffix, build=None, format=OutputFormat())
+        evaluator = replace(
+            self.problem.evaluator, suffix=PYTHON.suffix, build=None, format=OutputFormat(), editable=()
+        )
         workload = self.node_check.workload._replace(evaluator=worker.serialize(evaluator))
         probe = options.remote(workload, _PROBE_JOBS, 0)
         try:

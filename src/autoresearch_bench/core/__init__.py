@@ -23,6 +23,16 @@ from .languages import KNOWN_SUFFIXES, PROGRAM_STEM, PYTHON, Language, language_
 from .lock import Lock
 from .log import log_to_stderr, warning_once
 from .problem import Problem
+from .program_files import (
+    ProgramFilesError,
+    check_files,
+    check_path,
+    check_size,
+    editable_pattern,
+    join_files,
+    safe_files,
+    split_files,
+)
 from .protocols import (
     FIRST,
     Account,

@@ -120,6 +120,10 @@ class Evaluator:
     """The problem's own, which is trusted. It shows whether the evaluator works apart from a program."""
     imported_files: tuple[str, ...] = ()
     """Those of `files` that the initial program imports or opens. They are copied beside the program too."""
+    editable: tuple[str, ...] = ()
+    """If the program is a folder, the patterns of the files that it may have. None of them is in `files`."""
+    main: str = ""
+    """The file of that folder which is imported, or whose path an evaluator is given."""
     requirements: tuple[str, ...] = ()
     """What the problem's own Python environment is built from. With neither these nor a lock, it has ours."""
     lock: Lock | None = None
@@ -133,7 +137,17 @@ class Evaluator:
 
     @property
     def program_file(self) -> str:
-        return PROGRAM_STEM + self.suffix
+        return (self.loader_file or self.main) if self.editable else PROGRAM_STEM + self.suffix
+
+    @property
+    def loader_file(self) -> str:
+        """The file through which jobs import a folder's `main`, if they do."""
+        return "" if self.run or self.suffix != PYTHON.suffix else PROGRAM_STEM + self.suffix
+
+    @property
+    def saved_suffix(self) -> str:
+        """The suffix under which a program is saved. A folder has none."""
+        return "" if self.editable else self.suffix
 
     @property
     def harness(self) -> str | None:
@@ -195,6 +209,8 @@ class Evaluator:
             parts.append({"packages": self.lock and self.lock.pins})
         if self.interactor or self.evaluator_build or self.failed_instance_score is not None:
             parts.append({"judging": [self.interactor, self.evaluator_build, self.failed_instance_score]})
+        if self.editable:
+            parts.append({"editable": self.editable, "main": self.main})
         return digest(*parts)
 
 

@@ -77,7 +77,7 @@ class Run:
     def keep_finished(self) -> None:
         """Marks the run finished, and writes its result files if a kill came before them."""
         self.status, self._searcher = "finished", None
-        best_program = BEST_PROGRAM + self.spec.problem.evaluator.suffix
+        best_program = BEST_PROGRAM + self.spec.problem.evaluator.saved_suffix
         views = [self.journal.directory / name for name in (RESULT, best_program)]
         written = self.journal.path.stat().st_mtime_ns
         if not all(view.exists() and view.stat().st_mtime_ns > written for view in views):

@@ -17,7 +17,7 @@ from autoresearch_bench.core import Candidate, Priority, Proposal, Question, Req
 from autoresearch_bench.engine.ask_tell import AskTellLoop
 from autoresearch_bench.engine.meter import CallSpec, Meter
 from autoresearch_bench.engine.quotes import Quote
-from autoresearch_bench.prompting import Extraction, extract_program
+from autoresearch_bench.prompting import Extraction, extract_files, extract_program
 from autoresearch_bench.samplers import build_sampler
 from autoresearch_bench.store import Call, unevaluated
 
@@ -120,8 +120,11 @@ class SamplerSearcher:
         problem = self._meter.spec.problem
         # A program written from the task alone must still keep the problem's fixed part.
         parent = proposal.parents[-1].code if proposal.parents else problem.initial_program
+        mode = call.mode or "full_rewrite"
+        if problem.evaluator.editable:
+            return extract_files(call.reply, parent, mode, problem.evaluator)
         function_name, suffix = problem.evaluator.called_function, problem.evaluator.suffix
-        return extract_program(call.reply, parent, call.mode or "full_rewrite", function_name, suffix=suffix)
+        return extract_program(call.reply, parent, mode, function_name, suffix=suffix)
 
     def _priority(self, index: int) -> Priority:
         return self._meter.priority(index, width=self._loop.widest)

@@ -1,5 +1,6 @@
 """The folder that a framework runs in, and the environment variables that it gets."""
 
+import hashlib
 import json
 import os
 import sys
@@ -9,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from autoresearch_bench.config import read_json
-from autoresearch_bench.core import BenchError, Evaluation, language_of
+from autoresearch_bench.core import BenchError, Evaluation, Problem, editable_pattern, language_of, safe_files
 from autoresearch_bench.engine import RunSpec
 from autoresearch_bench.frameworks.command import PACKAGE, Command
 from autoresearch_bench.frameworks.environments import Environment, adapter_files
@@ -18,6 +19,7 @@ from autoresearch_bench.sandbox import folders, install_wrappers, paths
 
 _FILE_TIME = 1_000_000_000
 """The same in every launch, so that a listing of the folder is too."""
+_FOLDER = "program"
 _WRAPPERS = ".bin"
 _SYSTEM_PATH = ("/usr/local/bin", "/usr/bin", "/bin")
 _ONE_THREAD = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
@@ -133,6 +135,7 @@ def workspace_files(
     program = f"initial_program{suffix}"
     settings = {
         "initial_program": program,
+        "program": _FOLDER if spec.problem.evaluator.editable else program,
         "language": language_of(suffix).label,
         "maximize": spec.problem.maximize,
         "initial_score": initial.score if initial else None,
@@ -150,11 +153,26 @@ def workspace_files(
     }
     ours = {name: (text.encode(), False) for name, text in texts.items()}
     ours |= {name: (data, False) for name, data in adapter_files(command).items()}
+    ours |= {name: (data, False) for name, data in _program_folder(spec.problem).items()}
     ours["evaluate"] = (PACKAGE / "stubs" / "evaluate.py").read_bytes(), True
     theirs = command.read_files()
-    if taken := sorted(ours.keys() & {Path(name).parts[0] for name in theirs}):
+    if taken := sorted({Path(name).parts[0] for name in ours} & {Path(name).parts[0] for name in theirs}):
         raise BenchError(f"`sampler.files` holds {taken[0]}, a name that the run itself uses. Rename it.")
     return ours | theirs
+
+
+def _program_folder(problem: Problem) -> dict[str, bytes]:
+    """Returns a program of several files beside its fixed ones, and what tells the two apart."""
+    evaluator = problem.evaluator
+    if not evaluator.editable:
+        return {}
+    files = {name: evaluator.files[name] for name in evaluator.candidate_files}
+    rules = {
+        "editable": editable_pattern(evaluator.editable).pattern,
+        "fixed": {name: hashlib.sha256(data).hexdigest() for name, data in files.items()},
+    }
+    files |= {name: text.encode() for name, text in safe_files(problem.initial_program).items()}
+    return {"files.json": json.dumps(rules).encode()} | {f"{_FOLDER}/{name}": files[name] for name in files}
 
 
 def task_text(spec: RunSpec) -> str:
@@ -168,4 +186,9 @@ def task_text(spec: RunSpec) -> str:
         )
     if "EVOLVE-BLOCK-START" in spec.problem.initial_program:
         lines.append("Change only the lines between EVOLVE-BLOCK-START and EVOLVE-BLOCK-END.")
+    if spec.problem.evaluator.editable:
+        lines.append(
+            "Where the program is shown as one text, each file begins with `# ==> PATH <==`. Keep those. "
+            f"Where it is the folder {_FOLDER}, `./evaluate {_FOLDER}` scores it."
+        )
     return "\n".join(filter(None, lines)) + "\n"

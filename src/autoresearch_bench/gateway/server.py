@@ -37,7 +37,7 @@ class Backend(Protocol):
 
     async def stand_in(self) -> list[Reply] | None: ...
 
-    async def evaluate(self, code: str) -> dict[str, Any] | None: ...
+    async def evaluate(self, code: str | dict[str, str]) -> dict[str, Any] | None: ...
 
 
 @asynccontextmanager
@@ -101,9 +101,15 @@ async def serving(backend: Backend, listener: socket.socket) -> AsyncIterator[tu
 
 
 async def _evaluate(backend: Backend, body: dict[str, Any]) -> web.Response | None:
-    if not isinstance(body.get("code"), str):
-        raise BadRequest('The body should be {"code": "the text of the program"}.')
-    evaluation = await backend.evaluate(body["code"])
+    match body:
+        case {"code": str(code)}:
+            evaluation = await backend.evaluate(code)
+        case {"files": dict(files)} if all(isinstance(text, str) for text in files.values()):
+            evaluation = await backend.evaluate(files)
+        case _:
+            raise BadRequest(
+                'The body should be {"code": "the text of the program"}, or {"files": {"path": "text"}}.'
+            )
     return web.json_response(evaluation) if evaluation else None
 
 

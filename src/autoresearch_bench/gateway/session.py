@@ -14,11 +14,11 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from autoresearch_bench.core import DEFAULT_MODEL, Evaluation, Kind, Reply, T, digest
+from autoresearch_bench.core import DEFAULT_MODEL, Evaluation, Kind, Reply, T, digest, join_files
 from autoresearch_bench.engine import CallSpec, Meter
 from autoresearch_bench.gateway.requests import Request, sampling_of, token_limit_of
 from autoresearch_bench.gateway.scores import ScoreReporter
-from autoresearch_bench.prompting import split_answer, with_fixed_code
+from autoresearch_bench.prompting import from_framework, split_answer
 from autoresearch_bench.store import TrialRecord
 
 _FREE_REPEATS = 100
@@ -115,8 +115,8 @@ class GatewaySession:
                 break
         return None
 
-    async def evaluate(self, code: str) -> dict[str, Any] | None:
-        """Scores a program."""
+    async def evaluate(self, code: str | dict[str, str]) -> dict[str, Any] | None:
+        """Scores a program, given as its text or as its files."""
         return await self._answer(self._evaluate(code))
 
     async def close(self, *, at_once: bool = False) -> None:
@@ -171,7 +171,8 @@ class GatewaySession:
             self._refusals.setdefault(request_hash, itertools.repeat(replies[0], _FREE_REPEATS))
         return list(map(_with_reasoning_apart, replies))
 
-    async def _evaluate(self, code: str) -> dict[str, Any] | None:
+    async def _evaluate(self, given: str | dict[str, str]) -> dict[str, Any] | None:
+        code = given if isinstance(given, str) else join_files(given)
         meter, problem, initial = self._meter, self._meter.spec.problem, self._meter.initial
         assert initial, "the initial program is evaluated first"
         if self._stand_ins and not code.strip():  # It is no attempt of the model's, so it is no trial.
@@ -181,7 +182,7 @@ class GatewaySession:
             self._has_initial_score, trials = True, [initial]
         else:
             # As for our samplers, what stands outside the EVOLVE-BLOCK markers cannot be changed.
-            found = with_fixed_code(code, problem.initial_program, problem.evaluator.suffix)
+            found = from_framework(given, problem.initial_program, problem.evaluator)
             program = replace(found, applied_as=None)
             request_hash = digest(code if program.code is None else program.code)
             trials = await self._trials(

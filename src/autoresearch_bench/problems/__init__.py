@@ -7,6 +7,7 @@ which files reach the evaluator, and `identity` has the hashes that a run record
 
 from .catalog import direction_lookup, known_direction, load_problem, problem_ids
 from .definition import ProblemDefinition, ProblemReader
+from .editable import read_given_program
 from .files import read_evaluator_files
 from .identity import granted_hash, problem_hashes
 from .library import ACCEPT_NONSENSE, library_ids

@@ -1,5 +1,6 @@
 """A problem as its author wrote it, and how a run's settings turn that into a `Problem`."""
 
+import textwrap
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -15,6 +16,8 @@ from autoresearch_bench.core import (
     OutputFormat,
     PathFormat,
     Problem,
+    check_files,
+    split_files,
 )
 from autoresearch_bench.problems.parameters import fill_prompt, merge_parameters, merge_test_parameters
 from autoresearch_bench.problems.program_files import imported_files
@@ -22,6 +25,11 @@ from autoresearch_bench.problems.spec import Spec
 
 DEFAULT = "default"
 SHARED_PROCESS = "The evaluator runs in the candidate's process, so a candidate could change its own score."
+PRINTED_SCORE = "The program prints its own score, so a candidate could print any number."
+_ACCEPT_PRINTED_SCORE = (
+    "To accept that, set `isolation: shared` in spec.yaml. Or else remove `printed_score`, and add an "
+    "evaluator.py that scores what the program saved."
+)
 NO_TASK = "The problem does not describe its task. Add initial_prompt.md to its folder."
 
 
@@ -39,6 +47,8 @@ class ProblemDefinition:
     evaluator_format: EvaluatorFormat | None = None
     """How the evaluator is called, if not as the spec says."""
     cautions: tuple[str, ...] = ()
+    main: str = ""
+    """With `editable`, the file that is imported or run."""
 
     def configure(self, config: ProblemConfig, evaluation: EvaluationConfig) -> Problem:
         """Applies a run's settings. Raises BenchError for one that does not suit this problem."""
@@ -55,25 +65,37 @@ class ProblemDefinition:
             build=spec.build,
             evaluator_build=spec.evaluator_build,
             candidate_files=spec.candidate_files,
+            editable=spec.editable,
+            main=self.main,
         )
         cautions = self.cautions if prompt else (*self.cautions, NO_TASK)
         program = self._variant("initial_program", config.initial_program, self.programs)
-        if evaluator.calls_program:
-            isolation = config.isolation or spec.isolation
-            imported = () if evaluator.harness else imported_files(program, self.files, evaluator.file)
+        isolation = config.isolation or spec.isolation
+        if spec.editable:
+            check_files(split_files(program), evaluator)
+        if spec.printed_score:
+            if isolation != "shared":
+                raise BenchError(f"{spec.name}: {PRINTED_SCORE} {_ACCEPT_PRINTED_SCORE}")
+            evaluator = replace(evaluator, isolation=isolation)
+        elif evaluator.calls_program:
+            lists_files = evaluator.harness or spec.editable
+            imported = () if lists_files else imported_files(program, self.files, evaluator.file)
             evaluator = replace(
                 evaluator, isolation=isolation, initial_program=program, imported_files=imported
             )
+        if evaluator.isolation == "shared":
+            cautions = (*cautions, PRINTED_SCORE if spec.printed_score else SHARED_PROCESS)
         return Problem(
             id=spec.name,
-            description=fill_prompt(prompt or "Improve the program.", spec.parameters, parameters),
+            description=fill_prompt(prompt or "Improve the program.", spec.parameters, parameters)
+            + _about_files(spec),
             initial_program=program or _stub_program(evaluator),
             evaluator=evaluator,
             maximize=spec.maximize,
             limits=_limits(spec, config, evaluation),
             reference=spec.reference_for(parameters),
             source=spec.source.strip(),
-            cautions=cautions if evaluator.isolation == "apart" else (*cautions, SHARED_PROCESS),
+            cautions=cautions,
             test_parameters=merge_test_parameters(spec, config.parameters, config.test_parameters),
         )
 
@@ -122,6 +144,15 @@ class ProblemReader(Protocol):
 
     def read(self, folder: Path, config: ProblemConfig) -> ProblemDefinition:
         """Reads the folder without running its code. Raises BenchError for a fault in it."""
+
+
+def _about_files(spec: Spec) -> str:
+    """Returns what the task says of a program that is a folder."""
+    if not spec.editable:
+        return ""
+    text = f"\nThe program is a folder. You may change, add or delete these files: {', '.join(spec.editable)}"
+    fixed = textwrap.shorten(", ".join(spec.candidate_files), 400)
+    return text + (fixed and f"\nThese lie beside them, and are fixed: {fixed}")
 
 
 def _stub_program(evaluator: Evaluator) -> str:

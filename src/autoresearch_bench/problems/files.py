@@ -56,7 +56,7 @@ def read_evaluator_files(
                 size += path.stat().st_size
                 _check_limits(folder, path, size, len(files))
                 data = read_program(path).encode() if path.suffix == ".py" else path.read_bytes()
-                if tree.is_included(path) or not (matches(path, _SETTINGS_FILES) and holds_api_key(data)):
+                if tree.is_included(path) or not is_settings_with_key(path):
                     files[tree.name(path)] = data
                     references |= _references(path, data)
     except OSError as error:
@@ -65,6 +65,10 @@ def read_evaluator_files(
     if _OUTPUT_CHECKS.stem in references:
         files.setdefault(_OUTPUT_CHECKS.name, read_program(_OUTPUT_CHECKS).encode())
     return dict(sorted(files.items()))
+
+
+def is_settings_with_key(path: Path) -> bool:
+    return matches(path, _SETTINGS_FILES) and holds_api_key(path.read_bytes())
 
 
 def _reaches_evaluator(entry: Path, withheld: str, references: Collection[str]) -> bool:

@@ -67,6 +67,8 @@ class Spec(Settings):
     harness: str | None = None
     instances: str | None = None
     candidate_files: OneOrMany[str] = ()
+    editable: OneOrMany[str] = ()
+    printed_score: str | None = None
     build: str | None = None
     run: str | None = None
     anytime: bool = False

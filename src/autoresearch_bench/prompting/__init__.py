@@ -4,6 +4,7 @@ render.py renders the prompt, extract/ takes the program from the reply, and mar
 outside its EVOLVE-BLOCK markers. The other modules read source code for the last two.
 """
 
-from .extract.extraction import Extraction, extract_program, with_fixed_code
+from .extract.extraction import Extraction, extract_program
 from .extract.reasoning import split_answer
-from .render import Prompter, default_template
+from .extract.several_files import extract_files, from_framework
+from .render import Prompter, default_template, for_several_files

@@ -6,6 +6,7 @@ import traceback
 from dataclasses import fields
 from functools import cache, lru_cache
 from importlib import resources
+from pathlib import PurePosixPath
 from typing import Any, get_args
 
 from jinja2 import StrictUndefined, Template, TemplateSyntaxError, meta, nodes, pass_context
@@ -23,6 +24,7 @@ from autoresearch_bench.core import (
     Program,
     Proposal,
     language_of,
+    split_files,
 )
 
 _PROGRAM_FIELDS = frozenset(field.name for field in fields(Program))
@@ -34,6 +36,12 @@ _EXAMPLE_PROPOSAL = Proposal([_EXAMPLE] * 2, [_EXAMPLE], errors=["An error."], i
 @cache
 def default_template() -> str:
     return resources.files(__package__).joinpath("default.jinja").read_text(encoding="utf-8")
+
+
+def for_several_files(default: str) -> str:
+    """Returns the default template with the ending that asks for files."""
+    ending = resources.files(__package__).joinpath("several_files.jinja").read_text(encoding="utf-8")
+    return default.partition("{% if not parent %}")[0] + ending
 
 
 class Prompter:
@@ -81,6 +89,8 @@ def _problem_variables(problem: Problem) -> dict[str, Any]:
         "anytime": evaluator.anytime,
         "language": language_of(evaluator.suffix).name,
         "suffix": evaluator.suffix,
+        "editable": evaluator.editable,
+        "main_file": evaluator.main,
     }
 
 
@@ -109,6 +119,9 @@ _VARIABLES = {*_problem_variables(_EXAMPLE_PROBLEM), *_trial_variables(_EXAMPLE_
 @pass_context
 def _fenced(context: Context, code: str, language: str | None = None) -> str:
     """Puts code in a fence that is longer than any run of backticks in it, so the code cannot close it."""
+    if language is None and context.parent["editable"] and "" not in (files := split_files(code)):
+        labels = {path: language_of(PurePosixPath(path).suffix).label for path in files}
+        return "\n".join(f"{path}\n{_fenced(context, text, labels[path])}" for path, text in files.items())
     fence = "`" * (1 + max(map(len, re.findall("```+", code)), default=2))
     label = language_of(context.parent["suffix"]).label if language is None else language
     body = code.strip("\n")

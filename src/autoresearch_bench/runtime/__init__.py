@@ -2,7 +2,7 @@
 
 from .cache import cache_folder, cache_lock
 from .environments import INTERPRETER, InstallError, PythonEnvironment
-from .files import replace_file, replacing, writing
+from .files import replace_file, replace_folder, replacing, writing
 from .locks import LOCK_FILE, LockedEnvironment, is_current, resolve, write_lock
 from .npm import NpmPackages
 from .package_index import index_settings

@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
@@ -52,3 +52,19 @@ def replace_file(path: Path, chunks: Iterable[str], *, durable: bool = False) ->
     """Writes a text file atomically."""
     with replacing(path, durable=durable) as file:
         file.writelines(chunk.encode(errors="backslashreplace") for chunk in chunks)
+
+
+def replace_folder(path: Path, files: Mapping[str, str]) -> None:
+    """Writes a folder of text files. A reader sees all of them or, for a moment, no folder."""
+    draft, old = (path.with_name(f".{path.name}.{kind}") for kind in ("tmp", "old"))
+    with writing(path):
+        for leftover in draft, old:
+            shutil.rmtree(leftover, ignore_errors=True)
+        draft.mkdir()
+        for name, text in files.items():
+            (draft / name).parent.mkdir(parents=True, exist_ok=True)
+            (draft / name).write_bytes(text.encode(errors="backslashreplace"))
+        with suppress(FileNotFoundError):
+            path.rename(old)
+        draft.rename(path)
+        shutil.rmtree(old, ignore_errors=True)

@@ -24,7 +24,7 @@ from autoresearch_bench.sandbox.inside import protocol
 from autoresearch_bench.sandbox.inside.jobs import Job
 from autoresearch_bench.sandbox.inside.linux import folders, libc
 from autoresearch_bench.sandbox.inside.linux.wait_time import Pauses
-from autoresearch_bench.sandbox.inside.protocol import MB, REPORT, REQUEST, WRAPPERS, Profile
+from autoresearch_bench.sandbox.inside.protocol import FIXED, MB, REPORT, REQUEST, WRAPPERS, Profile
 from autoresearch_bench.sandbox.launcher import STOP_GRACE_S, launch
 
 _START_S = 120
@@ -77,7 +77,9 @@ class ForkServer:
     Any method may raise OSError or InfrastructureError, after which only `close` is of use.
     """
 
-    def __init__(self, profile: Profile) -> None:
+    def __init__(self, profile: Profile, fixed: Mapping[str, bytes] | None = None) -> None:
+        """The `fixed` files are written once. A job that is given one of them gets a link to it."""
+        self._fixed = fixed or {}
         self._guards: tuple[str, ...] | None = None
         self._folders: list[int] = []
         """Descriptors of the folders that jobs write to, with the scratch folder first."""
@@ -87,6 +89,9 @@ class ForkServer:
             self.scratch = self.root / "scratch"
             self.scratch.mkdir()
             (self.root / "problems").mkdir()
+            (self.root / FIXED).mkdir()
+            with folders.opened(self.root / FIXED) as folder:
+                workspace.write(self._fixed, folder)
             toolchain.install_wrappers(self.root / WRAPPERS)
             settings = {"root": str(self.root), "profile": profile}
             python = Path(profile.environment, "bin", "python") if profile.environment else None
@@ -141,7 +146,9 @@ class ForkServer:
     @contextmanager
     def start(self, job: Job, files: Mapping[str, bytes], limits: JobLimits) -> Iterator[RunningJob]:
         """Starts the job with those files in the scratch folder. It must be waited for."""
-        workspace.write(files, self.scratch_descriptor)
+        linked = {name for name, data in self._fixed.items() if files.get(name) == data}
+        workspace.write({name: files[name] for name in files if name not in linked}, self.scratch_descriptor)
+        workspace.link(linked, self.root / FIXED, self.scratch_descriptor)
         data = pickle.dumps(tuple(job))
         request = REQUEST.pack(
             limits.timeout_s, limits.crossing_s, limits.cpu_s, limits.memory_mb * MB, len(data)

@@ -16,7 +16,7 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from autoresearch_bench.core import Evaluator, PathFormat
+from autoresearch_bench.core import Evaluator, PathFormat, join_files
 from autoresearch_bench.sandbox import decoding, workspace
 from autoresearch_bench.sandbox.forkserver import FinishedJob, ForkServer, JobLimits, RunningJob
 from autoresearch_bench.sandbox.inside.apart import program_text, workplace
@@ -122,9 +122,13 @@ def with_stand_in(
     )
     added = {
         name: program_text.stand_in(str(library), str(server.scratch)),
-        workplace.TEXT: caller.files[name],
+        workplace.TEXT: caller.files.get(name, b""),
         workplace.SETTINGS: json.dumps(settings).encode(),
     }
+    if evaluator.editable:  # An evaluator may import the main file by its name, and reads all as one text.
+        own = caller.files.keys() - evaluator.files.keys() - {evaluator.loader_file, "config.yaml"}
+        text = join_files({path: caller.files[path].decode(errors="replace") for path in own})
+        added |= {evaluator.main: added[name], workplace.TEXT: text.encode()}
     return caller._replace(files={**files, **added})
 
 

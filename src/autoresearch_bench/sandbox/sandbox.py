@@ -36,8 +36,9 @@ from autoresearch_bench.sandbox.inside.jobs import (
 from autoresearch_bench.sandbox.inside.protocol import WRAPPERS, Profile
 from autoresearch_bench.sandbox.inside.results import EvaluatorResult
 from autoresearch_bench.sandbox.pairing import PlannedJob
+from autoresearch_bench.sandbox.program_folder import named_by_commands
 from autoresearch_bench.sandbox.retries import JobResult, run_with_retries
-from autoresearch_bench.sandbox.stages import Stages, caller_files, caller_seed, evaluator_task
+from autoresearch_bench.sandbox.stages import Stages, caller_files, caller_seed, evaluator_task, program_files
 
 RECORDED = ".recorded"
 """A file in which a program can hand bytes to the caller of `Sandbox.record`."""
@@ -222,7 +223,9 @@ class Sandbox:
         with ExitStack() as stack:
 
             def new_job(profile: Profile, task: Task, seed: int, allowed: JobLimits) -> PlannedJob:
-                server = stack.enter_context(self._server(profile))
+                fixed = _linked_files(evaluator)
+                profile = profile._replace(fixed=f"{evaluator.hash} {evaluator.isolation}" if fixed else "")
+                server = stack.enter_context(self._server(profile, fixed))
                 folder = server.unpack(unpacked) if task.role == "evaluator" else server.scratch
                 env, token = _granted_variables(limits, server.root), os.urandom(16).hex().encode()
                 job = Job(
@@ -261,14 +264,14 @@ class Sandbox:
             return run_with_retries(result)
 
     @contextmanager
-    def _server(self, profile: Profile) -> Iterator[ForkServer]:
+    def _server(self, profile: Profile, fixed: Mapping[str, bytes] | None = None) -> Iterator[ForkServer]:
         """Provides the profile's server. A fault or interrupt stops it, and the next call starts another."""
         server = self._servers.pop(profile, None)
         try:
             if server is None:
                 if len(self._servers) >= _MAX_SERVERS:
                     self._servers.pop(next(iter(self._servers))).close()  # the longest unused
-                server = ForkServer(profile)
+                server = ForkServer(profile, fixed)
             self._servers[profile] = server
             if self._is_interrupted:
                 raise InfrastructureError("The sandbox was interrupted.")
@@ -299,6 +302,14 @@ def _program_limits(limits: Limits) -> JobLimits:
         return JobLimits(limits.timeout_s, limits.memory_mb)
     # A program that sleeps, or waits for input that never comes, must end too.
     return JobLimits(2 * limits.timeout_s + 1, limits.memory_mb, cpu_s=limits.timeout_s)
+
+
+def _linked_files(evaluator: Evaluator) -> dict[str, bytes]:
+    """Returns the fixed files of a program that is a folder. They are too many to copy for each job."""
+    if not evaluator.editable:
+        return {}
+    copied = named_by_commands(evaluator)
+    return {name: data for name, data in program_files(evaluator).items() if name not in copied}
 
 
 def _granted_variables(limits: Limits, root: Path) -> dict[str, str]:

@@ -15,6 +15,7 @@ from autoresearch_bench.core import (
     OpenEvolveFormat,
     Outcome,
     OutputFormat,
+    ProgramFilesError,
     ShinkaFormat,
     SkyDiscoverFormat,
     derive_seed,
@@ -26,6 +27,7 @@ from autoresearch_bench.sandbox.inside import jobs
 from autoresearch_bench.sandbox.inside.protocol import MAX_ANSWER_MB, MB, about_input
 from autoresearch_bench.sandbox.inside.results import MAX_TEXT, EvaluatorResult
 from autoresearch_bench.sandbox.pairing import Notes
+from autoresearch_bench.sandbox.program_folder import lay_out
 from autoresearch_bench.sandbox.retries import JobResult
 from autoresearch_bench.sandbox.toolchain import for_program
 
@@ -46,13 +48,18 @@ class Stages:
     def __init__(self, run_job: RunJob, evaluator: Evaluator, sources: Sources, code: str, seed: int) -> None:
         self._run_job, self._evaluator, self._sources = run_job, evaluator, sources
         self._code, self._seed = code, seed
-        self._files = program_files(evaluator) | {evaluator.program_file: code.encode(errors="replace")}
+        self._files = program_files(evaluator)
         self._results: list[JobResult] = []
         self._printed = ""
         self.kept: list[bytes] = []
         """The file that was kept from each job of the program."""
 
     def evaluate(self) -> Evaluation:
+        try:
+            self._code, own_files = lay_out(self._evaluator, self._code)
+        except ProgramFilesError as error:
+            return Evaluation("invalid", error=str(error))
+        self._files |= own_files
         try:
             self._run_all()
         except _Ended as ended:
@@ -62,7 +69,7 @@ class Stages:
     @property
     def notes(self) -> Notes:
         """What the stand-ins saw in all the jobs."""
-        notes = [job.notes for job in self._results]
+        notes = [job.notes for job in self._results] or [Notes()]
         in_place = frozenset[str]().union(*(each.in_place for each in notes))
         return notes[-1]._replace(raised_calls=sum(each.raised_calls for each in notes), in_place=in_place)
 

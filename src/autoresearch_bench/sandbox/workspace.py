@@ -6,7 +6,7 @@ import py_compile
 import tempfile
 import time
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path, PurePosixPath
 
@@ -60,10 +60,22 @@ def unpack(files: Mapping[str, bytes], folder: Path) -> None:
 
 def write(files: Mapping[str, bytes], folder: int) -> None:
     """Writes files under a descriptor, since the folder may be mounted in the server's namespace alone."""
+    _make_parents(files, folder)
     for name, data in files.items():
-        if "/" in name:
-            for parent in reversed(PurePosixPath(name).parents):
-                with suppress(FileExistsError):
-                    os.mkdir(parent, dir_fd=folder)
         with os.fdopen(os.open(name, os.O_WRONLY | os.O_CREAT, 0o700, dir_fd=folder), "wb") as file:
             file.write(data)
+
+
+def link(names: Collection[str], source: Path, folder: int) -> None:
+    """Links each of the files under `source` into real folders, so that a job can write beside them."""
+    _make_parents(names, folder)
+    for name in names:
+        with suppress(FileExistsError, NotADirectoryError):  # A build has put something in its place.
+            os.symlink(f"{source}/{name}", name, dir_fd=folder)
+
+
+def _make_parents(names: Collection[str], folder: int) -> None:
+    for deepest in map(PurePosixPath, {name.rpartition("/")[0] for name in names if "/" in name}):
+        for parent in (*reversed(deepest.parents), deepest):
+            with suppress(FileExistsError):
+                os.mkdir(parent, dir_fd=folder)

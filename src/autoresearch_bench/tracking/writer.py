@@ -10,7 +10,7 @@ from typing import NamedTuple
 import yaml
 
 from autoresearch_bench.config import is_overridable
-from autoresearch_bench.core import INITIAL, BenchError, InfrastructureError, digest
+from autoresearch_bench.core import INITIAL, BenchError, InfrastructureError, digest, safe_files
 from autoresearch_bench.store import BEST_PROGRAM, RESULT, Journal, RunResult, Transcript
 from autoresearch_bench.tracking import fields
 from autoresearch_bench.tracking.backend.relocation import relocate_artifacts
@@ -197,7 +197,10 @@ class RunWriter:
         client.log_text(stored.id, config, "config.yaml")
         if run.best_code:
             code = run.best_code.encode(errors="backslashreplace").decode()
-            client.log_text(stored.id, code, BEST_PROGRAM + run.suffix)
+            if run.suffix:
+                client.log_text(stored.id, code, BEST_PROGRAM + run.suffix)
+            for path, text in ({} if run.suffix else safe_files(code)).items():
+                client.log_text(stored.id, text, f"{BEST_PROGRAM}/{path}")
 
 
 def _tag_changes(tags: Mapping[str, str], stored: TrackedRun) -> dict[str, str | None]:

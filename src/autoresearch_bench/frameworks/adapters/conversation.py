@@ -32,7 +32,7 @@ def converse(run, arguments, variables, read_event, after_turn=None):
     # A repository around the run's folder is the user's.
     os.environ["GIT_CEILING_DIRECTORIES"] = str(Path.cwd().parent)
     Path(".ignore").write_text(".*/\n")  # Or its searches would find its own logs.
-    task = run.task + HOW_TO_WORK.format(program=run.initial_program)
+    task = run.task + HOW_TO_WORK.format(program=run.program)
     session = SESSION.read_text() if SESSION.exists() else None
     fruitless = 0
     while fruitless < MAX_FRUITLESS_TURNS:

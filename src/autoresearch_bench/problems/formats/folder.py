@@ -13,8 +13,11 @@ from autoresearch_bench.core import (
     EvaluatorFormat,
     OutputFormat,
     PathFormat,
+    editable_pattern,
+    join_files,
 )
 from autoresearch_bench.problems.definition import DEFAULT, ProblemDefinition
+from autoresearch_bench.problems.editable import NEVER_EDITABLE, main_file, read_editable
 from autoresearch_bench.problems.files import read_evaluator_files
 from autoresearch_bench.problems.parameters import require_json, strings_in, unquote_numbers
 from autoresearch_bench.problems.source import arguments, read_evaluator, read_program, referenced_names
@@ -22,6 +25,7 @@ from autoresearch_bench.problems.spec import Spec, parse_spec, read_spec_file
 from autoresearch_bench.problems.tree import IGNORE_FILE
 
 _NAME_THE_PROGRAM = "name its file with problem.initial_program=FILE (`evaluate --initial-program FILE`)"
+_PRINTED_SCORE = Path(__file__).with_name("printed_score.py")
 _NEAR_NAMES = {
     "spec.yaml": r"specs?\.(ya?ml|json|toml)",
     "initial_program.py": r"initial.?program(\.\w+)?",
@@ -40,13 +44,19 @@ class ProblemFolder:
     ) -> None:
         """`evaluator` is a relative path. `programs` are initial programs under the format's own names."""
         self.path, self.evaluator, self.config = path, path / evaluator, config
-        self.source = read_evaluator(self.evaluator)
         self.spec_file = read_spec_file(path)
-        self.spec = self._resolve(parse_spec(self.spec_file))
-        program = self._chosen_program(programs)
-        self.suffix = program.suffix if program else self._program_suffix()
-        self.programs = {program.stem: read_program(program)} if program else {}
-        self.programs |= self._variants("initial_program", self.suffix, read_program)
+        spec = parse_spec(self.spec_file)
+        self.source = self._printed_score_source(spec) or read_evaluator(self.evaluator)
+        self.spec = self._resolve(spec)
+        self._editable, self.main = self._read_editable(), ""
+        if self._editable:
+            self.main = main_file(self._editable, spec.editable, spec.function_name)
+            self.suffix, self.programs = Path(self.main).suffix, {DEFAULT: join_files(self._editable)}
+        else:
+            program = self._chosen_program(programs)
+            self.suffix = program.suffix if program else self._program_suffix()
+            self.programs = {program.stem: read_program(program)} if program else {}
+            self.programs |= self._variants("initial_program", self.suffix, read_program)
         self.prompts = self._variants("initial_prompt", ".md", read_text)
         found = {"spec.yaml": self.spec_file.data, "initial_program.py": self.programs}
         for name, pattern in _NEAR_NAMES.items():
@@ -95,13 +105,39 @@ class ProblemFolder:
                 f"{self.path} has no initial_program.py. Add one, or {_NAME_THE_PROGRAM}. If the evaluator "
                 "takes a program's output and not its path, add a spec.yaml."
             )
+        files = {name: data for name, data in files.items() if name not in self._editable}
         if self.spec.harness and self.spec.harness not in files:
             raise self.error(("harness",), f"{self.path} has no file {self.spec.harness}.")
         visible = {
             name for entry in self.spec.candidate_files for name in self._candidate_files(entry, files)
         }
+        if self.spec.printed_score:  # No evaluator has anything to hide.
+            visible, files = visible or {*files}, {**files, self.evaluator.name: self.source.encode()}
         spec = self.spec.model_copy(update={"candidate_files": tuple(sorted(visible))})
-        return ProblemDefinition(spec, files, self.programs, self.prompts, self.suffix, evaluator_format)
+        return ProblemDefinition(
+            spec, files, self.programs, self.prompts, self.suffix, evaluator_format, main=self.main
+        )
+
+    def _printed_score_source(self, spec: Spec) -> str | None:
+        """Returns the evaluator that `printed_score` stands for."""
+        if not spec.printed_score:
+            return None
+        if self.evaluator.exists():
+            raise self.error(("printed_score",), f"it takes the place of {self.evaluator.name}. Keep one.")
+        return f"{read_program(_PRINTED_SCORE)}\n\nNAME = {spec.printed_score!r}\n"
+
+    def _read_editable(self) -> dict[str, str]:
+        if not (patterns := self.spec.editable):
+            return {}
+        fixed = {self.evaluator.relative_to(self.path).as_posix(), self.spec.harness or "", *NEVER_EDITABLE}
+        files = read_editable(self.path, patterns, fixed)
+        for entry in (entry for entry in patterns if not re.search(r"^!|[*?]", entry)):
+            if not any(map(editable_pattern((entry,)).match, files)):
+                fault = f"`{entry}` is no file or folder of {self.path} that a program could change."
+                raise self.error(("editable",), fault)
+        if not files:
+            raise self.error(("editable",), f"it matches no file of {self.path}.")
+        return files
 
     def _check_judging(self, evaluator_format: EvaluatorFormat) -> None:
         spec = self.spec
@@ -161,14 +197,14 @@ class ProblemFolder:
     def _candidate_files(self, entry: str, files: dict[str, bytes]) -> set[str]:
         """Returns the file that an entry of `candidate_files` names, or those in the folder that it names."""
         found = {name for name in files if PurePosixPath(name).is_relative_to(entry)}
-        if not found:
+        if not found and not any(PurePosixPath(name).is_relative_to(entry) for name in self._editable):
             fault = (
                 f"`{entry}` is not among the files of {self.path}. Give a path inside that folder. "
                 "Dot files, ignored files and settings that hold a key are left out of it."
             )
         elif secret := min(found & {"evaluator.py", "spec.yaml", "spec.yml"}, default=None):
             fault = f"`{entry}` would show the program {secret}. Move what it needs to another file."
-        elif PROGRAM_STEM + self.suffix in found:
+        elif PROGRAM_STEM + self.suffix in found and not (self._editable and self.spec.run):
             fault = f"the program itself is saved as {PROGRAM_STEM}{self.suffix}. Rename yours."
         else:
             return found

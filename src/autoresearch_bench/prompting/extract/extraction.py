@@ -40,13 +40,14 @@ class Extraction:
     """Whether the rule for marked blocks made the code differ from what the model wrote."""
 
 
-def _failure(outcome: Outcome, error: str) -> Extraction:
+def failure(outcome: Outcome, error: str) -> Extraction:
     """Builds a failed extraction. Samplers show its error to the model, so that names no setting."""
     return Extraction(None, failure=outcome, error=error)
 
 
-_TRUNCATED = _failure("truncated", "The reply was cut off at the token limit.")
-_IN_REASONING = _failure(
+TRUNCATED = failure("truncated", "The reply was cut off at the token limit.")
+TOO_LONG = failure("no_code", f"The program is too long: keep the reply under {MAX_LINES:,} lines.")
+_IN_REASONING = failure(
     "no_code",
     "The reply is empty and its code is in the reasoning field: "
     "the server's reasoning parser does not suit this model or its chat template.",
@@ -58,45 +59,45 @@ def extract_program(
 ) -> Extraction:
     """Takes the program from a reply, or applies its edits to the parent. `mode` is what was asked for."""
     is_truncated = reply.finish_reason in CUT_OFF
-    text, still_thinking = split_answer(content := _normalise(reply.content or ""))
+    text, still_thinking = split_answer(content := normalise(reply.content or ""))
     if is_truncated and (still_thinking or not text.strip()):
-        return _TRUNCATED
+        return TRUNCATED
     if still_thinking:  # The model ended its reply, so it may only have forgotten the closing tag.
-        pieces, matcher = (text, unfinished_reasoning(content)), _matcher(parent, function_name, suffix)
+        pieces, matcher = (text, unfinished_reasoning(content)), matcher_for(parent, function_name, suffix)
         text = next((each for each in pieces if _Answer(_shorten(each), matcher, False).is_complete), text)
     if not text.strip():
         reasoning = reply.reasoning or ""
         if looks_like_code(reasoning) or re.search(r"```|<<<<<|@@", reasoning):
             return _IN_REASONING
-        return _failure("no_code", "The reply held no answer.")
-    answer = _Answer(_shorten(text), _matcher(parent, function_name, suffix), is_truncated)
+        return failure("no_code", "The reply held no answer.")
+    answer = _Answer(_shorten(text), matcher_for(parent, function_name, suffix), is_truncated)
     if is_truncated and answer.ends_inside_code():
-        return _TRUNCATED
+        return TRUNCATED
     try:
         extraction = answer.extract(mode)
     except EditError as error:
-        return _failure("edit_failed", str(error))
+        return failure("edit_failed", str(error))
     if extraction and _OMITTED in (extraction.code or ""):
-        return _failure("no_code", f"The program is too long: keep the reply under {MAX_LINES:,} lines.")
+        return TOO_LONG
     if extraction or is_truncated:
-        return extraction or _TRUNCATED
+        return extraction or TRUNCATED
     wanted = "no program" if mode == "full_rewrite" else "neither an edit nor a whole program"
-    return _failure("no_code", f"The reply held {wanted}.")
+    return failure("no_code", f"The reply held {wanted}.")
 
 
 def with_fixed_code(child: str, parent: str, suffix: str) -> Extraction:
     """Restores the parent's fixed code in a program that came from no reply, such as a framework's."""
     try:
-        return _with_fixed_code(child, _matcher(parent, None, suffix), "full_rewrite")
+        return _with_fixed_code(child, matcher_for(parent, None, suffix), "full_rewrite")
     except EditError as error:
-        return _failure("edit_failed", str(error))
+        return failure("edit_failed", str(error))
 
 
 @lru_cache(maxsize=64)  # A parent has many children, and is read once for them all.
-def _matcher(parent: str, function_name: str | None, suffix: str) -> Matcher:
+def matcher_for(parent: str, function_name: str | None, suffix: str) -> Matcher:
     if suffix == PYTHON.suffix:
-        return PythonMatcher(_normalise(parent), function_name)
-    return OtherLanguageMatcher(_normalise(parent), language_of(suffix))
+        return PythonMatcher(normalise(parent), function_name)
+    return OtherLanguageMatcher(normalise(parent), language_of(suffix))
 
 
 class _Answer:
@@ -200,7 +201,7 @@ def _non_blank_lines(code: str) -> list[str]:
     return [line.rstrip() for line in code.split("\n") if line.strip()]
 
 
-def _normalise(text: str) -> str:
+def normalise(text: str) -> str:
     """Normalises line ends, and replaces the lone surrogates that no file can hold."""
     text = text.encode(errors="replace").decode().lstrip("\ufeff")
     return text.replace("\r\n", "\n").replace("\r", "\n")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from autoresearch_bench.core import languages
 from autoresearch_bench.prompting.indentation import indent_of
@@ -13,6 +13,7 @@ from autoresearch_bench.prompting.python_source import STRING_OR_COMMENT
 PYTHON = frozenset(languages.PYTHON.labels)
 DIFF = frozenset({"diff", "patch", "udiff"})
 
+_LOOK_BACK = 400
 _FENCE = re.compile(r"```+|~~~+")
 _FENCE_IN_PYTHON = re.compile(rf"{STRING_OR_COMMENT}|```+|~~~+")
 _FENCE_IN_CODE = re.compile(r'"""[\s\S]{0,5000}?"""|^/\*[\s\S]{0,5000}?\*/|```+|~~~+', re.MULTILINE)
@@ -33,6 +34,9 @@ class Block:
     closed: bool = True
     may_be_cut: bool = False
     """Whether it may be only a part of a document, whose own fences cannot be told from those around it."""
+    info: str = field(default="", compare=False)
+    above: str = field(default="", compare=False)
+    """The text after its opening marks, and the last line before them. Either may name its file."""
 
 
 @dataclass(frozen=True)
@@ -68,25 +72,32 @@ class _Fence:
         return not self.before.strip() or (self.marks[0] == "`" and not self.after.strip())
 
 
-def fenced_blocks(text: str, program: languages.Language = languages.PYTHON) -> Iterator[Block]:
-    """Yields the blocks of a reply that is meant to hold a program in that language."""
+def fenced_blocks(
+    text: str, program: languages.Language = languages.PYTHON, markdown_files: bool = False
+) -> Iterator[Block]:
+    """Yields the blocks of a reply that is meant to hold a program in that language.
+
+    With `markdown_files`, a block that is labelled as such a file is read as a document.
+    """
     position, strict = 0, True
     while opener := next((fence for fence in _fences(text, position, _FENCE) if fence.opens), None):
         language, start = _language_and_start(opener)
+        above = text[max(position, opener.start - _LOOK_BACK) : opener.start].rstrip().rpartition("\n")[2]
+        kind = languages.language_of(".md") if markdown_files and ".md" in above + opener.after else program
         position = opener.next_line
         if opener.marks in opener.after:  # The whole block is on one line.
             yield Block(language, text[start : text.index(opener.marks, start)])
-        elif program.is_prose or language not in ("markdown", "md"):  # That only wraps the real blocks.
-            own = program is not languages.PYTHON and language in ("", *program.labels)
-            closer = _closer(text, opener, language, start, strict, program if own else None)
+        elif kind.is_prose or language not in ("markdown", "md"):  # That only wraps the real blocks.
+            own = kind is not languages.PYTHON and language in ("", *kind.labels)
+            closer = _closer(text, opener, language, start, strict, kind if own else None)
             closed = closer is not None
             if strict and not closed:
                 # A string or a long fence was left open. To search to the end only once keeps this linear.
                 strict = False
                 closer = _closer(text, opener, language, start, strict, None)
             body = text[start : closer.start if closer else None]
-            may_be_cut = own and program.is_prose and _may_go_on(text, closer, closed)
-            yield Block(language, _dedent(body, opener), closed, may_be_cut)
+            may_be_cut = own and kind.is_prose and _may_go_on(text, closer, closed)
+            yield Block(language, _dedent(body, opener), closed, may_be_cut, opener.after, above)
             if closer is None:
                 return
             # A closing fence with a label also opens the next block.

@@ -11,7 +11,7 @@ from autoresearch_bench.prompting.marked_blocks.markers import MARKER, read_mark
 from autoresearch_bench.prompting.marked_blocks.merging import merge_python
 from autoresearch_bench.prompting.python_source import Source, bare_code, dependencies_of, looks_like_code
 
-_SHELL = frozenset({"bash", "sh", "shell", "zsh", "console", "powershell", "cmd"})
+SHELL = frozenset({"bash", "sh", "shell", "zsh", "console", "powershell", "cmd"})
 # Code left out with `...`, or a signature without a body.
 _STUB = re.compile(r'^[ \t]*\.\.\.[ \t]*$|^def .*:\s*(?:""\s*)?(?:(?:pass|\.\.\.)\s*)?\Z', re.MULTILINE)
 _EXAMPLE_CALL = re.compile(r"\s*(?:#.*\n)*(?:print\(|>>> |assert )")
@@ -119,7 +119,7 @@ class PythonMatcher:
 def _may_be_code(block: Block) -> bool:
     if block.language in PYTHON:
         return bool(block.text.strip())
-    return block.language not in _SHELL and looks_like_code(block.text)
+    return block.language not in SHELL and looks_like_code(block.text)
 
 
 def _only_defines(piece: Source) -> bool:

@@ -21,6 +21,8 @@ class SearchReplace:
     """Whether a block has no divider."""
     unfinished: bool = False
     """Whether the reply ends inside a block, or in the line that opens one."""
+    before: tuple[str, ...] = ()
+    """For each hunk, the text since the one before it."""
 
 
 def read_search_replace(text: str, parent: str) -> SearchReplace:
@@ -29,6 +31,7 @@ def read_search_replace(text: str, parent: str) -> SearchReplace:
         return SearchReplace([], text)
     before, *sections = _SEARCH.split(text)
     hunks, rest, malformed = [], [before], False
+    texts_before = []
     for section in sections:
         end = _REPLACE.search(section)
         body = section[: end.start() if end else None]
@@ -36,6 +39,7 @@ def read_search_replace(text: str, parent: str) -> SearchReplace:
             malformed = True
             continue
         old, new = body[: divider.start()], body[divider.end() :]
+        texts_before.append(rest[-1])
         if end:
             rest.append(section[end.end() :])
         elif not new.lstrip().startswith("```") and (fence := _FENCE_LINE.search(new)):
@@ -45,7 +49,7 @@ def read_search_replace(text: str, parent: str) -> SearchReplace:
         hunks.append(Hunk.replacing(_lines(old), _lines(new)))
     last_line = text.rstrip().rpartition("\n")[2].strip()
     unfinished = bool(sections and not _REPLACE.search(sections[-1])) or last_line.startswith("<")
-    return SearchReplace(hunks, "".join(rest), malformed, unfinished)
+    return SearchReplace(hunks, "".join(rest), malformed, unfinished, tuple(texts_before))
 
 
 def has_stray_divider(child: str, parent: str) -> bool:

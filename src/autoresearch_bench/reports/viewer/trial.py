@@ -3,7 +3,7 @@
 import difflib
 import json
 
-from autoresearch_bench.core import INITIAL, BenchError, number, plain
+from autoresearch_bench.core import INITIAL, BenchError, number, plain, split_files
 from autoresearch_bench.store import SYSTEM_FIELDS, RunResult, Transcript, prompt_text, reply_text, tool_names
 
 _IN_THE_EXCHANGE = ("prompt_messages", "continues", "raw_response", "tool_calls")
@@ -76,9 +76,21 @@ def _diff(transcript: Transcript, index: int) -> str | None:
     parent = (transcript.step(index).parents or [INITIAL])[-1]
     if (before := transcript.code(parent)) is None:
         return None
-    lines = difflib.unified_diff(
-        before.splitlines(), code.splitlines(), trial_name(parent), trial_name(index), lineterm=""
-    )
+    old, new = ({"": text} if transcript.suffix else split_files(text) for text in (before, code))
+    lines: list[str] = []
+    for path in sorted(path for path in {*old, *new} if old.get(path) != new.get(path)):
+        names = [
+            "/dev/null"
+            if path not in files
+            else f"{path} ({trial_name(trial)})"
+            if path
+            else trial_name(trial)
+            for files, trial in ((old, parent), (new, index))
+        ]
+        texts = (files.get(path, "").splitlines() for files in (old, new))
+        hunks = list(difflib.unified_diff(next(texts), next(texts), lineterm=""))[2:]
+        if hunks or path:
+            lines += [f"--- {names[0]}", f"+++ {names[1]}", *hunks]
     return "\n".join(lines) or f"The same as {trial_name(parent)}."
 
 

@@ -11,6 +11,10 @@ MAX_TASKS = 256
 MAX_INSTANCES = 10_000
 
 PROGRAM_FILE = "candidate.py"
+FILES_MARK = "# The program's files: "
+"""Begins the source that loads a program of several files. Their paths follow, as JSON."""
+FIXED = "fixed"
+"""The folder, under a server's root, of the read-only files to which the scratch folder has links."""
 EVALUATOR_FILE = "evaluator.py"
 WRAPPERS = "bin"
 """The folder, under a server's root, that is first on the PATH of its jobs."""
@@ -53,6 +57,8 @@ class Profile(NamedTuple):
     """Whether its jobs call a program that runs at the same time, and so on another server."""
     environment: str | None = None
     """The folder of the problem's own Python environment, which then takes the place of ours."""
+    fixed: str = ""
+    """Identifies the files in `FIXED`. Every job can read them, so no other problem may use the server."""
 
 
 def crossed_s(scratch: str, descriptor: int | None = None) -> float:

@@ -90,7 +90,7 @@ class Header(Record, line_type="run"):
     test_parameters: dict[str, Any] | None = None
     """All the parameters of the held-out test, if the problem has one."""
     suffix: str = ".py"
-    """The file suffix of its programs, which gives their language."""
+    """The file suffix of its programs, which gives their language. Empty if they are folders."""
     isolation: Isolation = "apart"
 
 

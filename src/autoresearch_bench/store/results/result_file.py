@@ -6,8 +6,8 @@ from dataclasses import asdict, fields
 from typing import Any
 
 from autoresearch_bench.config import BudgetConfig, unpriced_models
-from autoresearch_bench.core import DEFAULT_MODEL, BenchError, Reply, digest, grouped, timestamp
-from autoresearch_bench.runtime import replace_file
+from autoresearch_bench.core import DEFAULT_MODEL, BenchError, Reply, digest, grouped, safe_files, timestamp
+from autoresearch_bench.runtime import replace_file, replace_folder
 from autoresearch_bench.store.files import FORMAT_VERSION, pick, to_json
 from autoresearch_bench.store.journal.conversations import changes
 from autoresearch_bench.store.journal.journal import Journal
@@ -190,5 +190,9 @@ def write_views(journal: Journal) -> tuple[dict[str, Any], list[Step]]:
         yield "\n ]," + json.dumps(summary, indent=1, allow_nan=False)[1:] + "\n"
 
     replace_file(journal.directory / RESULT, chunks())
-    replace_file(journal.directory / (BEST_PROGRAM + summary["suffix"]), [summary["best_code"]])
+    best = journal.directory / (BEST_PROGRAM + summary["suffix"])
+    if summary["suffix"]:
+        replace_file(best, [summary["best_code"]])
+    else:
+        replace_folder(best, safe_files(summary["best_code"]))
     return summary, builder.steps

@@ -27,6 +27,7 @@ class Transcript:
         """`journal` is the run's, for a caller that has read it already."""
         self._run = run
         self._given = journal
+        self.suffix = run.suffix
 
     def entry(self, index: int) -> Entry:
         """Returns a trial with its texts, or the initial program for the index `INITIAL`."""

@@ -103,7 +103,7 @@ class SweepFolder:
             reference=problem.reference,
             cautions=list(problem.cautions),
             initial_program=problem.initial_program,
-            suffix=problem.evaluator.suffix,
+            suffix=problem.evaluator.saved_suffix,
             isolation=problem.evaluator.isolation,
             template=spec.template,
             hashes=spec.hashes,

@@ -7,7 +7,7 @@ from pathlib import Path
 from autoresearch_bench.analysis.study import design_stopping_rule
 from autoresearch_bench.core import BenchError, Problem, counted
 from autoresearch_bench.engine import RunSpec
-from autoresearch_bench.problems import known_direction, read_program
+from autoresearch_bench.problems import known_direction, read_given_program
 from autoresearch_bench.store import UNITS, RunResult, Spend, Start, StoppingRule, StoredStart, load_runs
 
 logger = logging.getLogger(__name__)
@@ -17,8 +17,9 @@ def read_start(path: Path, problem: Problem) -> StoredStart:
     """Reads what `problem.start_from` names: a run's best program, or a program's file."""
     if not path.exists():
         raise BenchError(f"problem.start_from: {path} does not exist. Name a run's folder or a program.")
-    if path.is_file() and path.suffix.lower() not in (".json", ".jsonl"):
-        if not (program := read_program(path)):
+    is_folder = problem.evaluator.editable and (path / problem.evaluator.main).is_file()
+    if is_folder or (path.is_file() and path.suffix.lower() not in (".json", ".jsonl")):
+        if not (program := read_given_program(path, problem.evaluator)):
             raise BenchError(f"problem.start_from: {path} is empty.")
         return StoredStart(program, Start(path.name, spend=None))
     loaded = load_runs([path], known_direction)

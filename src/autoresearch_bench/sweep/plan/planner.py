@@ -15,7 +15,7 @@ from autoresearch_bench.core import BenchError, Problem, counted, digest
 from autoresearch_bench.engine import RunSpec
 from autoresearch_bench.frameworks import command_of, resolve_framework
 from autoresearch_bench.problems import ACCEPT_NONSENSE, granted_hash, load_problem, locked, problem_hashes
-from autoresearch_bench.prompting import Prompter, default_template
+from autoresearch_bench.prompting import Prompter, default_template, for_several_files
 from autoresearch_bench.samplers import build_sampler, sampler_hash
 from autoresearch_bench.store import Manifest, StoredStart
 from autoresearch_bench.sweep.plan.checks import (
@@ -169,7 +169,9 @@ class _Planner:
             problem = replace(problem, initial_program=start.program)
         if prompt.template is not None and prompt.template_file is not None:
             raise BenchError("Set prompt.template or prompt.template_file, not both.")
-        template = self._default_template if prompt.template is None else prompt.template
+        default = self._default_template
+        default = for_several_files(default) if problem.evaluator.editable else default
+        template = default if prompt.template is None else prompt.template
         if prompt.template_file is not None:
             template = read_text(Path(prompt.template_file).expanduser())
         anytime = ["anytime"] if problem.evaluator.anytime else []

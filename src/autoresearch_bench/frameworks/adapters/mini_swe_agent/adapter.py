@@ -86,7 +86,7 @@ def main():
     config = merged(merged(get_config_from_spec("mini.yaml"), of_the_run), run.config)
     model = get_model(f"openai/{MODEL}", config["model"])
     agent = ResumingAgent(model, PatientEnvironment(**config["environment"]), **config["agent"])
-    print(agent.run(run.task + HOW_TO_WORK.format(program=run.initial_program)))
+    print(agent.run(run.task + HOW_TO_WORK.format(program=run.program)))
 
 
 if __name__ == "__main__":

@@ -17,7 +17,7 @@ from autoresearch_bench.sandbox.inside.linux import (
     views,
 )
 from autoresearch_bench.sandbox.inside.linux.libc import succeeds
-from autoresearch_bench.sandbox.inside.protocol import MAX_FILES_MB, MAX_TASKS, WRAPPERS, Profile, Role
+from autoresearch_bench.sandbox.inside.protocol import FIXED, MAX_FILES_MB, MAX_TASKS, WRAPPERS, Profile, Role
 
 
 def _allow_deep_stacks() -> None:
@@ -30,7 +30,7 @@ class JobConfinement(Confinement):
     """Jobs write only to a scratch folder, have no network, and read files according to their role."""
 
     def __init__(self, ancestors: Ancestors, root: Path, profile: Profile) -> None:
-        readable = [*paths.readable(profile.gpu), *profile.readable, str(root / WRAPPERS)]
+        readable = [*paths.readable(profile.gpu), *profile.readable, str(root / WRAPPERS), str(root / FIXED)]
         shm_needed = any(Path(path).is_relative_to("/dev/shm") for path in readable)
         super().__init__(ancestors, root, MAX_FILES_MB, private_shm=not shm_needed)
         self._gpu, scratch = profile.gpu, str(root / "scratch")

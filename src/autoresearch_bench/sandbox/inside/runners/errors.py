@@ -1,10 +1,13 @@
 """Describes an exception in words that help a model to mend its program."""
 
 import errno
+import json
+import linecache
+import os
 import re
 from traceback import walk_tb
 
-from autoresearch_bench.sandbox.inside.protocol import EVALUATOR_FILE, PROGRAM_FILE
+from autoresearch_bench.sandbox.inside.protocol import EVALUATOR_FILE, FILES_MARK, PROGRAM_FILE
 from autoresearch_bench.sandbox.inside.results import EvaluatorResult
 
 _MAX_MESSAGE = 1000
@@ -25,7 +28,8 @@ def program_raised(error: BaseException, code: str | None) -> EvaluatorResult:
 
 def evaluator_raised(error: BaseException, code: str | None = None) -> EvaluatorResult:
     """Blames the evaluator, or the program `code` if that was the cause."""
-    if code is not None and (_from_program(error) or line_in(PROGRAM_FILE, error) or out_of_memory(error)):
+    is_inside = line_in(PROGRAM_FILE, error) or _place_in_files(error, code)
+    if code is not None and (_from_program(error) or is_inside or out_of_memory(error)):
         return program_raised(error, code)
     return EvaluatorResult("invalid", error=f"The evaluator raised {describe(error)}")
 
@@ -69,10 +73,27 @@ def describe(error: BaseException, code: str | None = None) -> str:
 
 
 def place(error: BaseException, code: str | None) -> str:
-    if code is not None and (line := line_in(PROGRAM_FILE, error)):
+    if code is not None and code.startswith(FILES_MARK):
+        if found := _place_in_files(error, code):
+            return found
+    elif code is not None and (line := line_in(PROGRAM_FILE, error)):
         source = "".join(re.split(r"\r\n|\r|\n", code)[line - 1 : line]).strip()[:_MAX_SOURCE]
         return f" (line {line}: {source})"
     # The evaluator's source is not quoted: it may hold the reference value, and this text reaches prompts.
     if line := line_in(EVALUATOR_FILE, error):
         return f" ({EVALUATOR_FILE}, line {line})"
+    return ""
+
+
+def _place_in_files(error: BaseException, code: str | None) -> str:
+    """Names the innermost line that the exception passed in a program of several files."""
+    if code is None or not code.startswith(FILES_MARK):
+        return ""
+    paths = json.loads(code.partition("\n")[0].removeprefix(FILES_MARK))
+    places = [(frame.f_code.co_filename, line) for frame, line in walk_tb(error.__traceback__)]
+    if isinstance(error, SyntaxError) and error.filename and error.lineno:
+        places.append((error.filename, error.lineno))
+    for file, line in reversed(places):
+        if (path := os.path.normpath(file).partition("/scratch/")[2]) in paths:
+            return f" ({path}, line {line}: {linecache.getline(file, line).strip()[:_MAX_SOURCE]})"
     return ""
