@@ -132,6 +132,7 @@ def test_the_gateway_holds_few_large_bodies_at_once_and_refuses_misshapen_ones(m
 
     class Backend:
         held = most = 0
+        model_name = "my-model"
 
         async def evaluate(self, code):
             self.held += 1

@@ -69,10 +69,11 @@ def test_cached_tokens_are_recorded_and_have_their_own_price(go, server, cached,
 def test_a_billed_answer_without_a_reply_is_one_charged_trial(go, server, answer):
     server.script = lambda _: answer()
 
-    found = result(go("budget.tokens=150"))
+    for _ in ("launch", "resume"):
+        found = result(go("budget.tokens=150"))
 
-    assert [(step["outcome"], step["total_tokens"]) for step in found["steps"]] == [("refused", 150)]
-    assert (found["status"], len(server.requests)) == ("finished", 1)
+        assert [(step["outcome"], step["total_tokens"]) for step in found["steps"]] == [("refused", 150)]
+        assert ("never replied" in found["error"], len(server.requests)) == (True, 1)
 
 
 def test_a_reply_that_the_server_cut_is_retried_and_its_bill_is_overspend(go, server):

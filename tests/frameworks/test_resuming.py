@@ -96,7 +96,7 @@ def test_a_report_names_what_equal_calls_left_unequal(go, engine, server, tmp_pa
         for words in (
             "3.0x the evaluations",
             "1 finished early, 1 from a checkpoint",
-            "(1 crashed)",
+            "(crashed)",
             "one island",
         ):
             assert words in text

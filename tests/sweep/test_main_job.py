@@ -112,7 +112,9 @@ def test_the_terminal_has_plain_progress_a_table_and_no_noise(job):
 
     assert progress
     assert [
-        line for line in progress if not re.match(r"knapsack-\S+: \d+/10 calls, best |The sandbox", line)
+        line
+        for line in progress
+        if not re.match(r"knapsack-\S+: \d+/10 calls, best |The (sandbox|sweep can spend)", line)
     ] == []
     assert len(re.findall(r"^knapsack-\S+ +finished +10 ", job.launched.stdout, re.MULTILINE)) == 4
     assert re.search(rf"autoresearch.bench ui outputs/{job.sweep.name}", job.launched.stdout)

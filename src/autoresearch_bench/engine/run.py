@@ -64,7 +64,7 @@ class Run:
 
     def replay(self) -> None:
         """Brings a fresh searcher to where the journal ends. It writes nothing."""
-        if self.journal.end and self.journal.end.status == "failed" and _only_refusal(self.journal):
+        if _was_refused_for_free(self.journal):
             self._roll_back(0)  # The server may have been mended since.
         try:
             self._replay_searcher()
@@ -182,6 +182,13 @@ def _only_refusal(journal: Journal) -> str | None:
             return None
         refusal = call.reply.error or "it gave no reason"
     return refusal
+
+
+def _was_refused_for_free(journal: Journal) -> bool:
+    """Whether the run failed for lack of a reply, and would not pay twice if it asked again."""
+    if not (journal.end and journal.end.status == "failed" and _only_refusal(journal)):
+        return False
+    return not any(call and call.reply.prompt_tokens for call in map(journal.call, journal.calls))
 
 
 def _is_finished(journal: Journal, budget: BudgetConfig) -> bool:

@@ -100,6 +100,7 @@ class ResultBuilder:
             "timestamp": timestamp(header.sweep_started_at),
             "started_at": header.sweep_started_at,
             "ended_at": end.at if end else None,
+            "spans": [vars(span) for span in self._journal.spans],
             "revisions": self.launch.revisions,
             "package_versions": list(dict.fromkeys([header.package_version, *versions])),
             "packages": _merged(launch.packages for launch in launches),

@@ -114,7 +114,7 @@ class RunResult:
     programs: dict[int, str] = field(default_factory=dict)
     """The code of each program that was once the best, and of its ancestors, by index."""
     spans: list[Span] = field(default_factory=list)
-    """When it was first launched, and launched with another budget. Only a journal has them."""
+    """When it was first launched, and launched with another budget. A report counts its looks from them."""
     foreign: bool = False
     """Whether another tool wrote it. Then it has no hashes, parents or sweep of its own."""
 
@@ -168,7 +168,6 @@ class RunFollower:
         for _ in self._builder.read():
             pass
         run = to_result(self._builder.summary(), self._builder.steps, self.journal.directory)
-        run = replace(run, spans=list(self.journal.spans))
         return run.with_programs(self._code) if with_programs else run
 
     def _code(self, index: int) -> str | None:
