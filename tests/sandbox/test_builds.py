@@ -32,6 +32,12 @@ def test_the_header_gives_the_same_binary_also_when_it_is_included_twice(built):
     assert fast.metrics == plain.metrics
 
 
+def test_a_failed_build_has_the_compilers_usual_message(built, header):
+    result = built(f"{HEADER}int main() {{ std::vector<void> none; }}")
+    assert (result.outcome, "candidate.cpp" in result.error) == ("build_failed", True)
+    assert header not in result.error
+
+
 def test_only_a_build_can_read_the_header_and_no_job_can_write_it(built, header, needs):
     needs("files")
     file = f"{header}/bits/stdc++.h"

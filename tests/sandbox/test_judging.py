@@ -69,13 +69,14 @@ def test_an_interactor_talks_to_the_program_on_each_input(run):
     ("command", "outcome", "error"),
     [
         ("echo 1", "invalid", "Input 1 of 2: The program ended before the interaction did."),
+        ("yes 3", "crashed", "Input 1 of 2: The program went on writing after the interactor had ended"),
         ("read nothing", "timeout", "Input 1 of 2: The program did not finish within 0.5 s."),
         ("echo 3; read reply; exit 4", "crashed", "Input 1 of 2: The program exited with code 4."),
     ],
 )
 def test_a_program_that_breaks_off_an_interaction_is_blamed(run, command, outcome, error):
     result = run("", guessing(command), timeout_s=0.5)
-    assert (result.outcome, result.error) == (outcome, error)
+    assert (result.outcome, result.error[: len(error)]) == (outcome, error)
 
 
 def test_an_interactor_that_raises_is_blamed_and_gives_no_score(run):

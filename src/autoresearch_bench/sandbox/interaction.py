@@ -1,6 +1,7 @@
 """Runs an interactor and a program as two jobs at once, which share nothing but a pipe in each direction."""
 
 import os
+import signal
 import socket
 from contextlib import suppress
 
@@ -9,6 +10,9 @@ from autoresearch_bench.sandbox.inside.results import EvaluatorResult
 from autoresearch_bench.sandbox.pairing import EndedJob, PlannedJob
 
 _LEFT_EARLY = EvaluatorResult("invalid", error="The program ended before the interaction did.")
+_WENT_ON = EvaluatorResult(
+    "crashed", error="The program went on writing after the interactor had ended, as it does at a wrong move."
+)
 
 
 def run_interaction(interactor: PlannedJob, program: PlannedJob, keep: str) -> EndedJob:
@@ -33,6 +37,8 @@ def run_interaction(interactor: PlannedJob, program: PlannedJob, keep: str) -> E
         return answered._replace(
             finished=other._replace(cpu_s=finished.cpu_s), value=failure, blames_evaluator=True
         )
+    if own.exit_code in (-signal.SIGPIPE, 128 + signal.SIGPIPE):
+        return answered._replace(finished=finished, value=_WENT_ON)
     has_failed = isinstance(answered.value, EvaluatorResult)
     return answered._replace(
         finished=finished, value=answered.value if has_failed else asked.value or _LEFT_EARLY

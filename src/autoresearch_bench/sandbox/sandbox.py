@@ -186,26 +186,8 @@ class Sandbox:
         files: Mapping[str, bytes],
     ) -> JobResult:
         """Runs one task, and again if the machine disturbed it."""
-        run = partial(self._run_with, evaluator, in_place, keep, task, seed, files)
-        source = files.get(evaluator.program_file, b"")
-        if isinstance(task, Build) and (header := builds.precompiled_header(task.command, source)):
-            result = run(replace(limits, readable=(*limits.readable, header)), {"CPLUS_INCLUDE_PATH": header})
-            # A failed build is repeated without the header, so that its message is the compiler's usual one.
-            if isinstance(result.value, bytes) or result.finished.limit_hit:
-                return result
-        return run(limits, {})
-
-    def _run_with(
-        self,
-        evaluator: Evaluator,
-        in_place: list[str] | None,
-        keep: str,
-        task: Task,
-        seed: int,
-        files: Mapping[str, bytes],
-        limits: Limits,
-        variables: Mapping[str, str],
-    ) -> JobResult:
+        if isinstance(task, Build) and task.headers:
+            limits = replace(limits, readable=(*limits.readable, task.headers))
         unpacked = self._built(evaluator, limits) if task.role == "evaluator" else evaluator
         sources, code = self._compile(evaluator), program_of(task)
         of_problem = sources.harness_preload if task.role == "candidate" else sources.evaluator_preload
@@ -228,9 +210,7 @@ class Sandbox:
                 server = stack.enter_context(self._server(profile, fixed))
                 folder = server.unpack(unpacked) if task.role == "evaluator" else server.scratch
                 env, token = _granted_variables(limits, server.root), os.urandom(16).hex().encode()
-                job = Job(
-                    task, seed, str(folder), {**variables, **env}, token, is_apart and profile.calls_programs
-                )
+                job = Job(task, seed, str(folder), env, token, is_apart and profile.calls_programs)
                 return PlannedJob(server, job, files, allowed)
 
             run_once: Callable[[], pairing.EndedJob]

@@ -21,7 +21,7 @@ from autoresearch_bench.core import (
     derive_seed,
 )
 from autoresearch_bench.sandbox import workspace
-from autoresearch_bench.sandbox.builds import built_files
+from autoresearch_bench.sandbox.builds import built_files, precompiled_header
 from autoresearch_bench.sandbox.compilation import Sources
 from autoresearch_bench.sandbox.inside import jobs
 from autoresearch_bench.sandbox.inside.protocol import MAX_ANSWER_MB, MB, about_input
@@ -90,7 +90,12 @@ class Stages:
                 self._run_evaluator(jobs.ScoreOutput(evaluator, entrypoint, parameters, output))
 
     def _build(self, command: str) -> None:
-        built = self._run(jobs.Build(for_program(command, self._code)), self._seed, self._files)
+        command = for_program(command, self._code)
+        headers = precompiled_header(command, self._code.encode(errors="replace"))
+        built = self._run(jobs.Build(command, headers), self._seed, self._files)
+        if headers and isinstance(built, EvaluatorResult) and built.outcome == "crashed":
+            # Again without the header, so that the message is the compiler's usual one.
+            built = self._run(jobs.Build(command), self._seed, self._files)
         if isinstance(built, EvaluatorResult):
             raise _Ended(built._replace(outcome="build_failed"))
         made = built_files(built)

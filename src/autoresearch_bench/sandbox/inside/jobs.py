@@ -21,6 +21,8 @@ class Build(Task):
 
     subject = "The build"
     command: str
+    headers: str | None = None
+    """A folder of precompiled C++ headers, which it may read."""
 
 
 @dataclass(frozen=True)

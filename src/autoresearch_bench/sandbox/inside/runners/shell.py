@@ -13,6 +13,7 @@ from autoresearch_bench.sandbox.inside.jobs import Build, Job, RunCommand, RunIn
 from autoresearch_bench.sandbox.inside.results import MAX_TEXT, EvaluatorResult
 
 _SHELL = "/bin/sh"
+_INCLUDE_PATH = "CPLUS_INCLUDE_PATH"
 # Python ignores these, and a command would inherit that.
 _IGNORED_SIGNALS = (_signal.SIGPIPE, _signal.SIGXFSZ)
 
@@ -22,6 +23,8 @@ def build(task: Build, job: Job) -> bytes | EvaluatorResult:
     import subprocess
 
     before = _files()
+    if task.headers:
+        os.environ[_INCLUDE_PATH] = os.pathsep.join(filter(None, (os.getenv(_INCLUDE_PATH), task.headers)))
     with Path(".build-log").open("w+", errors="replace") as log:
         if status := subprocess.call([_SHELL, "-c", task.command], stdout=log, stderr=log):
             # The beginning, because a compiler's later errors mostly follow from its first.
