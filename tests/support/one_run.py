@@ -34,8 +34,8 @@ class Engine:
         placed = [*overrides, f"output_dir='{directory.parent}'", f"sweep_name={directory.name}"]
         return make_plan(expand(placed, multirun=False))
 
-    def run(self, directory, *overrides, plan=None, room=64):
-        """Runs or resumes the one run under `directory`."""
+    def run(self, directory, *overrides, plan=None, room=64, nodes=None):
+        """Runs or resumes the one run under `directory`. `nodes` is an `ActorHost` for a framework."""
         plan = plan or self.plan(directory, *overrides)
         [spec] = plan.runs
         if command := command_of(spec.config.sampler):
@@ -45,6 +45,8 @@ class Engine:
         frameworks = FrameworkHost()
         run = frameworks.new_run(spec, directory / "run")
         frameworks.install()
+        if nodes:
+            frameworks.spread_over(nodes, spec.config.cluster)
         run.replay()
         asyncio.run(self._drive(run, folder.header(run.spec), room))
         return run

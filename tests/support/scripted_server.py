@@ -161,7 +161,8 @@ class ScriptedServer:
         self.in_flight += 1
         self.most_in_flight = max(self.most_in_flight, self.in_flight)
         try:
-            answer = self.script(request)
+            if asyncio.iscoroutine(answer := self.script(request)):
+                answer = await answer
             if answer.delay_s:
                 async with self._room:
                     await asyncio.sleep(answer.delay_s)

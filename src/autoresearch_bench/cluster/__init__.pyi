@@ -1,3 +1,4 @@
+from .actor_pool import ActorPool as ActorPool
 from .clients import ClientActors as ClientActors
 from .evaluation_pool import EvaluationPool as EvaluationPool
 from .evaluation_queue import EvaluationQueue as EvaluationQueue

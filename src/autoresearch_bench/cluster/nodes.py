@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import threading
+from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import dataclass
 from typing import Any
@@ -13,7 +14,7 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from autoresearch_bench.cluster import worker
 from autoresearch_bench.config import EvaluationConfig
-from autoresearch_bench.core import BenchError, InfrastructureError, Limits, Lock, Problem
+from autoresearch_bench.core import BenchError, InfrastructureError, Limits, Lock, Problem, T
 from autoresearch_bench.runtime import LockedEnvironment
 from autoresearch_bench.sandbox import MAX_EVALUATIONS, MAX_TRIES
 
@@ -52,17 +53,22 @@ def task_options(limits: Limits) -> dict[str, Any]:
 
 
 async def live_nodes() -> dict[str, Node]:
-    """Lists the live nodes by id, in a daemon thread, since the call blocks while the head is down."""
-    answer: Future[dict[str, Node]] = Future()
+    """Lists the live nodes by id."""
+    return await ask_head(_list_nodes)
+
+
+async def ask_head(call: Callable[[], T]) -> T:
+    """Makes a call of Ray's in a daemon thread, since it blocks while the head is down."""
+    answer: Future[T] = Future()
     answer.set_running_or_notify_cancel()
 
     def ask() -> None:
         try:
-            answer.set_result(_list_nodes())
+            answer.set_result(call())
         except Exception as error:
             answer.set_exception(InfrastructureError(f"The Ray cluster's head no longer answers ({error})."))
 
-    threading.Thread(target=ask, name="ray-nodes", daemon=True).start()
+    threading.Thread(target=ask, name="ray-head", daemon=True).start()
     return await asyncio.wrap_future(answer)
 
 

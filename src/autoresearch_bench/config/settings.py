@@ -247,6 +247,9 @@ class ClusterConfig(Settings):
     cpus: Count | None = None
     gpus: Annotated[Int, Field(ge=0)] | None = None
     resources: dict[str, Positive] = Field(default_factory=dict)
+    framework_cpus: NonNegative = 0.25
+    agent_cpus: NonNegative = 1
+    framework_memory_mb: Count = 1024
 
 
 class TrackingConfig(Settings):

@@ -2,7 +2,7 @@
 
 from . import amounts, languages, revisions, terminal
 from .amounts import budget_text, cost_text, dollars, seconds, whole
-from .errors import BenchError, InfrastructureError, brief
+from .errors import ActorLost, BenchError, InfrastructureError, brief
 from .evaluators import (
     CallableFormat,
     Clock,
@@ -36,11 +36,13 @@ from .program_files import (
 from .protocols import (
     FIRST,
     Account,
+    ActorHost,
     Model,
     ModelRequest,
     ModelResponse,
     Priority,
     ProgramEvaluator,
+    Reservation,
     Searcher,
     Waste,
 )

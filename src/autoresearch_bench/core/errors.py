@@ -9,6 +9,10 @@ class InfrastructureError(BenchError):
     """A server, node or disk failed. It stops a run as resumable and is never a score."""
 
 
+class ActorLost(InfrastructureError):
+    """An actor died, alone or with its node. Its work can go on in another."""
+
+
 def brief(error: Exception, limit: int = 500) -> str:
     """Formats a library's exception on one line, to quote in a message."""
     return f"{type(error).__name__}: {' '.join(str(error).split())[:limit]}"

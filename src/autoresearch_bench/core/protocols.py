@@ -1,10 +1,13 @@
-"""The three interfaces that the engine is written against: a model, an evaluator and a searcher."""
+"""The interfaces that the layers meet at: a model, an evaluator, a searcher and a host for actors."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
+from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple, Protocol
+from typing import Any, Literal, NamedTuple, Protocol, TypeVar
 
 from autoresearch_bench.core.records import ApiName, Evaluation, Message, Reply
+
+_Actor = TypeVar("_Actor")
 
 Priority = tuple[int, ...]
 """A place in the queue for a model or an evaluator. The lowest is served first."""
@@ -87,4 +90,27 @@ class Searcher(Protocol):
         """Makes trials until the run is over, and returns what ended it, as in `calls` or `crashed`.
 
         The initial program has been evaluated by then. `BenchError` fails the run, which can be resumed.
+        """
+
+
+class Reservation(NamedTuple):
+    """What an actor wants of a node."""
+
+    name: str
+    key: str
+    """A node that cannot prepare one actor gets no other with this key."""
+    cpus: float
+    memory_mb: int
+
+
+class ActorHost(Protocol):
+    """Runs objects on a cluster's nodes."""
+
+    def actor(
+        self, kind: type[_Actor], wanted: Reservation, prepare: Callable[[_Actor], Awaitable[None]]
+    ) -> AbstractAsyncContextManager[tuple[_Actor, str]]:
+        """Waits for room, makes a `kind()` there, and yields a proxy for it with the node's name.
+
+        Only its coroutine methods can be called, and they raise `ActorLost` once it is gone. If `prepare`
+        raises `BenchError`, another node is tried. The actor ends with the block.
         """

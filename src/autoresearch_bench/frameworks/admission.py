@@ -32,11 +32,12 @@ _KEPT_FREE = 1024 * _MB
 _POLL_S = 0.5
 
 
-def check_guards(active: Sequence[str], config: RunConfig, command: Command) -> None:
+def check_guards(active: Sequence[str], config: RunConfig, command: Command, node: str | None = None) -> None:
     """Raises `BenchError` unless the `active` guards suffice, or the user consents to do without."""
     if not (risks := [_WITHOUT[guard] for guard in GUARDS if guard not in active]):
         return
-    lack = f"This machine cannot confine `{config.sampler.name}`, so it could {'; '.join(risks)}."
+    machine = f"Node {node}" if node else "This machine"
+    lack = f"{machine} cannot confine `{config.sampler.name}`, so it could {'; '.join(risks)}."
     if config.evaluation.require_confinement:
         raise BenchError(f"{lack} evaluation.require_confinement forbids that.")
     if guards_to_waive(active, command) and not config.evaluation.allow_unconfined:

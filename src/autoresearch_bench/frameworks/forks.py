@@ -25,6 +25,7 @@ from autoresearch_bench.runtime import (
     cache_lock,
     index_settings,
     redact_urls,
+    replacing,
     run_process,
     writing,
 )
@@ -90,6 +91,22 @@ def as_built(requirement: str) -> str:
     parsed = Requirement(requirement)
     parsed.name = _package_of(wheel)  # A fork may have renamed it.
     return pointed_at(str(parsed), wheel)
+
+
+def in_this_cache(requirement: str, wheel: bytes) -> str:
+    """Stores the wheel that another machine built, and returns its requirement as it reads here."""
+    theirs = fork_path(requirement)
+    assert theirs, "it names a built fork"
+    # Builds of one source need not be equal, so it is kept apart from one that this machine made.
+    ours = cache_folder() / "forks" / hashlib.sha256(wheel).hexdigest()[:16] / theirs.name
+    if theirs.is_relative_to(ours.parents[1]) and theirs.is_file() and theirs.read_bytes() == wheel:
+        return requirement
+    with writing(ours), cache_lock(ours.parent, f"storing {ours.name}"):
+        if not ours.exists():
+            ours.parent.mkdir(exist_ok=True)
+            with replacing(ours) as file:
+                file.write(wheel)
+    return pointed_at(requirement, ours)
 
 
 def _source_paths(checkout: Path) -> Iterator[Path]:

@@ -1,13 +1,16 @@
 """Hosts a sweep's frameworks. All that can refuse one is done before anything is spent."""
 
+from contextlib import AbstractAsyncContextManager
 from dataclasses import replace
 from pathlib import Path
 
-from autoresearch_bench.core import BenchError, digest
+from autoresearch_bench.config import ClusterConfig
+from autoresearch_bench.core import ActorHost, BenchError, digest
 from autoresearch_bench.engine import Run, RunSpec
-from autoresearch_bench.frameworks.admission import MemoryQueue
 from autoresearch_bench.frameworks.command import Command, command_of
 from autoresearch_bench.frameworks.environments import Environment
+from autoresearch_bench.frameworks.node_runner import Installation
+from autoresearch_bench.frameworks.placement import AnyNode, Placement, Seat, ThisMachine
 from autoresearch_bench.frameworks.searcher import FrameworkSearcher
 from autoresearch_bench.frameworks.workspace import workspace_files
 
@@ -16,16 +19,23 @@ class FrameworkHost:
     """Makes a sweep's runs, and readies their frameworks. Call its methods in the order below."""
 
     def __init__(self) -> None:
-        self._memory = MemoryQueue()
+        self._placement: Placement = ThisMachine()
         self._runs: dict[str, tuple[Command, list[Run]]] = {}
-        """The frameworks' runs, by their settings. `install` fixes each command's forks as they then are."""
+        """The frameworks' runs, by their settings."""
+        self._installed: dict[str, Installation] = {}
 
     def new_run(self, spec: RunSpec, directory: Path) -> Run:
         """Makes a run with the kind of searcher that its settings name."""
         if (command := command_of(spec.config.sampler)) is None:
             return Run(spec, directory)
         key = command.model_dump_json()
-        run = Run(spec, directory, lambda meter: FrameworkSearcher(meter, self._runs[key][0], self._memory))
+
+        def seat() -> AbstractAsyncContextManager[Seat]:
+            return self._placement.seat(
+                str(spec.config.sampler.name), self._installed[key], directory.resolve()
+            )
+
+        run = Run(spec, directory, lambda meter: FrameworkSearcher(meter, command, seat))
         self._runs.setdefault(key, (command, []))[1].append(run)
         return run
 
@@ -37,15 +47,15 @@ class FrameworkHost:
                 continue
             for run in runs:
                 workspace_files(run.spec, command)  # It refuses a file that has the name of one of ours.
-            self._runs[key] = (built := command.with_forks_built()), runs
-            environment = Environment(built)
+            environment = Environment(built := command.with_forks_built())
             environment.install()
             if code_hash := environment.code_hash():
                 _add_code_hash(runs, code_hash, command.forks or environment.folders)
+            self._installed[key] = Installation.of(built, code_hash)
 
-    def _pending(self) -> list[tuple[Command, list[Run]]]:
-        """The frameworks that have work left, each with all its runs."""
-        return [each for each in self._runs.values() if not all(run.already_finished for run in each[1])]
+    def spread_over(self, nodes: ActorHost, config: ClusterConfig) -> None:
+        """Runs the frameworks on a cluster's nodes. Without this call, they run on this machine."""
+        self._placement = AnyNode(nodes, config)
 
 
 def _add_code_hash(runs: list[Run], code_hash: str, places: list[Path]) -> None:

@@ -1,36 +1,38 @@
 """The searcher for a framework: it runs its command against the gateway, by replay or from a checkpoint."""
 
-import asyncio
 import logging
 import shlex
 import time
+from collections import Counter
 from collections.abc import Callable
+from contextlib import AbstractAsyncContextManager
 
-from autoresearch_bench.core import DEFAULT_MODEL, INITIAL, BenchError, InfrastructureError
+from autoresearch_bench.core import INITIAL, ActorLost, BenchError, InfrastructureError
 from autoresearch_bench.engine import Meter
-from autoresearch_bench.frameworks.admission import MemoryQueue, check_guards
 from autoresearch_bench.frameworks.command import Command
-from autoresearch_bench.frameworks.environments import Environment
-from autoresearch_bench.frameworks.faults import check_disk, check_early_end
-from autoresearch_bench.frameworks.workspace import Workspace
-from autoresearch_bench.gateway import GatewaySession
-from autoresearch_bench.sandbox import SupervisedCommand, end_of, supervised
-from autoresearch_bench.store import EARLY_ENDS, CommandCpu, CommandEnd, CommandStart
+from autoresearch_bench.frameworks.execution import Execution
+from autoresearch_bench.frameworks.faults import check_early_end
+from autoresearch_bench.frameworks.placement import Seat
+from autoresearch_bench.frameworks.workspace import LOG, Workspace
+from autoresearch_bench.sandbox import end_of
+from autoresearch_bench.store import EARLY_ENDS, CommandEnd
 
 logger = logging.getLogger(__name__)
 
-
-LOG = "command.log"
-_POLL_S = 0.1
+_MAX_LOSSES = 4
+"""Of a run's actor, with no trial between them."""
 
 
 class FrameworkSearcher:
     """A `Searcher` whose trials are the requests of a framework's command."""
 
-    def __init__(self, meter: Meter, command: Command, memory: MemoryQueue) -> None:
+    def __init__(
+        self, meter: Meter, command: Command, seat: Callable[[], AbstractAsyncContextManager[Seat]]
+    ) -> None:
+        """`seat` waits for a place where the command can run."""
         self._meter = meter
         self._command = command
-        self._memory = memory
+        self._seat = seat
         self._name = meter.spec.config.sampler.name
         self._journal = journal = meter.journal
         self._log = journal.directory / LOG
@@ -45,24 +47,39 @@ class FrameworkSearcher:
         self._meter.update_ledger()
 
     async def search(self, on_progress: Callable[[], None]) -> str:
+        """A run whose node is lost goes on elsewhere, as a resume would after a kill."""
+        losses: Counter[int] = Counter()
+        while True:
+            try:
+                return await self._search(on_progress)
+            except ActorLost as loss:
+                losses[trials := self._meter.ledger.trials] += 1
+                if losses[trials] >= _MAX_LOSSES:
+                    raise InfrastructureError(
+                        f"`{self._name}` lost its actor {_MAX_LOSSES} times in a row. {loss} "
+                        "Check the nodes' free memory."
+                    ) from loss
+                logger.warning(f"{loss} Its frameworks' runs go on elsewhere.")
+
+    async def _search(self, on_progress: Callable[[], None]) -> str:
         self._meter.update_ledger()
         if ended_by := self._ended_already():
             return ended_by
-        async with self._memory.admit() as has_loaded:
+        async with self._seat() as seat:
 
             def on_answer() -> None:
-                has_loaded()
+                seat.on_loaded()
                 on_progress()
 
             # No fresh start can repeat a run that has once gone on from a checkpoint.
             if not any(start.from_checkpoint for start in self._journal.command_starts):
                 assert self._meter.initial
                 self._workspace.start_afresh(self._meter.initial.evaluation)
-                if ended_by := await self._execute(on_answer, replay=True):
+                if ended_by := await self._execute(seat, on_answer, replay=True):
                     return ended_by
                 self._workspace.restore_earlier()
             if self._command.checkpoints and self._workspace.path.exists():
-                ended_by = await self._execute(on_answer, replay=False)
+                ended_by = await self._execute(seat, on_answer, replay=False)
         if ended_by := ended_by or self._meter.gate.ended_by():
             return ended_by
         raise BenchError(self._advice_after_divergence())
@@ -93,15 +110,14 @@ class FrameworkSearcher:
             return ledger.ended_by
         return end.ended_by if end.ended_by in EARLY_ENDS else self._meter.gate.ended_by()
 
-    async def _execute(self, on_answer: Callable[[], None], *, replay: bool) -> str | None:
+    async def _execute(self, seat: Seat, on_answer: Callable[[], None], *, replay: bool) -> str | None:
         """Runs the command once. Returns what ended the run, or None if the replay failed."""
-        command, ledger, starts = self._command, self._meter.ledger, len(self._journal.command_starts)
+        ledger = self._meter.ledger
         log_start = self._log.stat().st_size if self._log.exists() else 0
-        async with supervised(self._log, is_agent=command.agent, starts=starts) as process:
-            check_guards(process.guards, self._meter.spec.config, command)
-            execution = Execution(self._meter, command, process, self._workspace, replay=replay)
-            with self._workspace.holding_secrets(self._log, self._journal.secrets):
-                ended_by = await execution.run(on_answer)
+        execution = Execution(self._meter, seat, self._workspace, replay=replay)
+        with self._workspace.holding_secrets(self._log, self._journal.secrets):
+            ended_by = await execution.run(on_answer)
+        process = execution.status
         # Also if the calls are used up, since the last programs may not have been scored.
         if ended_by in EARLY_ENDS or process.exit_status is not None:
             check_early_end(process.exit_status, self._log, log_start)
@@ -124,115 +140,3 @@ class FrameworkSearcher:
         log = end_of(self._log) if ended_by in EARLY_ENDS else None
         self._journal.append(CommandEnd(time.time(), ended_by, process.exit_status, log))
         return ended_by
-
-
-class Execution:
-    """A framework's process, with the gateway session that answers it.
-
-    With `replay`, it is not live until the framework has asked again for every reply in the journal. Until
-    then nothing is bought, evaluated or written, so a replay that fails leaves the run as it was.
-    """
-
-    def __init__(
-        self, meter: Meter, command: Command, process: SupervisedCommand, workspace: Workspace, replay: bool
-    ) -> None:
-        self.is_live = False
-        # An agent scores its programs before it asks again, and would keep an empty reply for good.
-        grace_s = None if command.needs.api else command.grace_s
-        self.session = GatewaySession(meter, replay, grace_s, self._before_trial)
-        self._meter = meter
-        self._command = command
-        self._process = process
-        self._workspace = workspace
-        self._from_checkpoint = not replay
-        self._quiet_s = 0.0
-        self._stalled_s = 0.0
-        """The part of that in which one of the framework's requests has been left waiting."""
-        self._cpu_charged_s = 0.0
-
-    async def run(self, on_answer: Callable[[], None]) -> str:
-        """Starts the command, and serves its requests until it is over.
-
-        Returns what ended it: a limit of the budget, one of `EARLY_ENDS`, or `diverged`.
-        """
-        from autoresearch_bench.gateway import serving  # Slow to import, and most sweeps need none.
-
-        def answered() -> None:
-            self._quiet_s = self._stalled_s = 0
-            on_answer()
-
-        context = self._meter.services.models[DEFAULT_MODEL].context
-        self.session.on_answer, is_interrupted = answered, False
-        async with serving(self.session, self._process.listener) as (url, token):
-            try:
-                self._process.run(
-                    {
-                        "arguments": self._command.command,
-                        "folder": str(self._workspace.path),
-                        "environment": self._workspace.environment(url, token, context),
-                        "readable": self._workspace.readable(),
-                        "memory_mb": self._command.max_memory_mb,
-                    }
-                )
-                return await self._watch()
-            except asyncio.CancelledError:
-                is_interrupted = True
-                raise
-            finally:
-                # Before its connections close, or it might save that error in its checkpoint.
-                await self._process.stop()
-                await self.session.close(at_once=is_interrupted)
-
-    async def _watch(self) -> str:
-        while True:
-            self._go_live_once_replayed()
-            if self.session.fault:
-                raise self.session.fault
-            check_disk(self._meter.journal.directory)
-            if reason := self._end_reason():
-                return (self.is_live and self._meter.gate.ended_by()) or reason
-            await asyncio.sleep(_POLL_S)
-            # Counts polls, so that a suspended driver does not time the framework out.
-            if self.session.is_busy:
-                self._quiet_s = self._stalled_s = 0
-            else:
-                self._quiet_s += _POLL_S
-                self._stalled_s += _POLL_S if self.session.is_stalled else 0
-
-    def charge_cpu(self, index: int) -> None:
-        """Charges the framework's CPU time since the previous charge to this trial."""
-        if (cpu_s := round(self._process.cpu_s - self._cpu_charged_s, 3)) > 0:
-            self._meter.journal.append(CommandCpu(time.time(), index, cpu_s))
-            self._cpu_charged_s += cpu_s
-
-    def _end_reason(self) -> str | None:
-        process, command, gate = self._process, self._command, self._meter.gate
-        if process.ended:
-            if process.out_of_memory:
-                return "memory_cap"
-            if process.exit_status is None:
-                raise InfrastructureError(
-                    "The command's supervisor was killed. Is the machine out of memory?"
-                )
-            return "crashed" if process.exit_status else "exited"
-        if self.is_live and (limit := gate.ended_by("candidate")):
-            return limit
-        charged_s = sum(self._meter.journal.command_cpu.values()) if self.is_live else 0
-        if charged_s + process.cpu_s - self._cpu_charged_s > command.max_cpu_s:
-            return "cpu_cap"
-        # One request waits for good. Others may still come that do not depend on it.
-        if self._stalled_s > command.grace_s:
-            return gate.ended_by() if self.is_live else "diverged"
-        return "silent" if self._quiet_s > command.silence_s else None
-
-    def _go_live_once_replayed(self) -> None:
-        if not self.is_live and not self.session.unreplayed:
-            self.is_live = True
-            self._cpu_charged_s = self._process.cpu_s  # What a replay repeats was charged the first time.
-            self._workspace.discard_earlier()
-            packages, guards = Environment(self._command).packages(), self._process.guards
-            self._meter.journal.append(CommandStart(time.time(), packages, guards, self._from_checkpoint))
-
-    def _before_trial(self) -> None:
-        self._go_live_once_replayed()
-        self.charge_cpu(self._meter.ledger.trials)

@@ -1,9 +1,8 @@
-"""The folder that a framework runs in, and the environment variables that it gets."""
+"""The folder that a framework runs in, as its run keeps it."""
 
 import hashlib
 import json
 import os
-import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -13,16 +12,16 @@ from autoresearch_bench.config import read_json
 from autoresearch_bench.core import BenchError, Evaluation, Problem, editable_pattern, language_of, safe_files
 from autoresearch_bench.engine import RunSpec
 from autoresearch_bench.frameworks.command import PACKAGE, Command
-from autoresearch_bench.frameworks.environments import Environment, adapter_files
+from autoresearch_bench.frameworks.environments import adapter_files
 from autoresearch_bench.runtime import overwrite_secrets, without_secrets, writing
-from autoresearch_bench.sandbox import folders, install_wrappers, paths
+from autoresearch_bench.sandbox import folders, install_wrappers
 
 _FILE_TIME = 1_000_000_000
 """The same in every launch, so that a listing of the folder is too."""
 _FOLDER = "program"
-_WRAPPERS = ".bin"
-_SYSTEM_PATH = ("/usr/local/bin", "/usr/bin", "/bin")
-_ONE_THREAD = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
+WORKSPACE = "workspace"
+LOG = "command.log"
+WRAPPERS = ".bin"
 
 
 class Workspace:
@@ -33,7 +32,7 @@ class Workspace:
     """
 
     def __init__(self, spec: RunSpec, command: Command, run_folder: Path) -> None:
-        self.path = run_folder.resolve() / "workspace"
+        self.path = run_folder.resolve() / WORKSPACE
         self._aside = self.path.with_name("workspace.earlier")
         self._spec = spec
         self._command = command
@@ -45,7 +44,7 @@ class Workspace:
                 self.path.rename(self._aside)
             folders.remove(self.path)
             (self.path / ".tmp").mkdir(parents=True)
-            install_wrappers(self.path / _WRAPPERS)
+            install_wrappers(self.path / WRAPPERS)
             for name, (data, is_executable) in workspace_files(self._spec, self._command, initial).items():
                 (self.path / name).parent.mkdir(parents=True, exist_ok=True)
                 (self.path / name).write_bytes(data)
@@ -92,39 +91,6 @@ class Workspace:
                 settings = {**read_json(file), "config": config}
                 file.write_text(json.dumps(settings, indent=1))
                 os.utime(file, (_FILE_TIME, _FILE_TIME))
-
-    def readable(self) -> list[str]:
-        """The paths that the framework may read: a candidate's, its own packages and `sampler.readable`."""
-        own = map(str, Environment(self._command).folders)
-        return [*paths.readable(gpu=False), *own, *self._command.readable]
-
-    def environment(self, url: str, token: str, stated_context: int | None) -> dict[str, str]:
-        """The framework's variables. It inherits only the library path, so no user's key reaches it."""
-        config, command = self._spec.config, self._command
-        installed = Environment(command)
-        own = [installed.folder / "bin"] if installed.requirements else []
-        search_path = [*own, self.path / _WRAPPERS, Path(sys.executable).parent, *_SYSTEM_PATH]
-        return {
-            "PATH": os.pathsep.join(map(str, search_path)),
-            "HOME": str(self.path),
-            "TMPDIR": str(self.path / ".tmp"),
-            "LANG": "C.UTF-8",
-            "PYTHONUTF8": "1",
-            "PYTHONHASHSEED": "0",
-            "PYTHONUNBUFFERED": "1",
-            **dict.fromkeys(_ONE_THREAD, "1"),
-            **paths.library_variable(),
-            **({"NODE_PATH": str(installed.node_modules)} if installed.node_modules else {}),
-            **command.env,
-            "OPENAI_BASE_URL": f"{url}/v1",
-            "OPENAI_API_KEY": token,
-            "ANTHROPIC_BASE_URL": url,
-            "ANTHROPIC_API_KEY": token,
-            "AUTORESEARCH_MODEL": str(config.model.name),
-            "AUTORESEARCH_CONTEXT": str(command.needs.context or stated_context or ""),
-            "AUTORESEARCH_SEED": str(config.seed),
-            "AUTORESEARCH_EVALUATE_URL": f"{url}/evaluate",
-        }
 
 
 def workspace_files(

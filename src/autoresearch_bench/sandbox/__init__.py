@@ -16,3 +16,4 @@ from .parallel import evaluate_in_parallel
 from .retries import MAX_TRIES, SIGNALLED_CODES
 from .sandbox import Sandbox
 from .toolchain import install_wrappers
+from .workspace import temporary_root

@@ -17,12 +17,15 @@ _YOUNG_S = 60
 
 
 @contextmanager
-def temporary_root() -> Iterator[Path]:
+def temporary_root(name: str | None = None) -> Iterator[Path]:
+    """With a `name`, it has the same path each time, and takes the place of one that was left behind."""
     parent = Path(tempfile.gettempdir()).resolve()
     if parent.is_relative_to("/dev/shm"):  # candidates may read that folder, or it is hidden from them
         parent = Path("/tmp")
     _remove_abandoned(parent)
-    root = Path(tempfile.mkdtemp(prefix=_PREFIX, dir=parent))
+    root = parent / f"{_PREFIX}{name or os.urandom(8).hex()}"
+    folders.remove(root)
+    root.mkdir(0o700)  # It fails if another user has put something there.
     try:
         with folders.opened(root) as descriptor:
             with suppress(OSError):

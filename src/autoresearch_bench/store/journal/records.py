@@ -269,6 +269,8 @@ class CommandStart(Record, line_type="command_start"):
     guards: list[str]
     from_checkpoint: bool
     """It did not repeat the journal's requests, so work since its checkpoint may be lost."""
+    node: str | None = None
+    """Where it ran, on a cluster."""
 
 
 @dataclass(frozen=True)

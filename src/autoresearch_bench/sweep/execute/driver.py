@@ -123,6 +123,8 @@ class _Driver:
             await self._recorder.prepare()  # Ray's parts start one after another, and leave a core idle.
             await self._replay()
             await services.ready()
+            if nodes := services.actor_host():
+                self.frameworks.spread_over(nodes, self._plan.shared.cluster)
             if not self._folder.is_new:
                 self._folder.save()
             await self._start_recording()

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from autoresearch_bench.cluster import RaySession
 from autoresearch_bench.config import ModelConfig, qualify_setting_names
-from autoresearch_bench.core import ApiName, BenchError, Problem, Reply, digest, gather_or_cancel
+from autoresearch_bench.core import ActorHost, ApiName, BenchError, Problem, Reply, digest, gather_or_cancel
 from autoresearch_bench.engine import ModelService, RunSpec, Services
 from autoresearch_bench.frameworks import command_of, task_text
 from autoresearch_bench.llm import (
@@ -116,6 +116,13 @@ class SweepServices:
         evaluator = self._evaluators[_evaluator_key(spec, spec.problem)]
         tester = self._evaluators[_evaluator_key(spec, test)] if test else None
         return Services(models, evaluator, test_evaluator=tester, packages=evaluator.node_check.packages)
+
+    def actor_host(self) -> ActorHost | None:
+        """The cluster's nodes, for frameworks. None on a private Ray, which is this machine alone."""
+        from autoresearch_bench.cluster import ActorPool
+
+        limits = [queue.problem.limits for queue in self._evaluators.values()]
+        return None if self._session.private else ActorPool(limits, self._specs[0].config.cluster.startup_s)
 
     def utilisation(self) -> Utilisation | None:
         used = [server for server in self._servers.values() if server.first_request_at is not None]
