@@ -44,6 +44,15 @@ def test_it_compacts_when_a_context_that_nobody_stated_is_full(name, go, server)
     assert result["ended_by"] == "calls" and result["best_score"] >= 7
 
 
+def test_replies_that_are_cut_off_with_nothing_in_them_do_not_end_codexs_run(go, server):
+    model, cut_off = Climber(), Answer(finish_reason="length")
+    server.script = lambda request: cut_off if len(server.requests) <= 4 else model(request)
+
+    result = go("codex", "budget.calls=5")
+
+    assert (result["ended_by"], result["best_score"]) == ("calls", 1)
+
+
 def test_an_agent_whose_every_request_is_refused_gives_up(engine, server, tmp_path):
     server.script = lambda request: refusal(400, "filtered") if request.get("tools") else Climber()(request)
     settings = ["sampler=codex", "model.max_tokens=8000", "budget.calls=50", *write_toy(tmp_path / "toy")]

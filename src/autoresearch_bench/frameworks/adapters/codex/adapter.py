@@ -16,8 +16,13 @@ MOVE = """UPDATE threads
 
 def read_event(event):
     is_item = event.get("type") in ("item.started", "item.completed") and event["item"]["type"] != "error"
-    # A reply may be empty, and then makes no item.
-    return event.get("thread_id"), is_item or event.get("type") == "turn.completed"
+    # A reply that is empty or cut off may make no item.
+    has_ended = event.get("type") == "turn.completed" or "Incomplete response" in failure_in(event)
+    return event.get("thread_id"), is_item or has_ended
+
+
+def failure_in(event):
+    return event["error"]["message"] if event.get("type") == "turn.failed" else ""
 
 
 def compact(session, settings):
@@ -78,7 +83,7 @@ def main():
         ]
 
     def after_turn(session, last_event):
-        if last_event.get("type") == "turn.failed" and "context window" in last_event["error"]["message"]:
+        if "context window" in failure_in(last_event):
             compact(session, settings)
 
     converse(run, arguments, {"CODEX_HOME": str(home)}, read_event, after_turn)
