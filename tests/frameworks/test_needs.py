@@ -77,6 +77,20 @@ def test_an_outage_a_long_thought_or_one_slip_is_no_mistake(connect, server, ans
 
 
 @pytest.mark.parametrize(
+    ("name", "answer"),
+    [("claude_code", Answer("Hm", finish_reason="length")), ("codex", Answer("Hm", tokens=(50, 2000)))],
+)
+def test_a_cut_off_reply_is_known_in_anthropics_words_and_where_llama_cpp_has_none(
+    connect, server, name, answer
+):
+    server.script = lambda request: answer
+
+    connect(f"sampler={name}")
+
+    assert len(server.requests) == 1
+
+
+@pytest.mark.parametrize(
     "stated",
     [
         {"max_model_len": 16384},

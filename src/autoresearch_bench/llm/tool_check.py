@@ -3,11 +3,12 @@
 from typing import Any
 
 from autoresearch_bench.config import ModelConfig
-from autoresearch_bench.core import ApiName, BenchError, Reply
+from autoresearch_bench.core import CUT_OFF, ApiName, BenchError, Reply
 from autoresearch_bench.llm.apis.protocol import APIS
 from autoresearch_bench.llm.endpoint import Endpoint
 from autoresearch_bench.llm.failures import Failure, advice_on_settings
 from autoresearch_bench.llm.preflight import ask
+from autoresearch_bench.llm.sizes import with_limit_named
 
 _PROMPT = "Call the tool `ready` now."
 _TRIES = 3
@@ -43,7 +44,7 @@ async def check_tool_calling(endpoint: Endpoint, model: ModelConfig, agent: str)
             _raise_if_lasting(result, body, endpoint, agent)
             return [*replies, *filter(None, [result.billed])]
         replies.append(result)
-        if result.tool_calls or result.finish_reason == "length":
+        if result.tool_calls or with_limit_named(result, body).finish_reason in CUT_OFF:
             return replies
     raise BenchError(
         f"`{agent}` needs tool calling, and `{model.name}` at {endpoint} called no tool when asked to, "
