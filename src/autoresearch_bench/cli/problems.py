@@ -9,7 +9,6 @@ from typing import Any
 from autoresearch_bench.cli.flags import Parser
 from autoresearch_bench.config import ProblemConfig
 from autoresearch_bench.core import BenchError, Lock, Problem, plain, table
-from autoresearch_bench.engine import find_problem
 from autoresearch_bench.problems import (
     expand_names,
     library_ids,
@@ -76,6 +75,8 @@ def _locks_of(name: str, requirements: list[str] | None) -> list[Lock]:
         return [*read_manifest(path).locks.values()]
     if path.is_file():
         return [read_lock(path)]
+    from autoresearch_bench.engine import find_problem  # A listing needs no engine.
+
     lock = locked(find_problem(name, None, requirements=requirements)).evaluator.lock
     return [lock] if lock else []
 

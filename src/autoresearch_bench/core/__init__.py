@@ -63,7 +63,6 @@ from .records import (
     fitness_of,
 )
 from .syntax import parse
-from .tasks import gather_or_cancel
 from .terminal import counted, number, one_line, percent, plain, table
 from .trials import Candidate, Program, Proposal, Question, Request, Trial
 from .utils import T, grouped, timestamp

@@ -31,14 +31,13 @@ from autoresearch_bench.core import (
     Priority,
     derive_seed,
     digest,
-    gather_or_cancel,
 )
 from autoresearch_bench.engine.bill import Bill, CallAccount
 from autoresearch_bench.engine.budget import BudgetGate
 from autoresearch_bench.engine.quotes import Quote
 from autoresearch_bench.engine.spec import RunSpec, Services
 from autoresearch_bench.prompting import Extraction
-from autoresearch_bench.runtime import without_secrets
+from autoresearch_bench.runtime import gather_or_cancel, without_secrets
 from autoresearch_bench.store import (
     Call,
     EvaluationRecord,

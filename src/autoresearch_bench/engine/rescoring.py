@@ -3,8 +3,9 @@
 A trial keeps its first outcome, since later trials were built on it. The new one is a `rescore` beside it.
 """
 
-from autoresearch_bench.core import gather_or_cancel, grouped
+from autoresearch_bench.core import grouped
 from autoresearch_bench.engine.meter import Meter
+from autoresearch_bench.runtime import gather_or_cancel
 from autoresearch_bench.store import Journal, Reevaluation, starved_besides_trials, still_starved
 
 

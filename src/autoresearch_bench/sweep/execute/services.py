@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from autoresearch_bench.cluster import RaySession
 from autoresearch_bench.config import ModelConfig, qualify_setting_names
-from autoresearch_bench.core import ActorHost, ApiName, BenchError, Problem, Reply, digest, gather_or_cancel
+from autoresearch_bench.core import ActorHost, ApiName, BenchError, Problem, Reply, digest
 from autoresearch_bench.engine import ModelService, RunSpec, Services
 from autoresearch_bench.frameworks import command_of, task_text
 from autoresearch_bench.llm import (
@@ -23,6 +23,7 @@ from autoresearch_bench.llm import (
     PooledModel,
     Server,
 )
+from autoresearch_bench.runtime import gather_or_cancel
 
 if TYPE_CHECKING:
     from autoresearch_bench.cluster import ClientActors, EvaluationPool, EvaluationQueue

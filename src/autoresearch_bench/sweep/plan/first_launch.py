@@ -4,7 +4,6 @@ import logging
 from collections.abc import Sequence
 from pathlib import Path
 
-from autoresearch_bench.analysis.study import design_stopping_rule
 from autoresearch_bench.core import BenchError, Problem, counted
 from autoresearch_bench.engine import RunSpec
 from autoresearch_bench.problems import known_direction, read_given_program
@@ -49,6 +48,8 @@ def make_rule(
     """Returns a rule for the comparisons that `compare` will make of these runs, if one is wanted."""
     if not specs[0].config.study.stop_early:
         return None
+    from autoresearch_bench.analysis.study import design_stopping_rule  # It loads numpy.
+
     return design_stopping_rule(
         list(map(_without_trials, specs)), specs[0].config.study.baseline, stored, new_budget
     )

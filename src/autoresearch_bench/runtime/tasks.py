@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Iterable
 
-from autoresearch_bench.core.utils import T
+from autoresearch_bench.core import T
 
 
 async def gather_or_cancel(work: Iterable[Awaitable[T]]) -> list[T]:
