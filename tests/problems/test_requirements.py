@@ -228,3 +228,26 @@ def test_no_package_is_suggested_from_an_imports_name(evaluate):
     error = evaluate({**MINE, "spec.yaml": "maximize: true", "evaluator.py": evaluator})
     assert "No module named 'initial_program'" in error and "reaches the evaluator" in error
     assert error.count("initial_program") == 1 and "pip" not in error
+
+
+def test_an_index_that_the_file_names_serves_each_machine_and_a_login_is_refused(evaluate, release, tmp_path):
+    release(3, "served/tiny")
+    wheels.write_wheel(tmp_path / "served/base", "base", "0.5", "")
+    with wheels.serving(tmp_path / "served") as url:
+        # Its own `index-url` stands in for the public one, which a test must not ask.
+        (tmp_path / ".config/pip/pip.conf").write_text(f"[global]\nindex-url = {url}/none\nextra-index-url =")
+        project = "[project]\nname = 'mine'\nversion = '1'\ndependencies = ['tiny']\n"
+        project += f"[[tool.uv.index]]\nname = 'own'\nurl = '{url}'"
+        assert (
+            evaluate({**MINE, "spec.yaml": "requirements: pyproject.toml", "pyproject.toml": project})[
+                "score"
+            ]
+            == 6
+        )
+        error = evaluate(
+            {
+                **FROM_FILE,
+                "requirements.txt": f"--extra-index-url {url.replace('://', '://me:s3cret@')}\ntiny",
+            }
+        )
+    assert "holds a login" in error and "s3cret" not in error

@@ -2,11 +2,7 @@
 
 import ssl
 import subprocess
-import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
-from functools import partial
-from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
@@ -29,18 +25,6 @@ def write_wheel(index, version):
     return index
 
 
-@contextmanager
-def serving(folder, tls=None):
-    with ThreadingHTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=folder)) as server:
-        if tls:
-            server.socket = tls.wrap_socket(server.socket, server_side=True)
-        threading.Thread(target=server.serve_forever, args=[0.01]).start()
-        try:
-            yield f"{'https' if tls else 'http'}://127.0.0.1:{server.server_port}"
-        finally:
-            server.shutdown()
-
-
 def installed_version():
     environment = PythonEnvironment(["tiny"], "tests")
     environment.install()
@@ -61,8 +45,8 @@ def test_launches_at_once_install_it_once_from_pips_folder_of_wheels(tmp_path, p
 
 def test_the_best_version_of_pips_indexes_is_taken(tmp_path, pip_conf, monkeypatch):
     with (
-        serving(write_wheel(tmp_path / "a", "2.0")) as main,
-        serving(write_wheel(tmp_path / "b", "1.0")) as extra,
+        wheels.serving(write_wheel(tmp_path / "a", "2.0")) as main,
+        wheels.serving(write_wheel(tmp_path / "b", "1.0")) as extra,
     ):
         pip_conf(f"index-url = {extra}\nextra-index-url = {extra}")
         monkeypatch.setenv("PIP_INDEX_URL", main)
@@ -71,8 +55,8 @@ def test_the_best_version_of_pips_indexes_is_taken(tmp_path, pip_conf, monkeypat
 
 def test_an_index_that_is_set_up_for_uv_wins(tmp_path, pip_conf):
     with (
-        serving(write_wheel(tmp_path / "a", "2.0")) as pips,
-        serving(write_wheel(tmp_path / "b", "1.0")) as uvs,
+        wheels.serving(write_wheel(tmp_path / "a", "2.0")) as pips,
+        wheels.serving(write_wheel(tmp_path / "b", "1.0")) as uvs,
     ):
         pip_conf(f"index-url = {pips}")
         (tmp_path / ".config/uv").mkdir()
@@ -88,7 +72,7 @@ def test_pips_certificate_is_trusted_and_a_failure_shows_no_login(tmp_path, pip_
     tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
     tls.load_cert_chain(certificate, key)
     monkeypatch.setenv("UV_HTTP_RETRIES", "0")
-    with serving(write_wheel(tmp_path / "index", "1.0"), tls) as url:
+    with wheels.serving(write_wheel(tmp_path / "index", "1.0"), tls) as url:
         index = f"index-url = {url.replace('://', '://me:s3cret@')}"
         pip_conf(index)
         with pytest.raises(BenchError, match=r"(?s)Cannot install tiny.*certificate") as raised:

@@ -42,6 +42,10 @@ def test_every_shipped_config_composes(choice):
     needs = {
         "model=azure": ["model.base_url=http://127.0.0.1/v1"],
         "sampler=command": ["sampler.command=python"],
+        **{
+            f"sampler={name}": ["model=vllm", "model.max_tokens=32000"]
+            for name in ("claude_code", "codex", "opencode")
+        },
     }
     [run] = plan(choice, "model.name=m", *needs.get(choice, []))
     assert run.config.budget.calls > 0
