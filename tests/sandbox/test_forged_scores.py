@@ -207,6 +207,10 @@ def test_a_score_that_differs_apart_is_refused_and_one_that_varies_is_not(score,
         BenchError, match=r"(?s)scores 3 in the evaluator's process.*`invalid` apart.*has no len"
     ):
         score(load(tmp_path, folder("len(f())", "class f:\n    def __len__(self): return 3")))
+    # As when a timed test changes a global of the program's module, and the evaluator gives a failure 1e9.
+    fails_apart = "random.random() if hasattr(f(), '__len__') else 1e9"
+    with pytest.raises(BenchError, match=r"scores 1e\+09 apart"):
+        score(load(tmp_path, folder(fails_apart, "class f:\n    def __len__(self): return 3")))
     assert score(load(tmp_path, folder("f() + random.random()", "f = random.random"))).outcome == "scored"
 
 

@@ -52,8 +52,11 @@ def _compare(
             return
         scores.append(score)
         if not _agree(score, scores[0]):
-            # The score varies, so only a failure can be told from chance. Many evaluators give that a zero.
-            if first.score or any(apart(other).score for other in _SEEDS[1:]):
+            # The score varies, so only a failure can be told from chance. Evaluators give that a fixed
+            # score, such as 0 or 1e9.
+            if first.score and min(scores) <= first.score <= max(scores):
+                return
+            if any(apart(other).score not in (None, first.score) for other in _SEEDS[1:]):
                 return
             break
     found = f"is `{first.outcome}`" if first.score is None else f"scores {first.score:.9g}"
