@@ -57,6 +57,8 @@ class OutputFormat:
 class CallableFormat:
     """The evaluator takes the program's function, and calls it."""
 
+    shared_draws: bool = False
+    """Both sides draw from one sequence of numpy's global generator, as they would in one process."""
     kind: Literal["callable"] = "callable"
 
 

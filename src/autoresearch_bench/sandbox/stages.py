@@ -189,8 +189,8 @@ def evaluator_task(evaluator: Evaluator, sources: Sources, code: str | None) -> 
         case OutputFormat(instances=name):
             as_text = bool(evaluator.run) and not evaluator.interactor
             return jobs.MakeInputs(*common, name, as_text) if name else jobs.LoadEvaluator(*common)
-        case CallableFormat():
-            return jobs.ScoreCallable(*common, code, evaluator.function_name)
+        case CallableFormat(shared_draws=shared_draws):
+            return jobs.ScoreCallable(*common, code, evaluator.function_name, shared_draws)
         case OpenEvolveFormat(metric, thresholds=thresholds):
             return jobs.ScoreOpenEvolve(*common, code, evaluator.program_file, metric, thresholds)
         case ShinkaFormat(metric):

@@ -128,6 +128,7 @@ class ScoreShared(LoadEvaluator):
 @dataclass(frozen=True)
 class ScoreCallable(ScoreShared):
     function_name: str
+    shared_draws: bool
 
 
 @dataclass(frozen=True)

@@ -77,6 +77,12 @@ class ProgramProcess:
         args = [self._received(*each) if type(each) is tuple else each for each in described]
         return _result_of(reduce(getattr, path, self._objects[number]), args, {})
 
+    def _on_drawing_call(self, state: Any, *call: Any) -> list[Any]:
+        """Makes a call with numpy's global generator in that state, and returns the state after it too."""
+        listed: Any = state[0], state[1].tolist(), *state[2:]  # numpy reads a list much faster.
+        np.random.set_state(listed)
+        return [self._on_call(*call), *[*np.random.get_state()][1:]]
+
     def _on_get(self, number: int, path: Any) -> list[Any]:
         """Returns whether the attribute is a function or class, and then which, or else its value."""
         value = reduce(getattr, path, self._objects[number])

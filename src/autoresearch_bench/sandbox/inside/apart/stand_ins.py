@@ -8,7 +8,7 @@ from contextlib import suppress
 from types import FrameType, ModuleType
 from typing import Any
 
-from autoresearch_bench.sandbox.inside.apart import changes, program_text, workplace
+from autoresearch_bench.sandbox.inside.apart import changes, program_text, shared_draws, workplace
 from autoresearch_bench.sandbox.inside.apart.connection import Connection
 
 Recipe = tuple[Callable[..., Any], tuple[Any, ...]]
@@ -21,6 +21,7 @@ class _Program:
     def __init__(self) -> None:
         self.turn = threading.RLock()
         self.connection: Connection | None = None
+        self.connection_type = Connection
         self.objects: dict[int, ProgramObject] = {}
         self.arrived: list[ProgramObject] = []
         """The objects in the answer that is being read."""
@@ -28,7 +29,7 @@ class _Program:
 
     def connect(self) -> Connection:
         if self.connection is None or not self.connection.is_open:
-            self.connection, self.objects = Connection(_stand_in, _refer), {}
+            self.connection, self.objects = self.connection_type(_stand_in, _refer), {}
         return self.connection
 
     def after_fork(self) -> None:
@@ -261,6 +262,11 @@ class ProgramModule(ModuleType):
 
     def __dir__(self) -> list[str]:
         return [str(name) for name in vars(self)["__loaded__"]._reference.ask("names")]
+
+
+def share_draws() -> None:
+    """Has the program draw from the evaluator's sequence of numpy's global generator. Call it before a load."""
+    _program.connection_type = shared_draws.DrawingConnection
 
 
 def load_module() -> ProgramModule:

@@ -12,6 +12,10 @@ def run(task: ScoreCallable, job: Job) -> bytes | results.EvaluatorResult:
         return errors.evaluator_not_loaded(error)
     if task.code is None:
         return b""
+    if task.shared_draws and job.apart and "random" in task.code:  # It slows each call.
+        from autoresearch_bench.sandbox.inside.apart import stand_ins
+
+        stand_ins.share_draws()
     try:
         function = loading.load_program(task.code, task.function_name, job)
     except BaseException as error:
