@@ -17,6 +17,7 @@ from .evaluators import (
     ShellCommand,
     ShinkaFormat,
     SkyDiscoverFormat,
+    SpeedUpFormat,
 )
 from .hashing import derive_seed, digest, sha256_of
 from .languages import KNOWN_SUFFIXES, PROGRAM_STEM, PYTHON, Language, language_of

@@ -63,6 +63,16 @@ class CallableFormat:
 
 
 @dataclass(frozen=True)
+class SpeedUpFormat:
+    """The program's calls are timed against those of a reference, and the evaluator checks the answers."""
+
+    instances: str
+    reference: str
+    """The evaluator's functions that make the inputs, and that solve one."""
+    kind: Literal["speed_up"] = "speed_up"
+
+
+@dataclass(frozen=True)
 class PathFormat:
     """The base of other frameworks' formats, whose evaluators take the program's path and give metrics."""
 
@@ -95,7 +105,9 @@ class SkyDiscoverFormat(PathFormat):
     kind: Literal["skydiscover"] = "skydiscover"
 
 
-EvaluatorFormat = OutputFormat | CallableFormat | OpenEvolveFormat | ShinkaFormat | SkyDiscoverFormat
+EvaluatorFormat = (
+    OutputFormat | CallableFormat | SpeedUpFormat | OpenEvolveFormat | ShinkaFormat | SkyDiscoverFormat
+)
 
 
 @dataclass(frozen=True)
@@ -207,6 +219,8 @@ class Evaluator:
             style = {"openevolve": "function", "shinka": "shinka", "skydiscover": "printing"}
             settings = {name: value for name, value in vars(self.format).items() if value and name != "kind"}
             parts.append({"style": style[self.format.kind], **settings})
+        if isinstance(self.format, SpeedUpFormat):
+            parts.append(vars(self.format))
         if self.lock or self.requirements:  # Unresolved ones equal no lock, and not our environment either.
             parts.append({"packages": self.lock and self.lock.pins})
         if self.interactor or self.evaluator_build or self.failed_instance_score is not None:

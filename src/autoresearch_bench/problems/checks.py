@@ -4,7 +4,14 @@ import ast
 import re
 from pathlib import Path
 
-from autoresearch_bench.core import BenchError, OpenEvolveFormat, OutputFormat, PathFormat, Problem
+from autoresearch_bench.core import (
+    BenchError,
+    OpenEvolveFormat,
+    OutputFormat,
+    PathFormat,
+    Problem,
+    SpeedUpFormat,
+)
 from autoresearch_bench.problems.parameters import PLACEHOLDER, strings_in
 from autoresearch_bench.problems.source import arguments, find_function
 
@@ -66,7 +73,11 @@ def _is_used(problem: Problem, parameter: str) -> bool:
         (code.get(evaluator.file, ""), name)
         for name in filter(None, (evaluator.entrypoint, evaluator.instances, evaluator.interactor))
     ]
-    if evaluator.harness:
+    if isinstance(evaluator.format, SpeedUpFormat):
+        offered += [
+            (code[evaluator.file], name) for name in (evaluator.format.instances, evaluator.format.reference)
+        ]
+    elif evaluator.harness:
         offered.append((code.get(evaluator.harness, ""), "run"))
     elif isinstance(evaluator.format, OutputFormat) and not evaluator.run:
         offered.append((problem.initial_program, evaluator.function_name))

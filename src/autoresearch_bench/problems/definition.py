@@ -16,6 +16,7 @@ from autoresearch_bench.core import (
     OutputFormat,
     PathFormat,
     Problem,
+    SpeedUpFormat,
     check_files,
     split_files,
 )
@@ -80,9 +81,10 @@ class ProblemDefinition:
         elif evaluator.calls_program:
             lists_files = evaluator.harness or spec.editable
             imported = () if lists_files else imported_files(program, self.files, evaluator.file)
-            evaluator = replace(
-                evaluator, isolation=isolation, initial_program=program, imported_files=imported
-            )
+            evaluator = replace(evaluator, imported_files=imported)
+            # Only our own code calls a timed program, so it needs no launch check and no `shared`.
+            if not isinstance(evaluator.format, SpeedUpFormat):
+                evaluator = replace(evaluator, isolation=isolation, initial_program=program)
         if evaluator.isolation == "shared":
             cautions = (*cautions, PRINTED_SCORE if spec.printed_score else SHARED_PROCESS)
         return Problem(

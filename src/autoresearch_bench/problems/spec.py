@@ -28,6 +28,7 @@ from autoresearch_bench.core import (
     Isolation,
     OutputFormat,
     ShellCommand,
+    SpeedUpFormat,
 )
 from autoresearch_bench.problems.tree import matches
 
@@ -66,6 +67,7 @@ class Spec(Settings):
     other_known_scores: OneOrMany[KnownScore] = ()
     harness: str | None = None
     instances: str | None = None
+    speed_up_over: str | None = None
     candidate_files: OneOrMany[str] = ()
     editable: OneOrMany[str] = ()
     printed_score: str | None = None
@@ -90,8 +92,10 @@ class Spec(Settings):
         is_set = "timeout_seconds" in self.model_fields_set
         return self if is_set else self.model_copy(update={"timeout_seconds": seconds})
 
-    def evaluator_format(self) -> OutputFormat | CallableFormat:
+    def evaluator_format(self) -> OutputFormat | CallableFormat | SpeedUpFormat:
         """Returns how these keys say that the program is run and handed to the evaluator."""
+        if self.speed_up_over and self.instances:
+            return SpeedUpFormat(self.instances, self.speed_up_over)
         if self.output_type == "callable" and not self.harness:
             return CallableFormat()
         return OutputFormat(

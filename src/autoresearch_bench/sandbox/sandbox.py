@@ -44,7 +44,7 @@ RECORDED = ".recorded"
 """A file in which a program can hand bytes to the caller of `Sandbox.record`."""
 
 _MAX_SERVERS = 8
-_STAND_INS = tuple(f"{apart.__name__}.{name}" for name in ("stand_ins", "spawner"))
+_STAND_INS = tuple(f"{apart.__name__}.{name}" for name in ("stand_ins", "spawner", "timed_calls"))
 _GPU_VARIABLES = ("CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER", "HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES")
 
 

@@ -18,6 +18,7 @@ from autoresearch_bench.core import (
     ProgramFilesError,
     ShinkaFormat,
     SkyDiscoverFormat,
+    SpeedUpFormat,
     derive_seed,
 )
 from autoresearch_bench.sandbox import workspace
@@ -191,6 +192,8 @@ def evaluator_task(evaluator: Evaluator, sources: Sources, code: str | None) -> 
             return jobs.MakeInputs(*common, name, as_text) if name else jobs.LoadEvaluator(*common)
         case CallableFormat(shared_draws=shared_draws):
             return jobs.ScoreCallable(*common, code, evaluator.function_name, shared_draws)
+        case SpeedUpFormat(instances, reference):
+            return jobs.ScoreSpeedUp(*common, code, evaluator.function_name, instances, reference)
         case OpenEvolveFormat(metric, thresholds=thresholds):
             return jobs.ScoreOpenEvolve(*common, code, evaluator.program_file, metric, thresholds)
         case ShinkaFormat(metric):

@@ -13,6 +13,7 @@ from autoresearch_bench.core import (
     EvaluatorFormat,
     OutputFormat,
     PathFormat,
+    SpeedUpFormat,
     editable_pattern,
     join_files,
 )
@@ -95,8 +96,12 @@ class ProblemFolder:
 
     def definition(self, evaluator_format: EvaluatorFormat, files: dict[str, bytes]) -> ProblemDefinition:
         """Returns the problem's definition. Raises BenchError for a key that does not suit the format."""
+        is_timed = isinstance(evaluator_format, SpeedUpFormat)
+        if self.spec.speed_up_over and not (is_timed and self.spec.maximize and self.suffix == PYTHON.suffix):
+            message = "`speed_up_over` needs `instances`, a program in Python, and `maximize: true`."
+            raise self.error(("speed_up_over",), message)
         for key in () if isinstance(evaluator_format, OutputFormat) else ("instances", "run", "harness"):
-            if getattr(self.spec, key):
+            if getattr(self.spec, key) and not (is_timed and key == "instances"):
                 message = f"`{key}` needs an evaluator that takes the program's output, and not the program."
                 raise self.error((key,), message)
         self._check_judging(evaluator_format)

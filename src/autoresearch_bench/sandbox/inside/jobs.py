@@ -132,6 +132,13 @@ class ScoreCallable(ScoreShared):
 
 
 @dataclass(frozen=True)
+class ScoreSpeedUp(ScoreShared):
+    function_name: str
+    instances: str
+    reference: str
+
+
+@dataclass(frozen=True)
 class ScorePath(ScoreShared):
     program_file: str
     metric: str

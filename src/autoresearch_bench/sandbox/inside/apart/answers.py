@@ -19,6 +19,7 @@ from autoresearch_bench.sandbox.inside.optional_numpy import HAS_NUMPY, np
 from autoresearch_bench.sandbox.inside.serialization import loaded_class
 
 _LONG_LIST = 64
+_LONG_BYTES = 2**12
 _TYPE_CODES = {float: "d", int: "q"}
 NUMBERS = {np.dtype(code).type: code for code in "?bBhHiIlLqQefd" if HAS_NUMPY}
 
@@ -44,6 +45,8 @@ class AnswerEncoder(serialization.Encoder):
             return self.array(value)
         if kind in NUMBERS:
             return {"number": [NUMBERS[kind], value.item()]}
+        if kind is bytes and HAS_NUMPY and len(value) >= _LONG_BYTES:
+            return {"raw": self.array(np.frombuffer(value, np.uint8))}
         if kind is Drained:
             return {"iterator": self._list(value)}
         if isinstance(value, Enum):
@@ -129,6 +132,7 @@ NUMBER_TYPES = {code: kind for kind, code in NUMBERS.items()}
 _TAGS: dict[str, Callable[[Any], Any]] = {
     "number": lambda parts: NUMBER_TYPES[parts[0]](parts[1]),
     "numbers": lambda array: np.ndarray.tolist(array),
+    "raw": lambda array: np.ndarray.tobytes(array),
     "iterator": lambda items: iter([*items]),
     "enum": lambda parts: _member(*parts),
     "record": lambda parts: record(*parts),

@@ -21,9 +21,11 @@ _GARBAGE = "The program wrote to a file descriptor that is not its own."
 class Connection:
     """One process of the program. It ends when this is closed, or when the evaluator's process ends."""
 
-    def __init__(self, stand_in: Callable[..., Any], refer: Callable[[Any], Any]) -> None:
+    def __init__(
+        self, stand_in: Callable[..., Any], refer: Callable[[Any], Any], pipes: Pipes | None = None
+    ) -> None:
         """`stand_in` makes one from a program's description of its object, and `refer` describes one."""
-        self._pipes = _connect()
+        self._pipes = pipes or _connect()
         self._encoder = ArgumentEncoder(refer)
         self._handles = self._encoder.handles
         references = {"handle": self._handles.__getitem__, "object": lambda parts: stand_in(self, *parts)}
@@ -31,6 +33,8 @@ class Connection:
         self._raised: dict[int | None, Exception] = {}
         self._crossed_s = 0.0
         self.is_open = True
+        self.exchange_s = 0.0
+        """The time from sending the last message until its reply was decoded."""
 
     def close(self) -> None:
         self.is_open = False
@@ -57,6 +61,7 @@ class Connection:
     def _exchange(self, message: tuple[Any, ...]) -> list[Any]:
         started, cpu_before = perf_counter(), thread_time()
         body, buffers = self._encoder.dumps(message)
+        sent = perf_counter()
         try:
             self._pipes.send(body, buffers)
             body, buffers = self._pipes.receive()
@@ -68,6 +73,7 @@ class Connection:
             reply: list[Any] = self._decoder.loads(body, buffers)
         except (ValueError, TypeError, LookupError, ArithmeticError, AttributeError, RecursionError):
             self._fail(_GARBAGE)
+        self.exchange_s = perf_counter() - sent
         match reply:
             case ["return", _] | ["use", int(), str(), list(), dict()]:
                 pass

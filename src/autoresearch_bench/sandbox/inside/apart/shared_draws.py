@@ -19,5 +19,6 @@ class DrawingConnection(Connection):
             ):
                 state: Any = "MT19937", words.tolist(), position, has_normal, normal
                 np.random.set_state(state)
-                return result
-        self._fail("The program replaced numpy's global generator.")
+            case _:
+                self._fail("The program replaced numpy's global generator.")
+        return result

@@ -265,7 +265,7 @@ class ProgramModule(ModuleType):
 
 
 def share_draws() -> None:
-    """Has the program draw from the evaluator's sequence of numpy's global generator. Call it before a load."""
+    """Has the program share the evaluator's global generator of numpy. Call it before a load."""
     _program.connection_type = shared_draws.DrawingConnection
 
 

@@ -25,6 +25,7 @@ from autoresearch_bench.sandbox.inside.runners import (
     shell,
     shinka,
     skydiscover,
+    speed_up,
 )
 from autoresearch_bench.sandbox.inside.runners.path_evaluators import score_script
 from autoresearch_bench.sandbox.inside.runners.seeding import seed_generators
@@ -38,6 +39,7 @@ _RUNNERS: dict[type[jobs.Task], Callable[[Any, Job], bytes | EvaluatorResult]] =
     jobs.ScoreOutput: output.run_evaluator,
     jobs.ScoreAnswers: output.run_evaluator,
     jobs.ScoreCallable: callable_format.run,
+    jobs.ScoreSpeedUp: speed_up.run,
     jobs.ScoreOpenEvolve: openevolve.run,
     jobs.ScoreShinka: partial(score_script, shinka.evaluate),
     jobs.ScoreSkyDiscover: partial(score_script, skydiscover.evaluate),

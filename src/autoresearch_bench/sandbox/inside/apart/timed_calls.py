@@ -1,0 +1,91 @@
+"""Times calls on the caller's side, from the input's first byte until the answer is whole and decoded."""
+
+import os
+import signal
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from time import perf_counter
+from typing import Any, NoReturn
+
+from autoresearch_bench.sandbox.inside.apart.connection import Connection
+from autoresearch_bench.sandbox.inside.apart.pipes import Pipes
+from autoresearch_bench.sandbox.inside.apart.program_process import ProgramProcess
+
+METHOD = "solve"
+"""What is timed if the program has a class in place of a function."""
+
+
+class NotDataError(Exception):
+    """An input or an answer holds an object, which could do its work after the clock has stopped."""
+
+
+class TimedSolver(Connection):
+    """The program's process, or another behind `pipes`. Loading and constructing are not timed."""
+
+    def __init__(self, pipes: Pipes | None = None) -> None:
+        super().__init__(self._note_object, lambda _: None, pipes)
+        self._objects: list[str] = []
+        self._target: tuple[int, tuple[str, ...]] = 0, ()
+
+    def load(self, name: str) -> None:
+        module = self.request(("load", {}))
+        self._target = module, (name,)
+        if self.request(("get", *self._target)) == [True, True]:
+            self._target = self.request(("call", *self._target, (), {}, [])), (METHOD,)
+
+    def solve(self, instance: Any) -> tuple[Any, float]:
+        """Returns the answer, and the seconds that it took."""
+        self._objects.clear()
+        answer = self.request(("call", *self._target, (instance,), {}, []))
+        if self._objects:
+            raise NotDataError(f"The answer holds a {self._objects[0]:.80}. It must be plain data.")
+        return answer, self.exchange_s
+
+    def _note_object(self, connection: Connection, number: int, kind: str, *_: Any) -> int:
+        self._objects.append(str(kind))
+        return number
+
+    def _serve(self, *_: Any) -> NoReturn:  # type: ignore[override]
+        raise NotDataError("The input holds an object of the evaluator. It must be plain data.")
+
+
+class _ReferenceProcess(ProgramProcess):
+    """Serves a function of the evaluator in place of a program, and adds up the time spent inside it."""
+
+    def __init__(self, pipes: Pipes, function: Callable[[Any], Any]) -> None:
+        super().__init__(pipes, "", "")
+        self._function, self._worked_s = function, list[float]()
+
+    def _on_load(self, preset: dict[str, Any]) -> int:
+        return self._number(self)
+
+    def _on_worked(self) -> list[float]:
+        return self._worked_s
+
+    def solve(self, instance: Any) -> Any:
+        started = perf_counter()
+        answer = self._function(instance)
+        self._worked_s.append(perf_counter() - started)
+        return answer
+
+
+@contextmanager
+def reference_solver(function: Callable[[Any], Any]) -> Iterator[TimedSolver]:
+    """Runs the function in a fork, so that its inputs and answers pay for crossing as a program's do."""
+    calls, answers = os.pipe(), os.pipe()
+    ours, theirs = (answers[0], calls[1]), (calls[0], answers[1])
+    if (pid := os.fork()) == 0:
+        try:
+            Pipes(*ours).close()
+            _ReferenceProcess(Pipes(*theirs), function).serve()
+        finally:
+            os._exit(0)
+    Pipes(*theirs).close()
+    solver = TimedSolver(Pipes(*ours))
+    try:
+        solver.load(METHOD)
+        yield solver
+    finally:
+        solver.close()
+        os.kill(pid, signal.SIGKILL)
+        os.waitpid(pid, 0)
