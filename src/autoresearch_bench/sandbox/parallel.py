@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import ExitStack
 from queue import SimpleQueue
 
-from autoresearch_bench.core import Evaluation, Limits, Problem
+from autoresearch_bench.core import Evaluation, Problem, SpeedUpFormat
 from autoresearch_bench.sandbox.sandbox import Sandbox
 
 
@@ -19,7 +19,7 @@ def evaluate_in_parallel(
     on_scored: Callable[[], None],
 ) -> list[Evaluation]:
     """Scores each pair of a program and a seed, and keeps their order. Further sandboxes are like `first`."""
-    count = max(min(workers or _fitting(problem.limits), len(draws)), 1)
+    count = max(min(workers or _fitting(problem), len(draws)), 1)
     idle: SimpleQueue[Sandbox] = SimpleQueue()
 
     def evaluate(code: str, seed: int) -> Evaluation:
@@ -47,9 +47,11 @@ def evaluate_in_parallel(
     return [future.result() for future in futures]
 
 
-def _fitting(limits: Limits) -> int:
+def _fitting(problem: Problem) -> int:
     """Returns how many evaluations the cores hold. Nothing here shares out GPUs or other resources."""
-    if limits.gpus or limits.resources:
+    limits = problem.limits
+    is_timed = isinstance(problem.evaluator.format, SpeedUpFormat)  # Neighbours would slow it.
+    if limits.gpus or limits.resources or is_timed:
         return 1
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     return cores // math.ceil(limits.cpus)

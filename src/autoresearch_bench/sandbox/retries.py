@@ -47,7 +47,7 @@ class JobResult:
     @property
     def starved(self) -> bool:
         """Whether it reached a time limit, or was timed, without having had that time."""
-        gave_timed_answer = self.is_timed and isinstance(self.value, bytes)
+        gave_timed_answer = self.is_timed and (isinstance(self.value, bytes) or self.value.score is not None)
         if self.finished.limit_hit == protocol.TIME_LIMIT:
             allowed_s = self.timeout_s
         elif gave_timed_answer or _OWN_TIMEOUT.search(f"{self._error} {self._feedback}"):

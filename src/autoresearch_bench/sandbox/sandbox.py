@@ -28,6 +28,7 @@ from autoresearch_bench.sandbox.inside.jobs import (
     Job,
     LoadHarness,
     RunProgram,
+    ScoreSpeedUp,
     ServeProgram,
     Task,
     calls_program,
@@ -235,6 +236,7 @@ class Sandbox:
                 run_once = partial(first.run, keep)
             self._require_guards(first.server)
             is_timed = sources.scores_time and isinstance(task, RunProgram | Interact)
+            is_timed |= isinstance(task, ScoreSpeedUp)
             fixed = first.server.guards, allowed.timeout_s, limits.cpus, is_timed
 
             def result() -> JobResult:

@@ -17,9 +17,9 @@ _PROMPT = """\
 {description}
 
 Write a class `Solver` whose method `solve(self, problem)` returns a correct answer as fast as it can. The \
-score is its speed-up over the task's reference solver, on inputs of size n = {{{{ n }}}}. Imports, `__init__` \
-and one call to warm up are not timed. Passing the input and the answer is timed, and is fastest for numpy \
-arrays. The answer must be plain data, such as numbers, strings, bytes, lists, dicts and arrays. You may use \
+score is its speed-up over the task's reference solver, on inputs of size n = {{{{ n }}}}. Imports, \
+`__init__` and one call to warm up are not timed. Passing the input and the answer is timed, and is fastest \
+for numpy arrays. The answer must be plain data, such as numbers, bytes, lists and dicts. You may use \
 the standard library and {packages}.
 
 Each answer must pass this check, in which `self.solve` is the reference solver:

@@ -148,6 +148,8 @@ class ProblemFolder:
         spec = self.spec
         if spec.failed_instance_score is not None and not spec.instances:
             raise self.error(("failed_instance_score",), "`failed_instance_score` needs `instances`.")
+        if spec.failed_instance_score is not None and spec.speed_up_over:
+            raise self.error(("failed_instance_score",), "a speed-up needs a right answer to every input.")
         if spec.interactor and not (spec.instances and spec.run):
             message = "an `interactor` needs `instances`, and a program that is run by a command (`run`)."
             raise self.error(("interactor",), message)

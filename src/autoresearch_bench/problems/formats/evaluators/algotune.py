@@ -1,4 +1,4 @@
-"""The evaluator of an AlgoTune task. It is copied beside the task, and stands in for the suite's base module."""
+"""The evaluator of an AlgoTune task. It is copied beside the task, and stands in for the suite's base."""
 
 import logging
 import random

@@ -45,7 +45,7 @@ class TimedSolver(Connection):
         self._objects.append(str(kind))
         return number
 
-    def _serve(self, *_: Any) -> NoReturn:  # type: ignore[override]
+    def _serve(self, *_: Any) -> NoReturn:
         raise NotDataError("The input holds an object of the evaluator. It must be plain data.")
 
 
