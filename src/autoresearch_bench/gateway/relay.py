@@ -19,7 +19,7 @@ class Event(NamedTuple):
     """A call of one of the session's methods, or the news that the caller with this number hung up."""
 
     number: int
-    kind: Literal["complete", "stand_in", "evaluate", "hang_up"]
+    kind: Literal["complete", "free_reply", "evaluate", "hang_up"]
     arguments: tuple[Any, ...] = ()
 
 
@@ -37,8 +37,8 @@ class Relay:
         replies: list[Reply] | None = await self._ask(Event(next(self._numbers), "complete", (request,)))
         return replies
 
-    async def stand_in(self) -> list[Reply] | None:
-        replies: list[Reply] | None = await self._ask(Event(next(self._numbers), "stand_in"))
+    async def free_reply(self) -> list[Reply] | None:
+        replies: list[Reply] | None = await self._ask(Event(next(self._numbers), "free_reply"))
         return replies
 
     async def evaluate(self, code: str | dict[str, str]) -> dict[str, Any] | None:

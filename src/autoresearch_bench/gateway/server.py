@@ -20,7 +20,7 @@ from autoresearch_bench.gateway.requests import BadRequest, Request
 _EVALUATE = "/evaluate"
 _COUNTING = ("/v1/messages/count_tokens", "/v1/responses/input_tokens")
 _MAX_OPEN_REQUESTS = 256
-"""The limit for each run. Every one holds a descriptor of the driver's, which the other runs need too."""
+"""The limit for each run. Every one holds a file descriptor, which the other runs need too."""
 
 # A framework that sends garbage gets its HTTP error, and should not fill the user's terminal as well.
 _LOG = logging.getLogger(__name__)
@@ -35,7 +35,7 @@ class Backend(Protocol):
 
     async def complete(self, request: Request) -> list[Reply] | None: ...
 
-    async def stand_in(self) -> list[Reply] | None: ...
+    async def free_reply(self) -> list[Reply] | None: ...
 
     async def evaluate(self, code: str | dict[str, str]) -> dict[str, Any] | None: ...
 
@@ -55,7 +55,7 @@ async def serving(backend: Backend, listener: socket.socket) -> AsyncIterator[tu
                 return await _evaluate(backend, body)
             asked = ROUTES[request.path].read_request(body, request.headers)
             call.keep_alive(asked)
-            replies = await backend.complete(asked) or await backend.stand_in()
+            replies = await backend.complete(asked) or await backend.free_reply()
             return await call.finish(asked, replies) if replies else None
 
     async def handle(request: web.Request) -> web.StreamResponse:

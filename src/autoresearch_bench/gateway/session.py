@@ -23,8 +23,8 @@ from autoresearch_bench.store import TrialRecord
 
 _FREE_REPEATS = 100
 """Of one refused request. ShinkaEvolve retries 60 times. Beyond that a framework is stuck, and pays."""
-_STAND_IN = Reply("", finish_reason="length", prompt_tokens=0, completion_tokens=0)
-_MAX_STAND_INS = 1000
+_EMPTY_REPLY = Reply("", finish_reason="length", prompt_tokens=0, completion_tokens=0)
+_MAX_FREE_REPLIES = 1000
 
 _Work = Callable[[str], Awaitable[object]]
 """Makes and journals the trial that has this key."""
@@ -43,7 +43,7 @@ class GatewaySession:
         """With `replay` the framework starts from the beginning, and without it from a checkpoint.
 
         `grace_s` is how long it may take to send the program that a reply held. With None, it gets no
-        `stand_in`.
+        `free_reply`.
         """
         self.model_name = str(meter.spec.config.model.name)
         self.unreplayed: set[str] = set()
@@ -67,7 +67,7 @@ class GatewaySession:
         """The trials that have started, and are not yet in the ledger."""
         self._waiting = 0
         self._widest = 1
-        self._stand_ins = 0
+        self._free_replies = 0
         self._last_trial_at = -math.inf
         self._changed = asyncio.Event()
         self._has_initial_score = self._has_left_unanswered = self._closed = False
@@ -95,7 +95,7 @@ class GatewaySession:
         """Answers a request for a reply. `n=k` is k calls, and gets fewer replies if the budget ends."""
         return await self._answer(self._complete(request))
 
-    async def stand_in(self) -> list[Reply] | None:
+    async def free_reply(self) -> list[Reply] | None:
         """Gives a request beyond the budget a free, empty reply, if the last replies are still not scored.
 
         A framework may collect a generation's replies before it scores any, and would wait for ever.
@@ -104,13 +104,13 @@ class GatewaySession:
             return None
         meter = self._meter
         while self._is_open("candidate") and meter.gate.ended_by() and not self.unreplayed:
-            # A program that is on its way gets half of the grace, and what the stand-in frees gets the rest.
+            # A program that is on its way gets half of the grace, and what a free reply frees gets the rest.
             pause_s = self._last_trial_at + self._grace_s / 2 - time.monotonic()
             if self._admitted or pause_s > 0:
                 await self._wait_for_a_change(None if self._admitted else pause_s)
-            elif meter.last_trial and meter.last_trial.call and self._stand_ins < _MAX_STAND_INS:
-                self._stand_ins += 1
-                return [_STAND_IN]
+            elif meter.last_trial and meter.last_trial.call and self._free_replies < _MAX_FREE_REPLIES:
+                self._free_replies += 1
+                return [_EMPTY_REPLY]
             else:
                 break
         return None
@@ -175,7 +175,7 @@ class GatewaySession:
         code = given if isinstance(given, str) else join_files(given)
         meter, problem, initial = self._meter, self._meter.spec.problem, self._meter.initial
         assert initial, "the initial program is evaluated first"
-        if self._stand_ins and not code.strip():  # It is no attempt of the model's, so it is no trial.
+        if self._free_replies and not code.strip():  # It is no attempt of the model's, so it is no trial.
             return self._scores.report(Evaluation("no_code", error="the program is empty"))
         # Our samplers are told the initial program's score for nothing, once.
         if code == problem.initial_program and not self._has_initial_score:

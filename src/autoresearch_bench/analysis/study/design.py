@@ -118,7 +118,7 @@ def _extended(
     seeds = (*stored.seeds, *(seed for seed in seeds if seed not in stored.seeds))
     if not stored.level_left:
         raise BenchError(
-            "This sweep's stopping rule, from release 0.2.0, spends the whole 5%, so the sweep cannot grow. "
+            "This sweep's stopping rule spends the whole 5%, so the sweep cannot grow. "
             "`resume` finishes it as it was planned. For a larger study, give another sweep_name."
         )
     added = tuple(n for n in sequential.looks_between(len(stored.seeds), len(seeds)) if n > len(stored.seeds))
