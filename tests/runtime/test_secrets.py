@@ -85,7 +85,7 @@ def test_a_key_in_a_url_reaches_no_file_and_resume_asks_for_it(tmp_path, outputs
             bench("resume", sweep, "budget.calls=3", *urls, store),
             bench("show", sweep, "--html", outputs / "trials.html"),
         ]
-    assert "Give model.base_url again" in said[1].stderr
+    assert "add model.base_url=... models.cheap.base_url=... tracking.uri=..." in said[1].stderr
     assert len(server.requests) + len(replica.requests) == 3
     assert all(path.endswith(f"?api-version=1&api-key={KEY}") for path in server.paths + replica.paths)
     assert not any(KEY in each.stdout + each.stderr for each in said)

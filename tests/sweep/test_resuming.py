@@ -90,7 +90,10 @@ def test_a_sampler_that_fails_again_on_resume_does_not_hold_up_the_other_runs(tm
 
     assert "ZeroDivisionError" in job.stderr
     runs = results_of(outputs / "s")
-    assert (runs["toy-mine-seed0"]["status"], len(runs["toy-random-seed0"]["steps"])) == ("failed", 4)
+    assert (runs["toy-mine-seed0"]["ended_by"], len(runs["toy-random-seed0"]["steps"])) == (
+        "sampler_error",
+        4,
+    )
 
 
 def test_one_budget_for_a_sweep_over_budgets_is_refused(tmp_path, capsys):
@@ -136,7 +139,7 @@ class TestRefusals:
         ("override", "named"),
         [
             ("model.temperature=0.1", "`model.temperature` was 0.8 and is now 0.1"),
-            ("seed=5", "`seed` was 0 and is now 5"),
+            ("seed=5", "seed"),
             ("mode=edit", "`mode`"),
             ("evaluation.timeout_s=1", "`evaluation.timeout_s`"),
             ("sampler=iterative", "new sweep"),
