@@ -33,8 +33,13 @@ def passing_the_tool_check():
 
 
 def running(request, number, then="", **answer):
-    """Has a program that returns this number scored. A request without a shell is for a title."""
+    """Has a program that returns this number scored."""
     command = f"printf 'def solve():\\n    return {number}\\n' > new.py && ./evaluate new.py{then}"
+    return in_the_shell(request, command, **answer)
+
+
+def in_the_shell(request, command, **answer):
+    """Calls the agent's shell tool. A request without one is for a title."""
     calls = [(name, {_SHELLS[name]: command}) for name in tools_of(request) if name in _SHELLS]
     if calls and calls[0][0] == "exec_command":
         calls[0][1]["yield_time_ms"] = 30_000
