@@ -180,7 +180,7 @@ def test_what_the_evaluator_takes(tmp_path, spec, argument, takes):
 def test_the_format_can_be_named(tmp_path):
     files = OPENEVOLVE_FORMAT | {"spec.yaml": "cpus: 2", "evaluator.py": "def evaluate(path): ..."}
     assert load(tmp_path, files, format="openevolve").description == "Make f large."
-    with pytest.raises(BenchError, match=r"no problem format `other`.*autoresearch, openevolve, shinka"):
+    with pytest.raises(BenchError, match=r"no problem format `other`.*autoresearch, .*openevolve, shinka"):
         load(tmp_path, files, format="other")
     with pytest.raises(BenchError, match=r"problem\.format is set"):
         by_id("knapsack", format="openevolve")

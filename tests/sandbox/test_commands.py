@@ -183,7 +183,7 @@ def test_the_stack_may_fill_the_memory_limit_and_threads_still_start(evaluate):
         }
     """
     assert evaluate(code, in_c(), memory_mb=512).metrics["output"] == "500000"
-    assert evaluate(code, in_c(), memory_mb=40).outcome != "scored"
+    assert evaluate(code.replace("500000", "10000000"), in_c(), memory_mb=512).outcome != "scored"
 
 
 JAVA = language_of(".java")

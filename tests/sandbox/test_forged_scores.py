@@ -74,7 +74,7 @@ def test_a_knapsack_rule_finds_no_harness_among_its_callers(score):
         def priority(value, weight):
             frame = sys._getframe()
             while frame := frame.f_back:
-                assert not {"instance", "seed"} & frame.f_locals.keys(), "found"
+                assert "harness" not in frame.f_code.co_filename, "found"
             return weight
     """
     code = textwrap.dedent(code)

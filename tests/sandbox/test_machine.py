@@ -192,6 +192,7 @@ def test_partial_credit_after_a_starved_stage_is_in_doubt(gated, failure):
             {failure}
         evaluate = evaluate_stage2
     """
+    gated.watch_server_of(problem("def evaluate(path): ...", format=OPENEVOLVE))
     with crowded([gated.server], by=3):
         result = gated.evaluate("pass", problem(source, format=OpenEvolveFormat(thresholds=(0,))))
 
