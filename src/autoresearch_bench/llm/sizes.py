@@ -1,7 +1,6 @@
 """Bounds a request's tokens from above and from below, without a tokenizer."""
 
 import json
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -10,8 +9,11 @@ from autoresearch_bench.config import ModelConfig
 from autoresearch_bench.core import Message, Reply
 from autoresearch_bench.llm.apis.chat import request_body
 
-# Tokenizers split text between words and after three digits, before they merge anything.
-_AT_LEAST_A_TOKEN = re.compile(r"[A-Za-z]{1,12}|\d{1,3}")
+_CLASSES = b"".join(
+    b"a" if byte.isalpha() else b"0" if byte.isdigit() else b" " for byte in (bytes([n]) for n in range(256))
+)
+# Tokenizers split text between words and numbers, and within long ones, before they merge anything.
+_TOKEN_STARTS = (b" a", b"0a", b" 0", b"a0", b"a" * 13, b"0" * 4)
 _MARGIN = 0.8
 _SMALLEST_CONTEXT = 250
 _MOST_REMEMBERED = 50_000
@@ -58,7 +60,8 @@ def _least_tokens(text: str) -> int:
     if (key := hash(text)) not in _least_by_hash:
         if len(_least_by_hash) >= _MOST_REMEMBERED:
             _least_by_hash.clear()
-        _least_by_hash[key] = len(_AT_LEAST_A_TOKEN.findall(text))
+        classes = b" " + text.encode(errors="replace").translate(_CLASSES)
+        _least_by_hash[key] = sum(map(classes.count, _TOKEN_STARTS))
     return _least_by_hash[key]
 
 
