@@ -104,7 +104,9 @@ def test_commands_go_on_elsewhere_by_replay_or_from_their_copied_folders(tmp_pat
         sweep = Sweep(cluster, tmp_path)
         with sweep.launch(*settings) as job:
             job.wait_until(lambda: sweep.count("held request") == 4 and are_copied(), "all four wait")
-            assert "1.0/4.0 CPU" in (status := cluster.status()) and "4.00GiB/" in status
+            # Ray renews its status every few seconds.
+            job.wait_until(lambda: "1.0/4.0 CPU" in cluster.status(), "the cores are reserved")
+            assert "4.00GiB/" in cluster.status()
             sweep.kill_a_worker_and_answer()
             assert job.wait() == 0, job.stderr
         assert "go on elsewhere" in job.stderr and "Traceback" not in job.stderr
