@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Sequence
+from dataclasses import replace
 
 from autoresearch_bench.analysis.compare.across_problems import find_suites, rankings_of
 from autoresearch_bench.analysis.compare.family import pair_weights
@@ -131,16 +132,13 @@ def _extended(
     efficacy, futility = _bounds(looks, levels, share)
     # More seeds are asked for to settle what was given up, so that goes on to the new looks.
     futility = (*[1.0] * len(stored.looks), *futility[-len(added) :]) if added else stored.futility_bounds
-    left = stored.level_left - spent
-    return StoppingRule(
-        stored.baseline,
-        seeds,
-        looks,
-        efficacy,
-        futility,
-        comparisons,
-        levels,
-        left,
-        stored.test,
-        stored.by_recheck,
+    return replace(
+        stored,
+        seeds=seeds,
+        looks=looks,
+        efficacy_bounds=efficacy,
+        futility_bounds=futility,
+        comparisons=comparisons,
+        levels=levels,
+        level_left=stored.level_left - spent,
     )
