@@ -46,46 +46,85 @@ class KnownScore(Settings):
 
 
 class Spec(Settings):
-    """The settings of a problem. docs/problems.md explains each."""
+    """The keys of spec.yaml. docs/spec.md is generated from their defaults and docstrings."""
 
     name: str = ""
+    """The id in results, by default the folder's name. If a built-in or library problem has it, the id is
+    `folder/NAME`."""
     category: str = ""
+    """Not used."""
     description: str = ""
+    """The prompt, if there is no `initial_prompt.md`."""
     output_type: Choice[str] = "any"
+    """With `callable`, the evaluator gets the program's function in place of its result."""
     function_name: str = "solve"
+    """The function of the program that is called."""
     evaluator_entrypoint: str = "evaluate"
+    """The function of `evaluator.py` that scores."""
     evaluator_dependencies: OneOrMany[str] = ()
+    """Packages such as `scipy>=1.13`, which are checked before any model call and never installed."""
     parameters: dict[str, Any] = Field(default_factory=dict)
+    """Names and defaults. A change must have the default's type, so write `1.0` for a real number."""
     timeout_seconds: Positive = 30
+    """The program's time limit, for each instance."""
     maximize: bool = True
+    """Whether higher scores are better."""
     known_best_score: Float | None = None
+    """The reference score for the default parameters."""
     source: str = ""
+    """Where that score comes from."""
     tags: OneOrMany[str] = ()
+    """Not used."""
 
     test_parameters: dict[str, Any] = Field(default_factory=dict)
+    """The parameters that differ in the held-out test."""
     parameter_ranges: dict[str, tuple[Float, Float]] = Field(default_factory=dict)
+    """Allowed values, ends included, as in `{n: [1, 10]}`."""
     other_known_scores: OneOrMany[KnownScore] = ()
+    """Reference scores for other parameters, as in `[{parameters: {n: 32}, score: 2.9379}]`."""
     harness: str | None = None
+    """A file whose `run(function, **parameters)` calls the program's function and returns the output to
+    score."""
     instances: str | None = None
+    """A function in `evaluator.py` that makes inputs. The program is run, timed and scored on each."""
     speed_up_over: str | None = None
+    """A file with a reference program. With `instances`, the score is the speed-up over it."""
     candidate_files: OneOrMany[str] = ()
+    """Fixed files and folders that the program and its harness may read and import."""
     editable: OneOrMany[str] = ()
+    """The files, folders and patterns that make up a program of several files."""
     printed_score: str | None = None
+    """A regular expression that finds the score in the program's output, in place of an evaluator."""
     build: str | None = None
+    """A shell command that builds the program."""
     run: str | None = None
+    """A shell command that runs it."""
     anytime: bool = False
+    """Whether the program may give many answers, of which the last within the time limit counts."""
     interactor: str | None = None
+    """A function in `evaluator.py` that talks to the running program."""
     failed_instance_score: Float | None = None
+    """The score of an instance that the program fails on. If unset, one failure fails the program."""
     time: Choice[Clock] = "wall"
+    """With `cpu`, the time limit counts CPU time."""
     evaluator_build: str | None = None
+    """A shell command that builds what the evaluator runs."""
     isolation: Choice[Isolation] = "apart"
+    """With `shared`, the program runs in the process of the evaluator or harness that calls it."""
     evaluator_timeout_seconds: Positive = 60
+    """The evaluator's time limit."""
     cpus: Positive = 1
+    """The cores reserved for each evaluation. Threads are capped to match."""
     gpus: NonNegative = 0
+    """The GPUs reserved for each evaluation."""
     resources: dict[str, Positive] = Field(default_factory=dict)
+    """The custom Ray resources reserved for each evaluation."""
     readable: OneOrMany[str] = ()
+    """Paths, relative to the folder, that the program and the evaluator may read."""
     env: OneOrMany[str] = ()
+    """The names of the environment variables that they get."""
     requirements: OneOrMany[str] = ()
+    """Packages, or files that list them, for the problem's own Python environment."""
 
     def with_default_timeout(self, seconds: float) -> Spec:
         """Returns the spec with this time limit, unless it sets its own."""
