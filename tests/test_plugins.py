@@ -123,8 +123,8 @@ CONTEST = {
 @pytest.fixture(scope="module")
 def formats(tmp_path_factory):
     """Installs the manual's reader, and a broken one."""
-    manual = (Path(__file__).parents[1] / "docs/plugins.md").read_text()
-    files = {"my_format.py": re.search(r"```python\n(.*?ContestReader.*?)```", manual, re.S)[1]}
+    manual = (Path(__file__).parents[1] / "docs/writing-samplers.md").read_text()
+    files = {"my_format.py": re.search(r"```python\n([^`]*ContestReader.*?)```", manual, re.S)[1]}
     entries = {
         "autoresearch_bench.problem_formats": {"contest": "my_format:ContestReader", "odd": "math:sin"}
     }

@@ -1,4 +1,4 @@
-"""Turns a proposal into a prompt, and a reply into a program. docs/prompts.md states the rules.
+"""Turns a proposal into a prompt, and a reply into a program. docs/models.md states the rules.
 
 render.py renders the prompt, extract/ takes the program from the reply, and marked_blocks/ restores the code
 outside its EVOLVE-BLOCK markers. The other modules read source code for the last two.

@@ -1,4 +1,4 @@
-"""Extracts a program from a reply. docs/prompts.md states the rules."""
+"""Extracts a program from a reply. docs/models.md states the rules."""
 
 import re
 from dataclasses import dataclass
