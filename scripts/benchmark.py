@@ -1,4 +1,4 @@
-"""Measures each figure of docs/performance.md beside its baseline: benchmark.py [MEASURE...] [--repeat N]
+"""Measures each figure of docs/scale.md beside its baseline: benchmark.py [MEASURE...] [--repeat N]
 
 Run it on an idle Linux machine. All of it takes about 45 minutes a repeat on two cores.
 """
