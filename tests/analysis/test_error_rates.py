@@ -1,4 +1,4 @@
-"""Quick versions of the simulations behind docs/error-rates.md. The bounds allow for their few draws."""
+"""Quick versions of the simulations behind the manual's error rates. The bounds allow for their few draws."""
 
 import numpy as np
 import pytest

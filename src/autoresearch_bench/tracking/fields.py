@@ -1,4 +1,4 @@
-"""Turns a run into MLflow's params, tags and metrics. docs/tracking.md lists them."""
+"""Turns a run into MLflow's params, tags and metrics. docs/trends.md lists them."""
 
 import json
 import re
