@@ -1,4 +1,16 @@
-"""Sorts a reply by file: whole texts, edits and deletions. docs/repositories.md states the rules."""
+"""Sorts a reply by file: whole texts, edits and deletions. Every mode accepts all of these forms.
+
+- A whole file is a code block with its path on the line above, after the fence's backticks or in its first
+  line, or else stands in `<file path="PATH">`.
+- An edit is a unified diff with its `---` and `+++` lines, `*** Update File:`, or a search/replace block
+  under the path.
+- A new file is a whole file, a diff from /dev/null, `*** Add File:`, or a search/replace block without old
+  lines.
+- A deletion is the line `DELETE PATH`, a diff to /dev/null, or `*** Delete File:`.
+- A move is `*** Move to:`, or git's `rename from` and `rename to`.
+
+several_files.py finds the file for a block or an edit that has no path.
+"""
 
 import re
 from collections.abc import Mapping
