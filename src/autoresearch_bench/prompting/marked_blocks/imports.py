@@ -7,7 +7,11 @@ from autoresearch_bench.prompting.marked_blocks.markers import ANY_MARKER
 
 
 def with_imports_of(child: str, program: str, syntax: ImportSyntax) -> str:
-    """Adds the child's imports to the program, so that each name is imported once. The fixed ones stay."""
+    """Adds the child's imports to the program, so that each name is imported once. The fixed ones stay.
+
+    There are two exceptions. A widened import, such as Rust's `use a::{b, c}`, replaces the old one.
+    Go forbids unused imports, so one that the child dropped and nothing uses is removed.
+    """
     wanted = {_key(heading): syntax.statement.findall(body) for heading, body in _scopes(child, syntax)}
     if syntax.scope:  # The child may be a bare block, whose imports are in their place already.
         wanted[""] = [statement for statement in wanted[""] if statement not in program]

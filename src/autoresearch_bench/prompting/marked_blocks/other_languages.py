@@ -27,7 +27,10 @@ def merge_other_language(parent: MarkedProgram, child: str, imports: ImportSynta
 
 
 def _blocks_with_additions(parent: MarkedProgram, child: MarkedProgram, imports: ImportSyntax) -> list[str]:
-    """Returns the child's blocks, each headed by the helpers and constants that the child added above it."""
+    """Returns the child's blocks, each headed by the helpers and constants that the child added above it.
+
+    A macro that redefines a word of the fixed code is dropped, since it would change that code.
+    """
     fixed = {_key(text) for part in parent.fixed for text in _declarations(part, imports)}
     fixed_words = set(re.findall(r"\w+", "".join(parent.fixed)))
 
