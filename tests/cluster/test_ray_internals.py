@@ -85,12 +85,17 @@ def test_the_bootstrap_file_stops_the_cloud_lookup(tmp_path, monkeypatch):
     assert lookups == ["asked"]
 
 
-def test_the_head_reads_the_bootstrap_file_that_we_wrote(private_ray):
-    wait_until(private_ray.log.read_text, "the head has looked for the file", 60)
-    file = Path(in_a_worker(lambda: os.environ["HOME"]), "ray_bootstrap_config.yaml")
+def test_rays_home_has_the_bootstrap_file(private_ray):
+    assert Path(in_a_worker(lambda: os.environ["HOME"]), "ray_bootstrap_config.yaml").read_text() == "{}"
 
-    assert private_ray.log.read_text() == f"read {file}\n"
-    assert file.read_text() == "{}"
+
+def test_the_unused_services_are_not_started_and_nothing_looks_for_a_cloud(private_ray):
+    head = psutil.Process(in_a_worker(lambda: os.getppid())).parent()
+    programs = {Path(word).name for service in head.children() for word in service.cmdline()[:3]}
+
+    assert {"gcs_server", "raylet", "monitor.py"} <= programs
+    assert not programs & {"dashboard.py", "log_monitor.py"}
+    assert private_ray.log.read_text() == ""
 
 
 def test_a_driver_that_has_imported_ray_looks_up_no_route(monkeypatch):

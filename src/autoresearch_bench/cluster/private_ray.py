@@ -104,7 +104,8 @@ def _start_ray(options: dict[str, Any], *, may_try_again: bool) -> NoReturn:
         import ray
 
         options["num_cpus"] = options.get("num_cpus") or ray_internals.usable_cpus()
-        context = ray.init(address="local", include_dashboard=False, log_to_driver=False, **options)
+        with ray_internals.without_unused_services():
+            context = ray.init(address="local", include_dashboard=False, log_to_driver=False, **options)
         answer = {"address": context["gcs_address"]}  # type: ignore[index]
     except Exception as error:
         if may_try_again and "timed out" in str(error).lower():

@@ -11,7 +11,7 @@ import sys
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import TYPE_CHECKING
-from unittest.mock import patch
+from unittest.mock import DEFAULT, patch
 
 if TYPE_CHECKING:
     from ray.job_config import JobConfig
@@ -38,11 +38,19 @@ LOOPBACK_VARIABLES = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
 
 
 def prevent_cloud_lookup(home: Path) -> None:
-    """Writes the file in HOME without which Ray's head queries cloud metadata addresses.
+    """Writes the file in HOME without which the dashboard's server queries cloud metadata addresses.
 
-    It queries them with usage statistics and the dashboard turned off too, and no setting stops it.
+    No setting stops that. We do not start that server, so this guards against a Ray that does all the same.
     """
     (home / "ray_bootstrap_config.yaml").write_text("{}")
+
+
+def without_unused_services() -> AbstractContextManager[object]:
+    """Keeps `ray.init` from starting the dashboard's server and the log monitor, which no setting does.
+
+    A private Ray has no use for them, and waits for the dashboard's server before it starts a worker.
+    """
+    return patch.multiple("ray._private.node.Node", start_api_server=DEFAULT, start_log_monitor=DEFAULT)
 
 
 def usable_cpus() -> int:
