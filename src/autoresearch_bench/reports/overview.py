@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from autoresearch_bench.analysis import RunState, StartedRunState, StrategyErrors, SweepOverview
 from autoresearch_bench.core import INITIAL, counted, grouped, number, one_line, percent, plain, table
+from autoresearch_bench.reports.wording import Format, distinct_format
 from autoresearch_bench.store import EARLY_ENDS
 
 LOG_LINES = 5
@@ -18,12 +19,13 @@ def _sweep_lines(sweep: SweepOverview) -> Iterator[str]:
     statuses = Counter(run.status for run in sweep.runs)
     counts = ", ".join(f"{count} {status}" for status, count in statuses.items())
     yield one_line(f"{sweep.sweep}: {counted(len(sweep.runs), 'run')}, {counts}.")
-    rows = [_row(run) for run in sweep.runs if run.status != "not needed"]
+    started = [run for run in sweep.runs if isinstance(run, StartedRunState)]
+    show = distinct_format(s for run in started for s in (run.initial_score, run.best_score, run.test_score))
+    rows = [_row(run, show) for run in sweep.runs if run.status != "not needed"]
     columns = max(rows, key=len)  # A run that has not started lacks most of them.
     headers = [name for name in columns if any(row.get(name, "-") != "-" for row in rows)]
     yield ""
     yield table(headers, ([row.get(name, "-") for name in headers] for row in rows))
-    started = [run for run in sweep.runs if isinstance(run, StartedRunState)]
     for error, alike in grouped((run for run in started if run.error), lambda run: run.error).items():
         others = f" and {len(alike) - 1} more" if alike[1:] else ""
         yield one_line(
@@ -44,7 +46,7 @@ def early_end(run: StartedRunState) -> str | None:
     return "\n  ".join([f"Its command {EARLY_ENDS[run.ended_by]}.", *log_tail])
 
 
-def _row(run: RunState) -> dict[str, object]:
+def _row(run: RunState, show: Format) -> dict[str, object]:
     known: dict[str, object] = {"run": run.run, "status": run.status}
     if not isinstance(run, StartedRunState):
         return known
@@ -52,10 +54,10 @@ def _row(run: RunState) -> dict[str, object]:
     return known | {
         "spent": ", ".join(spent),
         "valid": percent(run.valid_rate),
-        "initial": number(run.initial_score),
-        "best": number(run.best_score),
+        "initial": show(run.initial_score),
+        "best": show(run.best_score),
         "at step": {None: "-", INITIAL: "initial"}.get(run.best_step, run.best_step),
-        "test": number(run.test_score),
+        "test": show(run.test_score),
     }
 
 

@@ -12,6 +12,7 @@ from .report import (
     Row as Row,
     Stop as Stop,
     StudySummary as StudySummary,
+    SuiteRow as SuiteRow,
     SuiteTable as SuiteTable,
     Tally as Tally,
     Threat as Threat,

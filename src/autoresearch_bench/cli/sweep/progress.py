@@ -9,8 +9,9 @@ from pathlib import Path
 
 from autoresearch_bench.cli.sweep.advice import warn_about
 from autoresearch_bench.cli.sweep.ceilings import concurrency_notes, summarise_ceilings
-from autoresearch_bench.core import counted, number, percent, table
+from autoresearch_bench.core import counted, percent, table
 from autoresearch_bench.engine import Run
+from autoresearch_bench.reports.wording import Format, distinct_format
 from autoresearch_bench.sweep import Display
 
 logger = logging.getLogger(__name__)
@@ -27,7 +28,7 @@ class PlainLines:
     """Logs a line when a run finds a better program or ends, and otherwise one now and then."""
 
     def __init__(self) -> None:
-        self._shown: dict[Run, tuple[object, float]] = {}
+        self._shown: dict[Run, tuple[tuple[str | None, float | None], float]] = {}
 
     def begin(self, directory: Path, runs: Sequence[Run]) -> None:
         logger.info(f"Sweep {directory.name}: {counted(len(runs), 'run')}")
@@ -39,7 +40,8 @@ class PlainLines:
         before, shown_at = self._shown.get(run, (None, now))
         if state != before or now - shown_at >= _LINE_EVERY_S:
             self._shown[run] = state, now
-            calls, best, valid = _figures(run)
+            show = distinct_format([run.ledger.best_score, before[1] if before else None])
+            calls, best, valid = _figures(run, show)
             status = f", {run.status}" if run.status else ""
             logger.info(f"{run.spec.name}: {calls} calls, best {best}, valid {valid}{status}")
 
@@ -74,7 +76,8 @@ class LiveTable:
         shown = self._runs
         if len(shown) > room:
             shown = sorted(shown, key=lambda run: (run.status is not None, not run.ledger.spend.calls))[:room]
-        rows = [(run.spec.name, _bar(run), *_figures(run), run.status or "") for run in shown]
+        show = distinct_format(run.ledger.best_score for run in shown)
+        rows = [(run.spec.name, _bar(run), *_figures(run, show), run.status or "") for run in shown]
         ended = sum(run.status is not None for run in self._runs)
         calls = sum(run.ledger.spend.calls for run in self._runs)
         lines = table(["run", "", "calls", "best", "valid", ""], rows).splitlines()
@@ -89,10 +92,10 @@ def _announce_spend(runs: Sequence[Run]) -> None:
         logger.warning(note)
 
 
-def _figures(run: Run) -> tuple[str, str, str]:
+def _figures(run: Run, show: Format) -> tuple[str, str, str]:
     ledger, limit = run.ledger, run.spec.config.budget.calls
     calls = ledger.spend.calls
-    return f"{calls}/{limit}" if limit else str(calls), number(ledger.best_score), percent(ledger.valid_rate)
+    return f"{calls}/{limit}" if limit else str(calls), show(ledger.best_score), percent(ledger.valid_rate)
 
 
 def _bar(run: Run) -> str:

@@ -11,21 +11,22 @@ from autoresearch_bench.analysis import errors_by_strategy
 from autoresearch_bench.analysis.compare import build_report
 from autoresearch_bench.cli.sweep import advice
 from autoresearch_bench.config import qualify_setting_names
-from autoresearch_bench.core import INITIAL, BenchError, cost_text, grouped, number, one_line, percent, table
+from autoresearch_bench.core import INITIAL, BenchError, cost_text, grouped, one_line, percent, table
 from autoresearch_bench.engine import MAX_IDLE, Run
 from autoresearch_bench.problems import known_direction
 from autoresearch_bench.reports import error_lines
-from autoresearch_bench.reports.wording import progress_lines, refusal_notes
+from autoresearch_bench.reports.wording import Format, distinct_format, progress_lines, refusal_notes
 from autoresearch_bench.runtime import redact_url
 from autoresearch_bench.sandbox import missing_module_advice
-from autoresearch_bench.store import EARLY_ENDS, Purpose, load_runs, median_of
+from autoresearch_bench.store import EARLY_ENDS, load_runs, median_of
 from autoresearch_bench.sweep import Plan, SweepReport
 
 _ERRORS_SHOWN = 3
 
 
 def describe_report(plan: Plan, report: SweepReport) -> str:
-    rows = [_row(run) for run in report.runs]
+    show = distinct_format(score for run in report.runs for score in _scores(run).values())
+    rows = [_row(run, show) for run in report.runs]
     # These say nothing new of a run that has no test and one unpriced model, and asks only for proposals.
     shown = {
         "test": any(run.spec.problem.test for run in report.runs),
@@ -79,8 +80,10 @@ def _about_errors(report: SweepReport) -> list[str]:
     return [*lines, ""] if lines else []
 
 
-def _row(run: Run) -> dict[str, object]:
-    ledger, initial = run.ledger, run.meter.initial
+def _row(run: Run, show: Format) -> dict[str, object]:
+    ledger = run.ledger
+    scores = {name: show(score) for name, score in _scores(run).items()}
+    scores |= {purpose: "no score" for purpose, score in _reevaluations(run).items() if score is None}
     usd = ledger.total("usd") if run.spec.config.models else ledger.spend.usd
     step = "initial" if ledger.best_step == INITIAL else ledger.best_step
     return {
@@ -89,21 +92,28 @@ def _row(run: Run) -> dict[str, object]:
         "calls": ledger.spend.calls,
         "evaluations": ledger.spend.evaluations,
         "valid": percent(ledger.valid_rate),
-        "initial": number(initial.evaluation.score if initial else None),
-        "best": number(ledger.best_score),
+        "initial": scores["initial"],
+        "best": scores["best"],
         "at step": "-" if ledger.best_score is None else step,
-        "recheck": _reevaluated_score(run, "recheck"),
-        "test": _reevaluated_score(run, "test"),
+        "recheck": scores.get("recheck", "-"),
+        "test": scores.get("test", "-"),
         "tokens": ledger.spend.tokens,
         "usd": "-" if usd is None else f"{usd:.4f}",
     }
 
 
-def _reevaluated_score(run: Run, purpose: Purpose) -> str:
-    """Returns the recheck or test score of the run's best program."""
-    again = run.journal.reevaluations.get((purpose, run.ledger.best_step))
-    score = again.median(run.spec.problem.maximize) if again else None
-    return "no score" if again and score is None else number(score)
+def _scores(run: Run) -> dict[str, float | None]:
+    initial = run.meter.initial.evaluation.score if run.meter.initial else None
+    return {"initial": initial, "best": run.ledger.best_score, **_reevaluations(run)}
+
+
+def _reevaluations(run: Run) -> dict[str, float | None]:
+    """Returns the recheck and test scores of the run's best program, where it had those."""
+    return {
+        purpose: again.median(run.spec.problem.maximize)
+        for (purpose, step), again in run.journal.reevaluations.items()
+        if step == run.ledger.best_step
+    }
 
 
 def _about_test(run: Run) -> Iterator[str]:

@@ -4,7 +4,7 @@ import io
 import math
 import textwrap
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import cycle
@@ -17,14 +17,25 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
-from autoresearch_bench.analysis.compare import ProblemTable, Report, SuiteTable
+from autoresearch_bench.analysis.compare import (
+    AnyTable,
+    ProblemRow,
+    ProblemTable,
+    Report,
+    SuiteRow,
+    SuiteTable,
+)
 from autoresearch_bench.core import one_line
-from autoresearch_bench.reports.wording.numbers import SCORE_NAMES
-from autoresearch_bench.reports.wording.threats import threats_in_brief
+from autoresearch_bench.reports.wording.numbers import SCORE_NAMES, score_format, standing, standing_interval
+from autoresearch_bench.reports.wording.threats import threats_in_brief, verdict_text
 
 WIDTH, HEIGHT = 4.2, 2.7
 """Of one chart, in inches, without its legend."""
+HEADLINE_WIDTH = 3.5
+"""In inches, which are 336 pixels on a page."""
 _LINE_HEIGHT = 0.17
+_MARK_LINES = 1.4
+"""The height of a row's marks in a ranking, in lines of text."""
 # Of middling lightness, so that they show on white and on a dark page.
 _COLOURS = ("#2f7fe0", "#e07b00", "#12a37c", "#cc4fa3", "#8667e0", "#dc4c3a", "#1aa3c4", "#9c8b1c")
 _BASELINE_COLOUR = "#7d8794"
@@ -75,9 +86,76 @@ def page_charts(problem: ProblemTable, styles: dict[str, LineStyle]) -> list[tup
             else:
                 _draw_final_scores(figure.subplots(), problem, styles)
                 caption = "Final scores: a dot for each seed, and a bar at the median"
-            svg = _save(figure, "svg", transparent=True).decode()
-            charts.append((caption, svg[svg.index("<svg") :]))
+            charts.append((caption, _svg_element(figure)))
     return charts
+
+
+def headline_chart(table: AnyTable, styles: dict[str, LineStyle]) -> tuple[str, str]:
+    """Returns the caption and the SVG element of the chart beside a table's answer. It fits a phone."""
+    figure_name = "average" if isinstance(table, SuiteTable) else "median"
+    caption = f"Each strategy's {figure_name}"
+    if any(map(standing_interval, table.ranked)):
+        caption += ", with its 95% interval"
+    if isinstance(table, ProblemTable):
+        caption += ". A small dot is one run"
+    if any(row.versus for row in table.rows):
+        caption += ". Verdicts are against the baseline"
+    with _style({"svg.fonttype": "none"}):
+        labels = _ranking_labels(table)
+        lines = sum(label.count("\n") + 1 + _MARK_LINES for label in labels)
+        figure = Figure(figsize=(HEADLINE_WIDTH, 0.6 + _LINE_HEIGHT * lines), layout="constrained")
+        _draw_ranking(figure.subplots(), table, styles, labels)
+        return f"{caption}.", _svg_element(figure)
+
+
+def _svg_element(figure: Figure) -> str:
+    """Returns a figure for a page. Its text takes the colour of the page's, whether light or dark."""
+    svg = _save(figure, "svg", transparent=True).decode()
+    return '<svg fill="currentColor"' + svg.partition("<svg")[2]
+
+
+def _ranking_labels(table: AnyTable) -> list[str]:
+    show, labels = score_format(table), []
+    for row in table.ranked:
+        score = "no score" if standing(row) is None else show(standing(row))
+        labels.append(_wrapped(", ".join(filter(None, [f"{row.label}: {score}", verdict_text(row)])), 44))
+    return labels
+
+
+def _draw_ranking(axes: Axes, table: AnyTable, styles: dict[str, LineStyle], labels: list[str]) -> None:
+    """Draws each row's figure and interval under its label, so that a long name takes no width."""
+    scale = _scale(table) if isinstance(table, ProblemTable) else 1
+    depth = 0.0  # In lines of text, from the top.
+    rows: Sequence[ProblemRow | SuiteRow] = table.ranked
+    for row, label in zip(rows, labels, strict=True):
+        colour = styles[row.label].colour
+        axes.text(0, depth, label, transform=axes.get_yaxis_transform(), va="top", in_layout=False)
+        depth += label.count("\n") + 1 + _MARK_LINES
+        at = depth - 0.7 * _MARK_LINES
+        axes.axhline(at, color=colour, linewidth=0.8, alpha=0.3)
+        if isinstance(row, ProblemRow):
+            scores = [run.score / scale for run in row.runs if run.score is not None]
+            heights = at + np.linspace(-0.3, 0.3, len(scores) + 2)[1:-1]
+            axes.plot(scores, heights, "o", color=colour, markersize=3.5, alpha=0.5, markeredgewidth=0)
+        if interval := standing_interval(row):
+            axes.plot(np.array(interval, dtype=float) / scale, [at, at], color=colour, linewidth=2)
+        if (score := standing(row)) is not None:
+            axes.plot(score / scale, at, "D", color=colour, markersize=5.5, clip_on=False)
+    axes.set(ylim=(depth, 0), yticks=[])
+    axes.spines["left"].set_visible(False)
+    if isinstance(table, SuiteTable):
+        axes.set(xlim=(0, 1), xlabel="Average score (0 is the worst seen, 1 the best)")
+    else:
+        _label_scores(axes, table)
+    axes.grid(axis="x")
+
+
+def _label_scores(axes: Axes, problem: ProblemTable) -> None:
+    """Titles a horizontal axis of scores, and gives it fewer ticks where each needs many digits."""
+    low, high = axes.get_xlim()
+    is_narrow = high - low < 1e-4 * max(abs(low), abs(high))
+    axes.xaxis.set_major_locator(MaxNLocator(2 if is_narrow else 4))
+    axes.set_xlabel(_score_title(SCORE_NAMES[problem.score].capitalize(), problem))
 
 
 def paper_figure(report: Report, file_format: str) -> bytes:
@@ -145,8 +223,7 @@ def _draw_final_scores(axes: Axes, problem: ProblemTable, styles: dict[str, Line
             axes.vlines(row.median / scale, position - 0.33, position + 0.33, color=colour, linewidth=2)
     axes.set_yticks(range(len(rows)), [_wrapped(row.label, 20) for row in rows])
     axes.set_ylim(len(rows) - 0.5, -0.5)
-    axes.xaxis.set_major_locator(MaxNLocator(4))
-    axes.set_xlabel(_score_title(SCORE_NAMES[problem.score].capitalize(), problem))
+    _label_scores(axes, problem)
     axes.grid(axis="x")
 
 

@@ -69,14 +69,15 @@ def _estimate(value: float | None, interval: Interval | None, show: Format) -> C
 
 
 def _suite_lines(table: SuiteTable) -> Iterator[Line]:
+    show = score_format(table)
     for row in table.ranked:
-        mean, runs = _estimate(row.iqm, row.iqm_interval, two_places), Cell(str(row.runs))
-        for verdict in _verdict_cells(row, table, two_places):
+        mean, runs = _estimate(row.iqm, row.iqm_interval, show), Cell(str(row.runs))
+        for verdict in _verdict_cells(row, table, show):
             yield {"strategy": Cell(row.label), "interquartile mean": mean, **verdict, "runs": runs}
 
 
 def _problem_lines(table: ProblemTable) -> Iterator[Line]:
-    show = score_format(table)
+    show, show_best = score_format(table), score_format(table, also=(row.best for row in table.rows))
     counts_evaluations = table.at.keys() & {"evaluations", "cpu_s"} or any(map(_evaluates_freely, table.rows))
     for row in table.ranked:
         match = row.matching_samples
@@ -92,7 +93,7 @@ def _problem_lines(table: ProblemTable) -> Iterator[Line]:
                 **verdict,
                 "seeds": Cell(str(row.seeds)),
                 "mean": Cell(show(row.mean)),
-                "best": Cell(show(row.best)),
+                "best": Cell(show_best(row.best)),
                 "over initial": Cell(signed(row.gain, show)),
                 "scored per call": Cell(two_places(row.scored_per_call)),
                 "cut off": Cell(percent(row.cut_off_rate) if row.cut_off_rate else EMPTY),

@@ -203,7 +203,8 @@ def _run_notes(row: ProblemRow, table: ProblemTable) -> Iterator[str]:
             "Such runs rank last in the median and the verdict, and the mean leaves them out."
         )
     if worse := [run for run in row.runs if run.repeated is False]:
-        show = score_format(table)
+        pairs = [score for run in worse[:MAX_LISTED] for score in (run.best_score, run.recheck)]
+        show = score_format(table, also=pairs)
         listed = [
             f"seed {run.seed}: {show(run.best_score)}, then "
             + ("no score" if run.recheck is None else show(run.recheck))

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from autoresearch_bench.analysis.compare import AnyTable, Qualified, Report, Threat
+from autoresearch_bench.analysis.compare import AnyTable, Qualified, Report, Row, Threat
 from autoresearch_bench.analysis.threats import without_folders
 from autoresearch_bench.core import counted, grouped, percent
 from autoresearch_bench.store import EARLY_ENDS
@@ -35,6 +35,18 @@ def tags(qualified: Qualified) -> list[str]:
     """Names the threats in a word each, to stand right beside a verdict."""
     kinds = [f"accepted {threat.kind}" if threat.accepted else threat.kind for threat in qualified.threats]
     return [*dict.fromkeys(kinds), *(["exploratory"] if qualified.exploratory else [])]
+
+
+def verdict_text(row: Row) -> str:
+    """States a row's verdicts with what qualifies them, for a chart. Empty if it has none."""
+    if not row.versus:
+        return "baseline" if row.is_baseline else ""
+    texts = []
+    for versus in row.versus:
+        against = f" against {versus.baseline}" if len(row.versus) > 1 else ""
+        qualifiers = f" ({', '.join(tags(versus))})" if tags(versus) else ""
+        texts.append(f"{versus.verdict}{against}{qualifiers}")
+    return "; ".join(texts)
 
 
 def qualifications(table: AnyTable) -> Iterator[str]:
