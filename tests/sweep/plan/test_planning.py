@@ -229,6 +229,8 @@ def test_the_users_own_config_groups_are_found(tmp_path):
         (["sampler=iterative", "sampler.num_steps=2", "sampler.num_samples=3"], "num_steps sets the budget"),
         (["models.cheap.name=m", "models.cheap.embedded=true"], "`models.cheap` would have no effect"),
         (["--resolve"], "without --cfg"),
+        (["-m", "sampler=random,islands", "--cfg", "job"], "Give one value"),
+        (["-m", "problem=./suite/*,!./suite/x", "--cfg", "job"], "Give one value"),
         (["sweep_name=../up"], "plain folder name"),
         (["hydra/launcher=joblib"], "cluster.address"),
         (["output_dir=toy/spec.yaml/out"], "Set output_dir"),

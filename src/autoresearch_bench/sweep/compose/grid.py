@@ -70,11 +70,9 @@ def with_problem_options(overrides: Sequence[str]) -> list[str]:
 
     def spelled(text: str) -> str:
         key, _, value = text.partition("=")
-        if (
-            key != "problem"
-            or parse(text).is_sweep_override()
-            or not names_folder(path := value.strip("'\""))
-        ):
+        if parse(text).is_sweep_override():
+            raise BenchError(f"`{key}` has several values, and Hydra shows one config. Give one value.")
+        if key != "problem" or not names_folder(path := value.strip("'\"")):
             return text
         return f"problem={folder_option(expand_names([path])[0])}"
 
