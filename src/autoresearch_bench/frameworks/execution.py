@@ -72,7 +72,8 @@ class Execution:
     def _job(self, folder: Path) -> Job:
         config, starts = self._meter.spec.config, len(self._meter.journal.command_starts)
         context = self._command.needs.context or self._meter.services.models[DEFAULT_MODEL].context
-        return Job(self._command, folder, self.session.model_name, config.seed, context, starts)
+        lock = self._meter.spec.problem.evaluator.lock if self._command.agent else None
+        return Job(self._command, folder, self.session.model_name, config.seed, context, starts, lock)
 
     async def _serve(self) -> str:
         await self._seat.runner.start()

@@ -1,5 +1,6 @@
 """The part of a framework's run that is on its node: the confined command, and its gateway's HTTP server."""
 
+import asyncio
 import os
 import sys
 from contextlib import AsyncExitStack
@@ -7,10 +8,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+from autoresearch_bench.core import Lock
 from autoresearch_bench.frameworks.command import Command
 from autoresearch_bench.frameworks.environments import Environment
 from autoresearch_bench.frameworks.workspace import LOG, WORKSPACE, WRAPPERS
 from autoresearch_bench.gateway import Event, Relay
+from autoresearch_bench.runtime import LockedEnvironment
 from autoresearch_bench.sandbox import SupervisedCommand, paths, supervised
 
 _SYSTEM_PATH = ("/usr/local/bin", "/usr/bin", "/bin")
@@ -31,6 +34,8 @@ class Job:
     context: int | None
     starts: int
     """How often the run's command has been started before."""
+    lock: Lock | None
+    """The packages of the problem's own environment, if the command is an agent, which tries programs."""
 
 
 class Setup(NamedTuple):
@@ -63,6 +68,8 @@ class CommandRunner:
 
     async def open(self, job: Job) -> Setup:
         """Prepares the command's confinement."""
+        if job.lock:  # This node may have evaluated nothing yet.
+            await asyncio.to_thread(LockedEnvironment(job.lock).install)
         confined = supervised(job.folder / LOG, is_agent=job.command.agent, starts=job.starts)
         self._job, self._relay = job, Relay(job.model_name)
         self._process = await self._exit.enter_async_context(confined)
@@ -73,7 +80,8 @@ class CommandRunner:
 
         command = self._job.command
         url, token = await self._exit.enter_async_context(serving(self._relay, self._process.listener))
-        own = map(str, Environment(command).folders)
+        of_problem = [LockedEnvironment(self._job.lock).folder] if self._job.lock else []
+        own = map(str, [*Environment(command).folders, *of_problem])
         self._process.run(
             {
                 "arguments": command.command,
@@ -110,8 +118,12 @@ class CommandRunner:
 def _variables(job: Job, url: str, token: str) -> dict[str, str]:
     """The framework's variables. It inherits only the library path, so no user's key reaches it."""
     installed, workspace = Environment(job.command), job.folder / WORKSPACE
-    own = [installed.folder / "bin"] if installed.requirements else []
-    search_path = [*own, workspace / WRAPPERS, Path(sys.executable).parent, *_SYSTEM_PATH]
+    ours = Path(sys.executable).parent
+    of_command = installed.folder / "bin" if installed.requirements else ours
+    of_programs = LockedEnvironment(job.lock).folder / "bin" if job.lock else ours
+    # An agent's adapter drops the first entry for its shell, whose `python` is then that of the programs.
+    first = [of_command] if of_command != of_programs else []
+    search_path = [*first, workspace / WRAPPERS, of_programs, *_SYSTEM_PATH]
     return {
         "PATH": os.pathsep.join(map(str, search_path)),
         "HOME": str(workspace),
