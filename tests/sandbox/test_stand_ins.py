@@ -54,6 +54,9 @@ def test_data_crosses_both_ways_with_its_types(holds):
             [*range(100)], [2**64] * 100, [True] * 100, fractions.Fraction(1, 3), decimal.Decimal("1.10"),
             grid, grid.T, grid[::2, 1], np.zeros((0, 2)), np.array(5), np.array(["ab"]), np.array([None, 1]),
             np.zeros(2, "i4,f8"), np.array(["2020"], "M8[Y]"), np.float32(0.1), np.uint64(2**63), np.True_,
+            [1j] * 100, [np.float64(0.1)] * 100, [np.int32(7)] * 100, [np.complex64(1j)] * 100, [()] * 100,
+            [np.timedelta64(1, "s"), np.timedelta64(1, "D")] * 50, [np.float64(1), None] * 50,
+            [[*range(n % 5)] for n in range(100)], [(np.int32(1), 2.5)] * 100, [[(1, 2), (3,)]] * 100,
             np.arange(10**6), collections.namedtuple("Point", "x y")(1, 2),
             pd.DataFrame({"a": [1, 2], "b": ["x", "y"]}, index=[5, 6]), pd.Series([0.5], name="s"),
         ]:
@@ -62,6 +65,18 @@ def test_data_crosses_both_ways_with_its_types(holds):
         assert [*load().count()] == [0, 1]
     """
     holds(statements, "def echo(x): return x\ndef count(): yield from range(2)")
+
+
+def test_a_sparse_matrix_returns_in_its_format_and_its_indices_are_checked(holds, evaluate):
+    statements = """
+        from scipy import sparse
+        for kind in sparse.csc_matrix, sparse.csr_array, sparse.coo_array:
+            back = load().echo(kind([[0, 1.5, 0], [2, 0, 0]]))
+            assert type(back) is kind and back.toarray().tolist() == [[0, 1.5, 0], [2, 0, 0]]
+    """
+    holds(statements, "def echo(x): return x")
+    outside = "def echo(x):\n    x = x.tocoo()\n    x.row[0] = 10**6\n    return x"
+    assert evaluate(statements, outside).outcome == "crashed"
 
 
 @pytest.mark.parametrize("size", [10**4, 10**6])

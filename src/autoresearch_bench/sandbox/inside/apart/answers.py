@@ -8,9 +8,11 @@ import array
 import sys
 from collections import namedtuple
 from collections.abc import Callable, Iterable, Iterator, MappingView
+from contextlib import suppress
 from enum import Enum
 from functools import lru_cache
 from importlib import import_module
+from itertools import chain, islice
 from typing import Any
 
 from autoresearch_bench.sandbox.inside import serialization
@@ -20,7 +22,9 @@ from autoresearch_bench.sandbox.inside.serialization import loaded_class
 
 _LONG_LIST = 64
 _LONG_BYTES = 2**12
-_TYPE_CODES = {float: "d", int: "q"}
+_TYPE_CODES = {float: "d", int: "q", complex: "D"}
+_ROWS = {"list": list, "tuple": tuple}
+_SPARSE_CLASSES = {f"{form}_{kind}" for form in ("coo", "csc", "csr") for kind in ("array", "matrix")}
 NUMBERS = {np.dtype(code).type: code for code in "?bBhHiIlLqQefd" if HAS_NUMPY}
 
 
@@ -56,13 +60,23 @@ class AnswerEncoder(serialization.Encoder):
         return super().encode(value)
 
     def _list(self, items: list[Any]) -> Any:
-        """Sends a long list of floats or of integers as bytes: writing numbers as text is slow."""
+        """Sends a long list of numbers of one type, or of short rows of them, as bytes.
+
+        Writing numbers as text can take ten times as long as computing them, and a speed-up would show that.
+        """
         if HAS_NUMPY and len(items) >= _LONG_LIST and len(kinds := set(map(type, items))) == 1:
-            try:
-                packed = array.array(_TYPE_CODES[kinds.pop()], items)
-                return {"numbers": self.array(np.frombuffer(packed, packed.typecode))}
-            except (KeyError, OverflowError):
-                pass
+            kind = kinds.pop()
+            if kind in _TYPE_CODES:
+                with suppress(OverflowError):
+                    return {"numbers": self.array(np.fromiter(items, _TYPE_CODES[kind], len(items)))}
+            elif (
+                issubclass(kind, np.number) and kind is not np.timedelta64
+            ):  # Those may differ in their units.
+                return {"scalars": self.array(np.array(items, kind))}
+            elif kind in _ROWS.values() and max(lengths := [*map(len, items)]) < _LONG_LIST:
+                return {
+                    "rows": [kind.__name__, self._list(lengths), self._list([*chain.from_iterable(items)])]
+                }
         return self.encode_all(items)
 
     def raw_array(self, value: np.ndarray[Any, Any], dtype: Any) -> Any:
@@ -82,6 +96,14 @@ class AnswerEncoder(serialization.Encoder):
             return {"frame": self.encode_all([columns, value.index.tolist(), value.columns.tolist()])}
         if isinstance(value, loaded_class("pandas", "Series")):
             return {"series": self.encode_all([value.to_numpy(), value.index.tolist(), value.name])}
+        name = type(value).__name__
+        if (
+            name in _SPARSE_CLASSES
+            and isinstance(value, loaded_class("scipy.sparse", name))
+            and value.ndim == 2
+        ):
+            entries = value.tocoo()
+            return {"sparse": self.encode_all([name, value.shape, entries.data, entries.row, entries.col])}
         return self._refer(value)
 
 
@@ -128,10 +150,26 @@ def _frame(columns: list[Any], index: list[Any], names: list[Any]) -> Any:
     return import_module("pandas").DataFrame(dict(enumerate(columns)), index).set_axis(names, axis=1)
 
 
+def _rows(kind: str, lengths: list[int], items: list[Any]) -> list[Any]:
+    row, rest = _ROWS[kind], iter(items)
+    return [row(islice(rest, length)) for length in lengths]
+
+
+def _sparse(name: str, shape: tuple[int, int], data: Any, rows: Any, columns: Any) -> Any:
+    """Builds a sparse matrix from its entries. In that form SciPy checks that the indices lie within it."""
+    if name not in _SPARSE_CLASSES:
+        raise ValueError("not a sparse matrix")
+    sparse = import_module("scipy.sparse")
+    return getattr(sparse, name)(sparse.coo_array((data, (rows, columns)), shape))
+
+
 NUMBER_TYPES = {code: kind for kind, code in NUMBERS.items()}
 _TAGS: dict[str, Callable[[Any], Any]] = {
     "number": lambda parts: NUMBER_TYPES[parts[0]](parts[1]),
     "numbers": lambda array: np.ndarray.tolist(array),
+    "scalars": lambda array: [*np.ndarray.ravel(array)],
+    "rows": lambda parts: _rows(*parts),
+    "sparse": lambda parts: _sparse(*parts),
     "raw": lambda array: np.ndarray.tobytes(array),
     "iterator": lambda items: iter([*items]),
     "enum": lambda parts: _member(*parts),
