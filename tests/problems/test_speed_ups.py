@@ -2,6 +2,7 @@
 
 import pytest
 
+from autoresearch_bench.config import EvaluationConfig
 from autoresearch_bench.core.errors import BenchError
 from autoresearch_bench.sandbox import Sandbox
 from tests.problems.folders import load, write
@@ -94,6 +95,24 @@ def solve(instance):
     yield 2 * instance
 """
     assert score(load(tmp_path, OWN | {"evaluator.py": evaluator}), code).metrics["seconds"] >= 0.3
+
+
+def test_the_time_limit_counts_all_the_programs_calls_and_none_of_the_checks(score, tmp_path):
+    slow = OWN["evaluator.py"].replace('    return {"valid"', '    time.sleep(0.4)\n    return {"valid"')
+    limits, code = (
+        EvaluationConfig(timeout_s=1),
+        "import time\ndef solve(n): return time.sleep(%g) or [2 * n]",
+    )
+    assert score(load(tmp_path, OWN | {"evaluator.py": slow}, limits), code % 0).outcome == "scored"
+    late = score(load(tmp_path, OWN, limits), code % 0.4)
+    assert (late.outcome, late.error) == ("timeout", "The program timed out after 1 s.")
+
+
+def test_a_check_that_hangs_is_named(score, tmp_path):
+    hanging = OWN["evaluator.py"].replace('    return {"valid"', '    time.sleep(99)\n    return {"valid"')
+    limits = EvaluationConfig(timeout_s=1, evaluator_timeout_s=0.5)
+    result = score(load(tmp_path, OWN | {"evaluator.py": hanging}, limits), "def solve(n): return [2 * n]")
+    assert (result.outcome, result.error) == ("invalid", "The evaluator did not finish within 0.5 s.")
 
 
 def test_long_bytes_cross_unchanged(score, tmp_path):

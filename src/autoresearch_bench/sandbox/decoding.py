@@ -10,7 +10,7 @@ from pathlib import Path
 
 from autoresearch_bench.sandbox.forkserver import FinishedJob, JobLimits
 from autoresearch_bench.sandbox.inside import protocol
-from autoresearch_bench.sandbox.inside.jobs import Job, RunCommand, ScoreAnswers, program_of
+from autoresearch_bench.sandbox.inside.jobs import Job, RunCommand, ScoreAnswers, ScoreSpeedUp, program_of
 from autoresearch_bench.sandbox.inside.protocol import MAX_ANSWER_MB, MB
 from autoresearch_bench.sandbox.inside.results import MAX_TEXT, EvaluatorResult, strict_json
 
@@ -40,6 +40,9 @@ def read(finished: FinishedJob, job: Job, root: Path, limits: JobLimits) -> byte
         return EvaluatorResult("invalid", error=f"The output is larger than {MAX_ANSWER_MB} MB.")
     if job.anytime:
         finished = _with_last_answer(finished)
+    if finished.limit_hit == protocol.TIME_LIMIT and isinstance(job.task, ScoreSpeedUp):
+        own_s = limits.timeout_s - job.task.timeout_s
+        return EvaluatorResult("invalid", error=f"The evaluator did not finish within {own_s:g} s.")
     if finished.limit_hit == protocol.TIME_LIMIT:
         return EvaluatorResult("timeout", error=f"{who} did not finish within {limits.timeout_s:g} s.")
     if finished.limit_hit == protocol.CPU_LIMIT:
@@ -116,6 +119,8 @@ def _parse(body: bytes, job: Job, root: Path) -> EvaluatorResult | None:
                 result = EvaluatorResult("scored", score, instance_scores=scores)
             case ["invalid" | "crashed" | "memory" as outcome, None, str(error), *_]:
                 result = EvaluatorResult(outcome, None, clean(error))
+            case ["timeout", None, str(error), *_] if isinstance(job.task, ScoreSpeedUp):
+                result = EvaluatorResult("timeout", None, clean(error))
             case _:
                 return None
         if job.task.role == "candidate":  # only an evaluator has a say in the rest

@@ -202,6 +202,9 @@ class Sandbox:
         allowed = JobLimits(limits.evaluator_timeout_s if code is None else limits.timeout_s, memory_mb)
         if isinstance(task, RunProgram) and not is_apart:
             allowed = _program_limits(limits)
+        elif isinstance(task, ScoreSpeedUp) and is_apart:
+            task = replace(task, timeout_s=limits.timeout_s)
+            allowed = JobLimits(limits.timeout_s + limits.evaluator_timeout_s, memory_mb)
         profile_with = partial(_profile, limits, self._environment(evaluator))
         with ExitStack() as stack:
 

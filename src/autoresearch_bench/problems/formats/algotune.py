@@ -13,14 +13,16 @@ from autoresearch_bench.problems.spec import Spec
 _EVALUATOR = Path(__file__).parent / "evaluators" / "algotune.py"
 _SIZES = "reports/generation.json"
 _METHODS = ("generate_problem", "solve", "is_solution")
+_EVALUATOR_S = 900
+"""Some tasks take over 5 s to check an answer."""
 _PROMPT = """\
 {description}
 
 Write a class `Solver` whose method `solve(self, problem)` returns a correct answer as fast as it can. The \
 score is its speed-up over the task's reference solver, on inputs of size n = {{{{ n }}}}. Imports, \
 `__init__` and one call to warm up are not timed. Passing the input and the answer is timed, and is fastest \
-for numpy arrays. The answer must be plain data, such as numbers, bytes, lists and dicts. You may use \
-the standard library and {packages}.
+for numpy arrays. The answer must be plain data, such as numbers, bytes, lists and dicts. The time limit is \
+for loading and all calls together. You may use the standard library and {packages}.
 
 Each answer must pass this check, in which `self.solve` is the reference solver:
 
@@ -50,7 +52,8 @@ class AlgoTuneReader:
             speed_up_over="reference",
             parameters={"n": _size(folder, config), "inputs": 10},
             test_parameters={"inputs": 20},
-            timeout_seconds=180,
+            timeout_seconds=120,
+            evaluator_timeout_seconds=_EVALUATOR_S,
         )
         named = [each for each in config.requirements or () if not re.search(r"/|\.(txt|in|toml)$", each)]
         prompt = _PROMPT.format(

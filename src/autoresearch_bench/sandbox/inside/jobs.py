@@ -136,6 +136,8 @@ class ScoreSpeedUp(ScoreShared):
     function_name: str
     instances: str
     reference: str
+    timeout_s: float = 0
+    """The program's limit, which the runner keeps. The job's own limit is longer by the evaluator's."""
 
 
 @dataclass(frozen=True)

@@ -19,13 +19,32 @@ class NotDataError(Exception):
     """An input or an answer holds an object, which could do its work after the clock has stopped."""
 
 
-class TimedSolver(Connection):
-    """The program's process, or another behind `pipes`. Loading and constructing are not timed."""
+class OutOfTime(BaseException):
+    """A solver has used up its time limit."""
 
-    def __init__(self, pipes: Pipes | None = None) -> None:
+
+class TimedSolver(Connection):
+    """The program's process, or another behind `pipes`. Loading and constructing are not timed.
+
+    All requests together may take `limit_s`, if there is one. The time between them is the evaluator's.
+    """
+
+    def __init__(self, pipes: Pipes | None = None, limit_s: float | None = None) -> None:
         super().__init__(self._note_object, lambda _: None, pipes)
+        self._left_s = limit_s
         self._objects: list[str] = []
         self._target: tuple[int, tuple[str, ...]] = 0, ()
+
+    def request(self, message: tuple[Any, ...]) -> Any:
+        if self._left_s is None:
+            return super().request(message)
+        earlier = signal.signal(signal.SIGALRM, _raise_out_of_time)
+        signal.setitimer(signal.ITIMER_REAL, max(self._left_s, 1e-6))  # Zero would switch it off.
+        try:
+            return super().request(message)
+        finally:
+            self._left_s = signal.setitimer(signal.ITIMER_REAL, 0)[0]
+            signal.signal(signal.SIGALRM, earlier)
 
     def load(self, name: str) -> None:
         module = self.request(("load", {}))
@@ -47,6 +66,10 @@ class TimedSolver(Connection):
 
     def _serve(self, *_: Any) -> NoReturn:
         raise NotDataError("The input holds an object of the evaluator. It must be plain data.")
+
+
+def _raise_out_of_time(*_: object) -> NoReturn:
+    raise OutOfTime
 
 
 class _ReferenceProcess(ProgramProcess):

@@ -46,9 +46,11 @@ def run(task: ScoreSpeedUp, job: Job) -> bytes | EvaluatorResult:
         message = f"The evaluator failed to make or solve its inputs: {errors.describe(error)}"
         return EvaluatorResult("invalid", error=message)
     try:
-        program = timed_calls.TimedSolver()
+        program = timed_calls.TimedSolver(limit_s=task.timeout_s)
         program.load(task.function_name)
         return race.time_program(program)
+    except timed_calls.OutOfTime:
+        return EvaluatorResult("timeout", error=f"The program timed out after {task.timeout_s:g} s.")
     except timed_calls.NotDataError as error:
         return EvaluatorResult("invalid", error=str(error))
     except BaseException as error:
@@ -85,6 +87,7 @@ class _Race:
                 times.append((reference_s, seconds))
             elif self._check(self.reference(instance), instance).outcome == "scored":
                 return verdict._replace(error=about_input(index, len(inputs), str(verdict.error)))
+            del answer  # As with the reference, the next one can then reuse its memory.
         if not times:
             return EvaluatorResult("invalid", error="The evaluator rejects its own reference on every input.")
         metrics = {
