@@ -88,7 +88,7 @@ class Spec(Settings):
     instances: str | None = None
     """A function in `evaluator.py` that makes inputs. The program is run, timed and scored on each."""
     speed_up_over: str | None = None
-    """A file with a reference program. With `instances`, the score is the speed-up over it."""
+    """The evaluator's function that solves an instance. The score is the program's speed-up over it."""
     candidate_files: OneOrMany[str] = ()
     """Fixed files and folders that the program and its harness may read and import."""
     editable: OneOrMany[str] = ()

@@ -69,9 +69,7 @@ class AnswerEncoder(serialization.Encoder):
             if kind in _TYPE_CODES:
                 with suppress(OverflowError):
                     return {"numbers": self.array(np.fromiter(items, _TYPE_CODES[kind], len(items)))}
-            elif (
-                issubclass(kind, np.number) and kind is not np.timedelta64
-            ):  # Those may differ in their units.
+            elif issubclass(kind, np.inexact) or kind in NUMBERS:
                 return {"scalars": self.array(np.array(items, kind))}
             elif kind in _ROWS.values() and max(lengths := [*map(len, items)]) < _LONG_LIST:
                 return {
