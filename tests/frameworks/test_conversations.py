@@ -48,7 +48,8 @@ def test_each_turn_is_stored_once_and_shown_readably(go, server, tmp_path, api):
         request.messages for request in server.requests
     ]
 
-    early, late = (sections(Transcript(run), index) for index in (1, TURNS - 1))
+    transcript = Transcript(run)
+    early, late = (sections(transcript, transcript.entry(index)) for index in (1, TURNS - 1))
     assert early["Prompt"].startswith(
         "[system]\nThe rules.\n\n[user]\nThe task.\n\n[assistant]\n[reasoning] A"
     )

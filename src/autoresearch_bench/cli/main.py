@@ -16,6 +16,7 @@ COMMANDS = {
     "frameworks": ("frameworks", "List or install the presets of other frameworks"),
     "evaluate": ("evaluate", "Score programs without Ray or a model"),
     "audit": ("audit", "Check whether a problem's evaluator rewards nonsense"),
+    "view": ("view", "Serve a study's pages on loopback, and follow it while it runs"),
     "show": ("show", "Show the state and the errors of a sweep or a run, or one trial"),
     "compare": ("compare", "Compare strategies at equal spend"),
     "plan": ("plan", "From a pilot, the seeds and the spend that a study needs"),

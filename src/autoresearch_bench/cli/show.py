@@ -12,21 +12,22 @@ from autoresearch_bench.cli.output import warn_of_skipped, write_report
 from autoresearch_bench.core import BenchError, counted, plain
 from autoresearch_bench.problems import direction_lookup
 from autoresearch_bench.reports import overview_text
-from autoresearch_bench.reports.viewer import explorer_page, find_trial, trial_text
-from autoresearch_bench.store import Loaded, RunResult, Transcript, load_runs
+from autoresearch_bench.reports.viewer import Study, find_trial, trial_text
+from autoresearch_bench.store import Loaded, RunResult, Transcript
 
 
 def add_arguments(parser: Parser) -> None:
     parser.value("path", "DIR", "a sweep's or a run's folder; it may be running", Path)
     parser.value("trial", "TRIAL", "print this trial of a run: a number, `best` or `initial`", nargs="?")
     parser.switch("--json", "print JSON in place of text")
-    parser.value("--html", "FILE", "also write an explorer of the trials that works offline", Path)
+    parser.value("--html", "FILE", "also write the pages of `view` as one file that works offline", Path)
     parser.add_direction()
 
 
 def main(args: argparse.Namespace) -> int:
-    loaded = load_runs([args.path], direction_lookup(args.direction))
-    if not loaded.runs and (args.trial or args.html or not loaded.unstarted):
+    study = Study(args.path, direction_lookup(args.direction))
+    loaded = study.loaded
+    if not loaded.runs and (args.trial or args.html):
         raise BenchError("\n".join(loaded.faults) or f"No run has begun under {args.path}.")
     index = None
     if args.trial is None:
@@ -41,7 +42,9 @@ def main(args: argparse.Namespace) -> int:
         index = find_trial(run, args.trial)
         print(json.dumps(Transcript(run).entry(index), indent=2) if args.json else trial_text(run, index))
     if args.html:
-        write_report(args.html, (piece.encode() for piece in explorer_page(loaded.runs, index)))
+        from autoresearch_bench.reports.viewer import site_file  # It imports matplotlib.
+
+        write_report(args.html, (piece.encode() for piece in site_file(study, index)))
     warn_of_skipped(loaded.faults)
     return 1 if loaded.faults else 0
 
@@ -54,6 +57,7 @@ def _print_overview(loaded: Loaded, args: argparse.Namespace) -> None:
     print(overview_text(sweeps))
     if loaded.runs:
         print(plain(f"\nTo read a trial: autoresearch-bench show {_folder(loaded.runs[0], args.path)} TRIAL"))
+    print(plain(f"In a browser:    autoresearch-bench view {shlex.quote(str(args.path))}"))
 
 
 def _folder(run: RunResult, given: Path) -> str:

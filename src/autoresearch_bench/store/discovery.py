@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -19,10 +19,11 @@ from autoresearch_bench.store.importers.autoresearch_frameworks import (
 from autoresearch_bench.store.importers.research_claw_bench import META, SCORE, read_workspace
 from autoresearch_bench.store.journal.journal import JOURNAL, Journal
 from autoresearch_bench.store.lock import is_being_run
-from autoresearch_bench.store.manifest import MANIFEST, read_manifest
+from autoresearch_bench.store.manifest import MANIFEST, Manifest, read_manifest
 from autoresearch_bench.store.migrations.chain import migrate_file
+from autoresearch_bench.store.reading import Reader
 from autoresearch_bench.store.results.result_file import MAX_RESULT_MB, RESULT
-from autoresearch_bench.store.results.run_result import RunFollower, RunResult
+from autoresearch_bench.store.results.run_result import RunResult
 from autoresearch_bench.store.stopping_rule import StoppingRule
 
 _MANIFEST_KEYS = re.compile(rb'"(sweep_id|format_version)"')
@@ -55,14 +56,20 @@ class Loaded:
 
 
 def load_runs(
-    paths: Sequence[Path], direction_of: Callable[[str], bool | None], *, workspaces: bool = False
+    paths: Sequence[Path],
+    direction_of: Callable[[str], bool | None],
+    *,
+    workspaces: bool = False,
+    reader: Reader | None = None,
 ) -> Loaded:
     """Loads each run under these paths once, oldest sweep first.
 
     `direction_of` says whether the problem of an imported result is maximised. ResearchClawBench's
-    `workspaces` have no trials, so they are passed over unless asked for.
+    `workspaces` have no trials, so they are passed over unless asked for. A caller that loads the same
+    paths again keeps a `FollowingReader`.
     """
-    finder = _Finder(cache(direction_of), workspaces)
+    reader = reader or Reader()
+    finder = _Finder(cache(direction_of), workspaces, reader)
     for path in paths:
         if not path.exists():
             raise BenchError(f"{path} does not exist. Name a folder of runs, such as `outputs`.")
@@ -79,14 +86,14 @@ def load_runs(
         faults=finder.faults,
         unstarted=unstarted,
         rules=finder.rules,
-        unread=[*damaged, *_planned_beside(paths)],
+        unread=[*damaged, *_planned_beside(paths, reader)],
     )
 
 
-def _planned_beside(paths: Sequence[Path]) -> list[UnstartedRun]:
+def _planned_beside(paths: Sequence[Path], reader: Reader) -> list[UnstartedRun]:
     """Reads the plan of each sweep in which a path names one run."""
     folders = (path.parent if path.name in (JOURNAL, RESULT) else path for path in paths)
-    finder = _Finder(lambda _: None, workspaces=False)
+    finder = _Finder(lambda _: None, workspaces=False, reader=reader)
     for sweep in {folder.resolve().parent for folder in folders if (folder / JOURNAL).is_file()}:
         if (sweep / MANIFEST).is_file():
             finder.visit(sweep / MANIFEST)
@@ -96,7 +103,8 @@ def _planned_beside(paths: Sequence[Path]) -> list[UnstartedRun]:
 class _Finder:
     """Walks folders, and collects what `load_runs` returns."""
 
-    def __init__(self, direction_of: Callable[[str], bool | None], workspaces: bool) -> None:
+    def __init__(self, direction_of: Callable[[str], bool | None], workspaces: bool, reader: Reader) -> None:
+        self.reader = reader
         self.workspaces = workspaces
         # A score without its metadata is a fault only for a caller that wants workspaces.
         self.workspace_files = (META, SCORE) if workspaces else (META,)
@@ -134,7 +142,7 @@ class _Finder:
             try:
                 # Asked first: a run that ends while its journal is read must not seem to have been killed.
                 is_live = is_being_run(folder.resolve().parent)
-                run = RunFollower(folder).poll(with_programs=True)
+                run = self.reader.run(folder)
                 self._keep(replace(run, status="running") if is_live and run.ended_at is None else run)
             except BenchError:
                 # Killed before its first lines were written, a run has not begun. Damage raises again here.
@@ -152,24 +160,32 @@ class _Finder:
                     self.visit(child)
 
     def _file(self, path: Path, is_named: bool) -> None:
+        match self.reader.file(path, partial(self._parse, is_named=is_named)):
+            case Manifest() as manifest:
+                if manifest.stopping_rule:
+                    self.rules[manifest.sweep_id] = manifest.stopping_rule
+                for run in manifest.runs:
+                    folder = path.parent / run.name
+                    planned = UnstartedRun(folder, manifest.name, run.config, run.hashes, manifest.sweep_id)
+                    self.planned.setdefault((manifest.sweep_id, run.name), planned)
+            case RunResult() as result:
+                self._keep(result)
+            case ImportedResult() as imported:
+                self.imported.setdefault(imported.run.run_id, imported)
+
+    def _parse(self, path: Path, is_named: bool) -> Manifest | RunResult | ImportedResult | None:
         if path.name == MANIFEST and _MANIFEST_KEYS.search(_head(path)):
-            manifest = read_manifest(path.parent)
-            if manifest.stopping_rule:
-                self.rules[manifest.sweep_id] = manifest.stopping_rule
-            for run in manifest.runs:
-                folder = path.parent / run.name
-                planned = UnstartedRun(folder, manifest.name, run.config, run.hashes, manifest.sweep_id)
-                self.planned.setdefault((manifest.sweep_id, run.name), planned)
-        elif is_named or _may_be_result(path):
-            fields = read_json(path, MAX_RESULT_MB)
-            if not isinstance(fields, dict) or not ("sampler_type" in fields or "best_code" in fields):
-                if is_named:
-                    raise BenchError(f"{path} is not the result of a run: it has no `sampler_type`.")
-            elif "format_version" in fields:
-                self._keep(_from_result_file(fields, path))
-            else:
-                result = parse_result(fields, path, self.direction_of)
-                self.imported.setdefault(result.run.run_id, result)
+            return read_manifest(path.parent)
+        if not (is_named or _may_be_result(path)):
+            return None
+        fields = read_json(path, MAX_RESULT_MB)
+        if not isinstance(fields, dict) or not ("sampler_type" in fields or "best_code" in fields):
+            if is_named:
+                raise BenchError(f"{path} is not the result of a run: it has no `sampler_type`.")
+            return None
+        if "format_version" in fields:
+            return _from_result_file(fields, path)
+        return parse_result(fields, path, self.direction_of)
 
     def _keep(self, run: RunResult) -> None:
         """Adds a run. Of two copies it keeps the one that went further, and then the one with a journal."""

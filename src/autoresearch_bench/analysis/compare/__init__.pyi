@@ -1,4 +1,4 @@
-from .build import build_report as build_report
+from .build import Placement as Placement, build_report as build_report, place_runs as place_runs
 from .report import (
     BY_RECHECKS as BY_RECHECKS,
     AnyTable as AnyTable,

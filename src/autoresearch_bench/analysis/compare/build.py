@@ -1,11 +1,11 @@
 """Builds the report of a comparison from loaded runs and the command's options."""
 
 from collections.abc import Sequence
-from typing import get_args
+from typing import NamedTuple, get_args
 
 from autoresearch_bench.analysis.compare.across_problems import Suite, find_suites, rankings_of
 from autoresearch_bench.analysis.compare.family import Family
-from autoresearch_bench.analysis.compare.grouping import group_runs
+from autoresearch_bench.analysis.compare.grouping import group_all_runs, group_runs
 from autoresearch_bench.analysis.compare.report import ExcludedRun, Report, SweepSummary
 from autoresearch_bench.analysis.compare.selection import KeyValues, Selection, parse_baseline
 from autoresearch_bench.analysis.compare.summary import summarise_problem
@@ -80,6 +80,25 @@ def build_report(
         excluded=sorted(excluded, key=lambda run: (run.reason, run.detail, run.run)),
         unreadable=loaded.faults,
     )
+
+
+class Placement(NamedTuple):
+    """Where a run stands in the default report, or will once it has finished."""
+
+    title: str
+    label: str
+    score_kind: ScoreKind
+
+
+def place_runs(runs: list[RunResult]) -> dict[str, Placement]:
+    """Returns the table and the row of every run, by its id."""
+    problems, _ = group_all_runs(runs, None, parse_baseline(_recorded_baseline(runs), runs), None)
+    return {
+        run.run_id: Placement(problem.title, group.label, problem.score_kind)
+        for problem in problems
+        for group in (*problem.groups, *problem.empty)
+        for run in group.results
+    }
 
 
 def _sweeps(runs: list[RunResult]) -> list[SweepSummary]:

@@ -28,6 +28,7 @@ def winner(runs: list[TruncatedRun]) -> Winner | None:
         test_score=finite(run.test_score),
         metrics={} if index == INITIAL else dict(run.trials[index].metrics),
         code=result.programs.get(index, result.best_code if index == result.best_step else None) or None,
+        suffix=result.suffix,
         ancestry=_ancestry(run),
     )
 

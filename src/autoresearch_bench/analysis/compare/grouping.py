@@ -120,6 +120,14 @@ def group_runs(
     runs: Sequence[RunResult], at: Cutoff | None, baseline: Selection, score: ScoreKind | None
 ) -> tuple[list[ProblemGroups], list[ExcludedRun]]:
     """Groups, truncates and labels the runs. `at` and `score` default to each problem's own."""
+    problems, excluded = group_all_runs(runs, at, baseline, score)
+    return [problem for problem in problems if problem.groups], excluded
+
+
+def group_all_runs(
+    runs: Sequence[RunResult], at: Cutoff | None, baseline: Selection, score: ScoreKind | None
+) -> tuple[list[ProblemGroups], list[ExcludedRun]]:
+    """Does the same, and keeps the problems on which no run counts."""
     runs = with_inferred_data_hashes(runs)
     problem_key = partial(_problem_key, by_test=score in (None, "test"))
     titles, split_models = _titles(map(problem_key, runs)), "model" not in baseline.values
@@ -140,7 +148,7 @@ def group_runs(
         problems.append(ProblemGroups(title, model, results[0], groups, cutoff, score_kind, own_kind))
     for of_model in by_model(problems):
         _label_groups(of_model)
-    return [problem for problem in problems if problem.groups], excluded
+    return problems, excluded
 
 
 def by_model(problems: Iterable[ProblemGroups]) -> Iterable[list[ProblemGroups]]:

@@ -198,6 +198,8 @@ class Winner:
     test_score: float | None
     metrics: dict[str, Any]
     code: str | None
+    suffix: str
+    """Of the program's file. Empty for a program of several files."""
     ancestry: list[Ancestor]
     """Oldest first, and ending with the winner."""
 

@@ -48,12 +48,12 @@ def about_replies(run: Run) -> str | None:
         setting = "model.context" if config.model.embedded else "the server's context (vLLM: --max-model-len)"
         return f"Most prompts do not fit {config.model.name}. Raise {setting}, or lower model.max_tokens."
     if commonest == "refused":
-        return f"The server refuses most requests to {config.model.name}. Read its words with `show`."
+        return f"The server refuses most requests to {config.model.name}. Read its words with `view`."
     if commonest == "edit_failed":
         return f"{subject} hold edits that do not apply. Try mode=full_rewrite."
     if "reasoning parser" in run.meter.last_errors.get("no_code", ""):
         return f"{subject} have their code in the reasoning field. Check the server's reasoning parser."
-    return f"{subject} hold no program. Read them with `show`, and adjust prompt.template or mode."
+    return f"{subject} hold no program. Read them with `view`, and adjust prompt.template or mode."
 
 
 def about_first_starvation(run: Run) -> str | None:

@@ -52,9 +52,9 @@ def describe_report(plan: Plan, report: SweepReport) -> str:
         lines.append(f"The stopping rule spared {skipped:,} of {len(plan.runs):,} runs.")
     directory, command = shlex.quote(_relative(report.directory)), _command()
     lines.append(f"Files:    {_relative(report.directory)}")
-    lines.append(f"Trials:   {command} show {directory} --html trials.html")
+    lines.append(f"View:     {command} view {directory}")
     if len(report.runs) > 1:
-        lines.append(f"Compare:  {command} compare {directory} --html report.html")
+        lines.append(f"Compare:  {command} compare {directory}")
     if report.tracked:
         lines.append(f"MLflow:   {command} ui {directory}")
     elif report.finished:

@@ -40,9 +40,9 @@ class Comparison:
         return self._to_share(render_csv(self.report))
 
     def to_html(self) -> str:
-        from autoresearch_bench.reports.compare.page import render_page  # It imports matplotlib.
+        from autoresearch_bench.reports.viewer.pages import report_page  # It imports matplotlib.
 
-        return self._to_share(render_page(self.report))
+        return report_page(self.report, self._to_share)
 
     def to_latex(self) -> str:
         return self._to_share(render_latex(self.report))

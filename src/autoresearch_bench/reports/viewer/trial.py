@@ -1,10 +1,19 @@
-"""Renders one trial in the sections that the terminal and the explorer both show."""
+"""Renders one trial in the sections that the terminal and the pages both show."""
 
 import difflib
 import json
 
-from autoresearch_bench.core import INITIAL, BenchError, number, plain, split_files
-from autoresearch_bench.store import SYSTEM_FIELDS, RunResult, Transcript, prompt_text, reply_text, tool_names
+from autoresearch_bench.core import INITIAL, BenchError, plain, split_files
+from autoresearch_bench.reports.wording.numbers import distinct_format
+from autoresearch_bench.store import (
+    SYSTEM_FIELDS,
+    Entry,
+    RunResult,
+    Transcript,
+    prompt_text,
+    reply_text,
+    tool_names,
+)
 
 _IN_THE_EXCHANGE = ("prompt_messages", "continues", "raw_response", "tool_calls")
 _IN_OTHER_SECTIONS = ("step", "outcome", "score", "valid", *_IN_THE_EXCHANGE)
@@ -31,9 +40,13 @@ def trial_name(index: int) -> str:
     return "the initial program" if index == INITIAL else f"trial {index}"
 
 
-def sections(transcript: Transcript, index: int) -> dict[str, str]:
+def readable(text: str) -> str:
+    """Escapes control characters. CRLF is an ordinary line end, and is not shown as an escape."""
+    return plain(text.replace("\r\n", "\n"))
+
+
+def sections(transcript: Transcript, entry: Entry, diff: str | None = None) -> dict[str, str]:
     """Returns a trial's texts by title, without those that are empty."""
-    entry = transcript.entry(index)
     details = {key: value for key, value in entry.items() if key not in _IN_OTHER_SECTIONS}
     if parameters := details.get("parameters"):
         details["parameters"] = {
@@ -44,10 +57,10 @@ def sections(transcript: Transcript, index: int) -> dict[str, str]:
     texts = {
         "Error": details.pop("error", None),
         "Feedback": details.pop("feedback", None),
-        "Diff": _diff(transcript, index),
+        "Diff": diff,
         "Program": details.pop("generated_code", None),
         "Printed": details.pop("printed", None),
-        "Prompt": prompt_text(entry) or _why_no_prompt(transcript, index),
+        "Prompt": prompt_text(entry) or _why_no_prompt(transcript, entry["step"]),
         "Reasoning": details.pop("reasoning_content", None),
         "Reply": reply_text(entry),
         "Details": "\n".join(
@@ -56,8 +69,7 @@ def sections(transcript: Transcript, index: int) -> dict[str, str]:
             if value not in (None, {}, [], ())
         ),
     }
-    # CRLF is an ordinary line end, and should not be shown as an escape.
-    return {title: plain(text.replace("\r\n", "\n")) for title, text in texts.items() if text}
+    return {title: readable(text) for title, text in texts.items() if text}
 
 
 def _why_no_prompt(transcript: Transcript, index: int) -> str | None:
@@ -97,8 +109,10 @@ def _diff(transcript: Transcript, index: int) -> str | None:
 def trial_text(run: RunResult, index: int) -> str:
     transcript = Transcript(run)
     trial = transcript.step(index)
-    result = trial.outcome if trial.score is None else f"scored {number(trial.score)}"
+    show = distinct_format([run.initial_score, *(step.score for step in run.steps)])
+    result = trial.outcome if trial.score is None else f"scored {show(trial.score)}"
     best = ", the run's best" if index == run.best_step else ""
     parts = [plain(f"{run.name}, {trial_name(index)}: {result}{best}")]
-    parts += [f"== {title} ==\n{text.rstrip()}" for title, text in sections(transcript, index).items()]
+    texts = sections(transcript, transcript.entry(index), _diff(transcript, index))
+    parts += [f"== {title} ==\n{text.rstrip()}" for title, text in texts.items()]
     return "\n\n".join(parts)

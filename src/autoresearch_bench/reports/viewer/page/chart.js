@@ -1,16 +1,10 @@
 // The score of each trial, with the best so far and the selected trial's ancestry.
 
-const MARGIN = { left: 66, right: 14, top: 10, bottom: 32 };
+const MARGIN = { left: 30, right: 14, top: 10, bottom: 32 }; // The ticks' labels widen the left one.
+const DIGIT_WIDTH = 6.5;
 
-function shape(tag, attributes, ...children) {
-  const node = document.createElementNS("http://www.w3.org/2000/svg", tag);
-  for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, value);
-  node.append(...children);
-  return node;
-}
-
-function formatScore(score) {
-  const rounded = Number(score.toPrecision(6));
+function tickText(score) {
+  const rounded = Number(score.toPrecision(14));
   const isExtreme = rounded && (Math.abs(rounded) >= 1e7 || Math.abs(rounded) < 1e-4);
   return isExtreme ? rounded.toExponential() : String(rounded);
 }
@@ -45,9 +39,11 @@ function drawChart(svg, run, selected, onPick) {
     return 0;
   }
   const [low, high] = scoreRange(run, scored);
+  const levels = ticks(low, high, 4);
+  const left = MARGIN.left + DIGIT_WIDTH * Math.max(1, ...levels.map((score) => tickText(score).length));
   const last = Math.max(run.trials.at(-1).index, 1);
   const [right, bottom] = [width - MARGIN.right, height - MARGIN.bottom];
-  const x = (index) => MARGIN.left + 6 + ((index + 1) / (last + 1)) * (right - MARGIN.left - 6);
+  const x = (index) => left + 6 + ((index + 1) / (last + 1)) * (right - left - 6);
   const y = (score) => bottom - Math.min(Math.max((score - low) / (high - low), 0), 1) * (bottom - MARGIN.top);
   const point = (trial) => `${x(trial.index)} ${y(trial.score)}`;
   const path = (name, d) => shape("path", { class: name, d });
@@ -56,13 +52,12 @@ function drawChart(svg, run, selected, onPick) {
   const [first, ...later] = run.winners.map((index) => run.trials[index + 1]);
   const stairs = later.map((trial) => `H${x(trial.index)}V${y(trial.score)}`).join("");
   const line = ancestry(selected).filter((trial) => trial.score !== null);
-  const levels = ticks(low, high, 4);
   const middle = (MARGIN.top + bottom) / 2;
   svg.replaceChildren(
-    path("grid", levels.map((score) => `M${MARGIN.left} ${y(score)}H${right}`).join("")),
-    ...levels.map((score) => label(MARGIN.left - 4, y(score) + 4, formatScore(score), { "text-anchor": "end" })),
+    path("grid", levels.map((score) => `M${left} ${y(score)}H${right}`).join("")),
+    ...levels.map((score) => label(left - 4, y(score) + 4, tickText(score), { "text-anchor": "end" })),
     ...ticks(0, last, Math.min(last, 5)).map((index) => label(x(index), bottom + 16, index)),
-    label((MARGIN.left + right) / 2, height - 3, "Trial"),
+    label((left + right) / 2, height - 3, "Trial"),
     label(-middle, 10, `Score (${run.maximize ? "higher" : "lower"} is better)`, { transform: "rotate(-90)" }),
     path("dots", dots(scored)),
     path("best", `M${point(first)}${stairs}H${right}`),

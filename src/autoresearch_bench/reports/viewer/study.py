@@ -1,0 +1,104 @@
+"""Holds the runs under a folder and their comparison, and keeps both up to date."""
+
+from collections import Counter
+from collections.abc import Callable
+from functools import cached_property
+from pathlib import Path
+
+from autoresearch_bench.analysis import StartedRunState, run_state
+from autoresearch_bench.analysis.compare import Placement, Report, build_report, place_runs
+from autoresearch_bench.core import BenchError
+from autoresearch_bench.store import (
+    ErrorGroup,
+    Example,
+    FollowingReader,
+    Journal,
+    Loaded,
+    RunResult,
+    Transcript,
+    commonest_errors,
+    load_runs,
+    unpacked,
+)
+
+
+class StudyRun:
+    """A run, with the figures that are derived from it when first needed."""
+
+    def __init__(self, result: RunResult, journal: Journal | None) -> None:
+        self.result = result
+        self._journal = journal
+
+    @cached_property
+    def state(self) -> StartedRunState:
+        return run_state(self.result)
+
+    @cached_property
+    def winners(self) -> list[int]:
+        return self.result.ledger().winners
+
+    @cached_property
+    def errors(self) -> list[ErrorGroup[Example]]:
+        return commonest_errors([self.result], None)
+
+    def transcript(self) -> Transcript:
+        return Transcript(self.result, self._journal)
+
+
+class Study:
+    """The runs under a folder or in a bundle, as of the last `refresh`."""
+
+    def __init__(self, path: Path, direction_of: Callable[[str], bool | None]) -> None:
+        self.path = path
+        self._folder = unpacked(path)
+        self._direction_of = direction_of
+        self._reader = FollowingReader()
+        self.loaded = Loaded([])
+        self.runs: dict[str, StudyRun] = {}
+        """By the name that links use, oldest sweep first."""
+        self._comparison: tuple[Report, dict[str, Placement]] | None = None
+        self.refresh()
+
+    def refresh(self) -> bool:
+        """Reads what is new, and says whether there was any."""
+        loaded = load_runs([self._folder], self._direction_of, reader=self._reader)
+        if not loaded.runs and not loaded.unstarted:
+            raise BenchError("\n".join(loaded.faults) or f"No run has begun under {self.path}.")
+        if loaded == self.loaded:
+            return False
+        if _comparable(loaded) != _comparable(self.loaded):
+            self._comparison = None
+        known = self.runs
+        self.loaded, self.runs = loaded, {}
+        for name, result in _by_name(loaded.runs).items():
+            is_same = name in known and known[name].result == result
+            self.runs[name] = known[name] if is_same else StudyRun(result, self._reader.journal(result))
+        return True
+
+    @property
+    def report(self) -> Report:
+        """What `compare` finds by default. It is the same object until a run begins or ends."""
+        return self._compared()[0]
+
+    def placement(self, run: StudyRun) -> Placement:
+        return self._compared()[1][run.result.run_id]
+
+    def _compared(self) -> tuple[Report, dict[str, Placement]]:
+        self._comparison = self._comparison or (build_report(self.loaded), place_runs(self.loaded.runs))
+        return self._comparison
+
+
+def _comparable(loaded: Loaded) -> object:
+    """Returns what a comparison depends on. A run that goes on is in none of its figures."""
+    runs = [run.run_id if run.status == "running" else run for run in loaded.runs]
+    return runs, loaded.unstarted, loaded.faults, loaded.rules
+
+
+def _by_name(runs: list[RunResult]) -> dict[str, RunResult]:
+    """Names each run as a report does. Runs that share a name all get their id, so no link is ambiguous."""
+    names = [f"{run.sweep}/{run.name}" for run in runs]
+    counts = Counter(names)
+    return {
+        name if counts[name] == 1 else f"{name}~{run.run_id[:8]}": run
+        for name, run in zip(names, runs, strict=True)
+    }
