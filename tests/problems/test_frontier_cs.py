@@ -70,6 +70,7 @@ def test_the_problem_has_its_statement_and_limits_and_a_program_to_start_from(tm
     assert (problem.id, problem.limits.timeout_s, problem.limits.time) == ("frontier_cs/7", 0.5, "cpu")
     assert problem.description.startswith("Print a large number")
     assert "64 MB" in problem.description
+    assert "counts CPU time" in problem.description
     assert "int main()" in problem.initial_program
 
 

@@ -31,6 +31,7 @@ _ACCEPT_PRINTED_SCORE = (
     "To accept that, set `isolation: shared` in spec.yaml. Or else remove `printed_score`, and add an "
     "evaluator.py that scores what the program saved."
 )
+_CPU_TIME = "\nThe time limit counts CPU time, that of all threads together."
 NO_TASK = "The problem does not describe its task. Add initial_prompt.md to its folder."
 
 
@@ -90,7 +91,8 @@ class ProblemDefinition:
         return Problem(
             id=spec.name,
             description=fill_prompt(prompt or "Improve the program.", spec.parameters, parameters)
-            + _about_files(spec),
+            + _about_files(spec)
+            + (_CPU_TIME if spec.time == "cpu" else ""),
             initial_program=program or _stub_program(evaluator),
             evaluator=evaluator,
             maximize=spec.maximize,
