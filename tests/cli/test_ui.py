@@ -70,8 +70,11 @@ def ui(tmp_path_factory):
 def test_it_opens_the_sweeps_experiment_on_loopback_alone(ui):
     experiment_id = re.fullmatch(r"/#/experiments/(\d+)/runs\?.*", ui.page)[1]
     with urlopen(f"{ui.address}/api/2.0/mlflow/experiments/get?experiment_id={experiment_id}") as answer:
-        assert json.load(answer)["experiment"]["name"] == "mine"
-    assert parse_qs(ui.page.partition("?")[2])["searchFilter"] == ["tags.sweep_id = 'id'"]
+        experiment = json.load(answer)["experiment"]
+    [key] = parse_qs(ui.page.partition("?")[2])["viewStateShareKey"]
+    [view] = [json.loads(tag["value"]) for tag in experiment["tags"] if tag["key"].endswith(key)]
+    assert (experiment["name"], view["searchFilter"]) == ("mine", "tags.sweep_id = 'id'")
+    assert {"metrics.`best_score`", "tags.`sampler`", "tags.`sweep`"} <= set(view["selectedColumns"])
     sockets = [it for child in ui.children for it in child.net_connections()]
     assert {end.ip for it in sockets for end in (it.laddr, it.raddr) if end} == {"127.0.0.1"}
 

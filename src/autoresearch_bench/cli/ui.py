@@ -4,12 +4,11 @@ import argparse
 import logging
 import signal
 from pathlib import Path
-from urllib.parse import quote, urlencode
 
 from autoresearch_bench.cli.flags import Parser
 from autoresearch_bench.config import TrackingConfig
 from autoresearch_bench.core import InfrastructureError, plain
-from autoresearch_bench.tracking import History, find_store, find_sweep, resolve_uri, ui_server
+from autoresearch_bench.tracking import History, find_store, find_sweep, resolve_uri, runs_page, ui_server
 
 logger = logging.getLogger(__name__)
 
@@ -28,7 +27,7 @@ def main(args: argparse.Namespace) -> int:
     history = History(uri)
     sweep = find_sweep(args.folder) if args.folder else None
     experiment = sweep.tracking.experiment if sweep else experiment or TrackingConfig().experiment
-    page = _runs_page(history.experiments, experiment, sweep.sweep_id if sweep else None)
+    page = runs_page(history, experiment, sweep.sweep_id if sweep else None)
     if uri.startswith(("http://", "https://")):
         print(plain(f"The store is a server with its own UI: {history.name.rstrip('/')}{page}"))
         return 0
@@ -43,14 +42,3 @@ def main(args: argparse.Namespace) -> int:
     except KeyboardInterrupt:
         return 0
     raise InfrastructureError(f"MLflow's server stopped with status {status}. Run `ui` again.")
-
-
-def _runs_page(experiments: dict[str, str], preferred: str, sweep_id: str | None) -> str:
-    """Returns the link to the runs of the preferred or newest experiment, filtered to any given sweep."""
-    ids = sorted(experiments, key=lambda id_: (experiments[id_] == preferred, len(id_), id_))
-    # An empty filter is given too, or the browser would restore that of the sweep it showed last.
-    query = {
-        "workflowType": "machine_learning",
-        "searchFilter": f"tags.sweep_id = '{sweep_id}'" if sweep_id else "",
-    }
-    return f"/#/experiments/{ids[-1]}/runs?{urlencode(query, quote_via=quote)}" if ids else "/"

@@ -16,6 +16,7 @@ from .fields import (
 )
 from .history import History as History
 from .lag import describe_lag as describe_lag, possibly_lagging_sweeps as possibly_lagging_sweeps
+from .links import runs_page as runs_page
 from .locate import find_store as find_store, find_sweep as find_sweep, read_sweep as read_sweep
 from .recorder import Recorder as Recorder
 from .writer import RunWriter as RunWriter

@@ -40,3 +40,7 @@ class History:
                 if changed or points:
                     with self._store.lock():
                         self._store.log(stored.id, points=points, tags=changed)
+
+    def tag_experiment(self, experiment_id: str, key: str, value: str) -> None:
+        with self._store.wrap_errors():
+            self._store.client.set_experiment_tag(experiment_id, key, value)
