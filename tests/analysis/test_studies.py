@@ -189,7 +189,7 @@ def test_rivals_meet_at_the_last_wave_that_both_ran(tmp_path):
     # Ten wins out of ten against five would pass a fixed design's test, but five seeds are too early.
     assert leads == {"random": True, "same": False}
     assert versus(report, "same")["stop"]["state"] == "hopeless"
-    assert "not that the two are equal" in text(report)
+    assert "The two may still differ" in text(report)
     assert [due(tmp_path, f"toy-{name}") for name in ("random", "mine", "same")] == [10, 10, 5]
 
 

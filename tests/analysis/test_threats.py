@@ -1,5 +1,6 @@
 """Each threat withholds the verdict that it could explain, and no other."""
 
+import itertools
 import shutil
 from dataclasses import replace
 
@@ -275,6 +276,29 @@ def test_a_budget_score_or_subset_of_seeds_that_was_chosen_afterwards_is_explora
     assert chosen(at="calls=1") == ["budget"]
     assert chosen(score="best") == ["score"]
     assert chosen(where="seed=0,1,2,3,4") == ["seeds"]
+
+
+def test_leaving_out_a_sweeps_problems_or_strategies_is_exploratory(tmp_path):
+    for problem, sampler, seed in itertools.product("ab", ("random", "mine", "other"), range(2)):
+        store_run(tmp_path / "first", [seed], problem=problem, sampler=sampler, seed=seed)
+    store_run(tmp_path / "second", [1], problem="c")
+
+    def chosen(where):
+        report = compare_runs(tmp_path, where=where).report
+        return report.problems[0].row("mine").versus[0].chosen_afterwards
+
+    assert chosen(None) == chosen("sweep=first") == chosen("problem=a,b") == []
+    assert chosen("problem=a") == chosen("sampler=random,mine") == ["subset"]
+
+
+def test_a_lone_row_whose_programs_could_reach_their_score_says_so(tmp_path):
+    store_run(tmp_path, [1], header={"isolation": "shared"})
+    report = compare_runs(tmp_path)
+
+    [threat] = report.document["problems"][0]["answer"]["threats"]
+    assert threat["kind"] == "shared_process"
+    for output in str(report), report.to_latex(), report.to_csv():
+        assert output.count("could reach their own score") == 1
 
 
 def test_picking_or_deleting_folders_of_a_sweep_is_exploratory(tmp_path):

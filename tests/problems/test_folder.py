@@ -20,7 +20,8 @@ def test_both_formats_run_with_their_helpers_and_data(tmp_path):
     assert (theirs.id, theirs.maximize, theirs.description) == ("my search", True, "Make f large.")
     assert theirs.limits.timeout_s == 45
     assert theirs.cautions == ()
-    assert "candidate's process" in load(tmp_path / "my search", {}, isolation="shared").cautions[0]
+    shared = load(tmp_path / "my search", {}, isolation="shared")
+    assert (shared.evaluator.isolation, shared.cautions) == ("shared", ())
 
 
 def test_loading_runs_none_of_the_problems_code(tmp_path):

@@ -94,7 +94,7 @@ def test_a_training_repository_needs_only_a_spec(score, tmp_path):
     problem = load(tmp_path, TRAINING)
     done = score(problem)
     assert (done.score, done.metrics["depth"], problem.evaluator.isolation) == (0.5, 8, "shared")
-    assert "prints its own score" in problem.cautions[-1]
+    assert not any("own score" in caution for caution in problem.cautions)
     for printed, error in (
         ("val_bpb: 1\\nval_bpb: nan", "`val_bpb: nan` last"),
         ("best_val_bpb: 1", "no `val"),

@@ -28,8 +28,9 @@ def test_the_lead_is_over_the_baseline_and_a_clear_winner_is_called_the_best(tmp
 
     assert opening(tmp_path) == (
         "On toy, mine scored highest, with a median score of 62.5. "
-        "Its lead over the baseline, random, is 50.0 (between 47.0 and 53.0), and is established. "
-        "Its lead over iterative is 30.0 (between 27.0 and 33.0), and is established. "
+        "Its lead over the baseline, random, is 50.0 (between 47.0 and 53.0), "
+        "which is statistically significant. "
+        "Its lead over iterative is 30.0 (between 27.0 and 33.0), which is statistically significant. "
         "So mine is the best of these 3."
     )
     rows = re.findall(r"^(\w+) +\d", str(compare_runs(tmp_path)), re.MULTILINE)
@@ -40,8 +41,8 @@ def test_beating_the_baseline_alone_makes_no_best(tmp_path):
     study(tmp_path, random=around(10), iterative=around(30), mine=around(31))
 
     assert opening(tmp_path).endswith(
-        "Its lead over iterative is 1.0, and is not established: the data allow anything from a deficit of "
-        "2.0 to a lead of 4.0. So no strategy is established as the best."
+        "Its lead over iterative is 1.0, which could be chance: it may really be anywhere from 2.0 behind "
+        "to 4.0 ahead. So these runs do not show which strategy is best."
     )
 
 
@@ -62,7 +63,7 @@ def test_a_baseline_that_leads_a_minimised_problem(tmp_path):
 
     assert opening(tmp_path) == (
         "On toy, the baseline, random, ranked first, with a median score of 12.0 (lower is better). "
-        "Its lead over mine is 10.0 (between 7.0 and 13.0), and is established. "
+        "Its lead over mine is 10.0 (between 7.0 and 13.0), which is statistically significant. "
         "So random is the best of these 2."
     )
 
@@ -70,11 +71,14 @@ def test_a_baseline_that_leads_a_minimised_problem(tmp_path):
 @pytest.mark.parametrize(
     ("bests", "words"),
     [
-        ({"random": [1, 2], "mine": [8, 9]}, "cannot bound it. It takes at least 5 seeds each to tell."),
+        (
+            {"random": [1, 2], "mine": [8, 9]},
+            "could be chance. It takes at least 5 seeds each to tell.",
+        ),
         ({"random": [1] * 6, "mine": [1] * 6}, "random and mine did equally well"),
         ({"mine": [1, 2]}, "There is nothing to compare it with."),
         ({"random": [None] * 2, "mine": [None] * 2}, "no strategy had a score in most of its runs."),
-        ({"random": [None] * 5, "mine": around(1, 5)}, "is established, and has no size"),
+        ({"random": [None] * 5, "mine": around(1, 5)}, "is statistically significant. It cannot be measured"),
     ],
 )
 def test_thin_data_get_no_more_than_they_show(tmp_path, bests, words):
@@ -88,19 +92,20 @@ def test_a_suite_opens_with_its_wins_and_says_apart_whether_they_are_general(tmp
 
     assert opening(tmp_path).startswith("On these 2 problems, mine scored highest")
     assert opening(tmp_path).endswith(
-        "is 0.70 (between 0.50 and 0.90), and is established. It wins 2 of the problems and loses 0. "
+        "is 0.70 (between 0.50 and 0.90), which is statistically significant. "
+        "It wins 2 of the problems and loses 0. "
         "So mine is the best of these 2. "
-        "This supports no general claim about other problems: that takes at least 7 problems."
+        "Other problems may give another result: it takes at least 7 problems to generalise."
     )
     assert "On b, mine scored highest" in str(compare_runs(tmp_path))
 
     for problem in "cdef":
         study(tmp_path, problem, random=around(0, 2), mine=around(7, 2))
-    assert "The lead over random also supports a general claim" in opening(tmp_path)
+    assert "The lead over random is steady enough to expect on other problems" in opening(tmp_path)
 
     study(tmp_path, "g", random=around(7, 2), mine=around(0, 2))
-    assert "and is established. It wins 6 of the problems and loses 1." in opening(tmp_path)
-    assert "no general claim about other problems: the lead over random varies too much" in opening(tmp_path)
+    assert "significant. It wins 6 of the problems and loses 1." in opening(tmp_path)
+    assert "may give another result: the lead over random varies too much" in opening(tmp_path)
 
 
 def test_one_problem_with_many_seeds_does_not_outweigh_the_others(tmp_path):

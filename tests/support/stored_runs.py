@@ -57,7 +57,7 @@ def store_run(
     }
     for key, value in (settings or {}).items():
         config[key] = {**config.get(key, {}), **value} if isinstance(value, dict) else value
-    name = f"{problem.replace('/', '.')}-{sampler}-{digest(config, header)[:6]}-seed{seed}"
+    name = f"{problem.replace('/', '.')}-{sampler}-{digest({**config, 'seed': None}, header)[:6]}-seed{seed}"
     fields = {
         "run_id": digest(sweep_dir.name, name),
         "name": name,

@@ -25,11 +25,10 @@ from autoresearch_bench.problems.program_files import imported_files
 from autoresearch_bench.problems.spec import Spec
 
 DEFAULT = "default"
-SHARED_PROCESS = "The evaluator runs in the candidate's process, so a candidate could change its own score."
-PRINTED_SCORE = "The program prints its own score, so a candidate could print any number."
-_ACCEPT_PRINTED_SCORE = (
-    "To accept that, set `isolation: shared` in spec.yaml. Or else remove `printed_score`, and add an "
-    "evaluator.py that scores what the program saved."
+_PRINTED_SCORE = (
+    "The program prints its own score, so a candidate could print any number. To accept that, set "
+    "`isolation: shared` in spec.yaml. Or else remove `printed_score`, and add an evaluator.py that scores "
+    "what the program saved."
 )
 _CPU_TIME = "\nThe time limit counts CPU time, that of all threads together."
 NO_TASK = "The problem does not describe its task. Add initial_prompt.md to its folder."
@@ -70,14 +69,13 @@ class ProblemDefinition:
             editable=spec.editable,
             main=self.main,
         )
-        cautions = self.cautions if prompt else (*self.cautions, NO_TASK)
         program = self._variant("initial_program", config.initial_program, self.programs)
         isolation = config.isolation or spec.isolation
         if spec.editable:
             check_files(split_files(program), evaluator)
         if spec.printed_score:
             if isolation != "shared":
-                raise BenchError(f"{spec.name}: {PRINTED_SCORE} {_ACCEPT_PRINTED_SCORE}")
+                raise BenchError(f"{spec.name}: {_PRINTED_SCORE}")
             evaluator = replace(evaluator, isolation=isolation)
         elif evaluator.calls_program:
             lists_files = evaluator.harness or spec.editable
@@ -86,8 +84,6 @@ class ProblemDefinition:
             # Only our own code calls a timed program, so it needs no launch check and no `shared`.
             if not isinstance(evaluator.format, SpeedUpFormat):
                 evaluator = replace(evaluator, isolation=isolation, initial_program=program)
-        if evaluator.isolation == "shared":
-            cautions = (*cautions, PRINTED_SCORE if spec.printed_score else SHARED_PROCESS)
         return Problem(
             id=spec.name,
             description=fill_prompt(prompt or "Improve the program.", spec.parameters, parameters)
@@ -99,7 +95,7 @@ class ProblemDefinition:
             limits=_limits(spec, config, evaluation),
             reference=spec.reference_for(parameters),
             source=spec.source.strip(),
-            cautions=cautions,
+            cautions=self.cautions if prompt else (*self.cautions, NO_TASK),
             test_parameters=merge_test_parameters(spec, config.parameters, config.test_parameters),
         )
 

@@ -15,7 +15,7 @@ from autoresearch_bench.analysis.score_kind import ScoreKind
 from autoresearch_bench.analysis.stored_settings import stored_settings
 from autoresearch_bench.analysis.study.interim import skipped_by_early_stop, studies_in
 from autoresearch_bench.analysis.study.verdicts import check_study, drop_unfinished_waves, look_at
-from autoresearch_bench.analysis.threats.exploratory import absent_seeds
+from autoresearch_bench.analysis.threats.exploratory import find_absent
 from autoresearch_bench.analysis.threats.withhold import Referee, parse_accepted
 from autoresearch_bench.config import suggest
 from autoresearch_bench.core import BenchError, grouped, timestamp
@@ -61,7 +61,7 @@ def build_report(
     suites = find_suites(problems)
     rankings = rankings_of(problems, suites)
     family = Family(rankings, lambda pair: look_at(pair, in_force, loaded.rules))
-    referee = Referee(family, reference, accepted, problems, absent_seeds(loaded, runs), in_force.keys())
+    referee = Referee(family, reference, accepted, problems, find_absent(loaded, runs), in_force.keys())
     tables = list(map(referee.review, rankings, judge(rankings, family, reference)))
     compared = [run.result for problem in problems for run in problem.runs]
     return Report(

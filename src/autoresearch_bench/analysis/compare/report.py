@@ -26,7 +26,7 @@ ThreatKind = Literal[
     "unconfined",
     "shared_process",
 ]
-Choice = Literal["budget", "score", "seeds", "test"]
+Choice = Literal["budget", "score", "seeds", "subset", "test"]
 BY_RECHECKS = "judging by rechecks"
 """What voids a stopping rule that went by best scores, where those do not repeat."""
 Unfinished = Literal["failed", "interrupted", "running", "not started", "unfinished wave"]
@@ -160,6 +160,8 @@ class Answer:
     leader: str
     is_best: bool
     leads: list[Lead]
+    threats: Sequence[Threat] = ()
+    """To the scores of a table's only row, which has no verdict or lead to bear them."""
 
 
 @dataclass(frozen=True)

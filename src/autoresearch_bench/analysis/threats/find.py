@@ -7,7 +7,7 @@ from functools import partial
 from autoresearch_bench.analysis.compare import resources
 from autoresearch_bench.analysis.compare.family import Family, PairTest
 from autoresearch_bench.analysis.compare.grouping import Group
-from autoresearch_bench.analysis.compare.ranking import Contender, Pair
+from autoresearch_bench.analysis.compare.ranking import Contender
 from autoresearch_bench.analysis.compare.report import Threat, ThreatKind
 from autoresearch_bench.analysis.compare.selection import Selection
 from autoresearch_bench.analysis.compare.truncation import TruncatedRun
@@ -42,7 +42,12 @@ def find_threats(
         # Without a verdict too: the row that is behind may be so only for what it lost.
         winner, loser = pair if pair.probability > 0.5 else pair.reversed()
         threats += [*_lost_calls(loser, winner), *_still_starved(loser), *_swallowed_failures(winner)]
-    return [*threats, *rules.unequal_rules(pair, baseline), *_unconfined(pair), *_shared_process(pair)]
+    return [*threats, *rules.unequal_rules(pair, baseline), *threats_to_scores(pair)]
+
+
+def threats_to_scores(rows: Sequence[Contender]) -> list[Threat]:
+    """Returns the ways in which the rows' programs could have forged a score. These need no rival."""
+    return [*_unconfined(rows), *_shared_process(rows)]
 
 
 def _doubtful_scores(test: PairTest, family: Family, left_out: GroupPairs) -> Iterator[Threat]:
@@ -148,10 +153,10 @@ def _swallowed_failures(winner: Contender) -> Iterator[Threat]:
         yield Threat("swallowed_failures", detail, remedy)
 
 
-def _unconfined(pair: Pair) -> Iterator[Threat]:
+def _unconfined(rows: Sequence[Contender]) -> Iterator[Threat]:
     """A framework counts only where it needed consent, since most need no guard on the network."""
     lacks: dict[bool, set[str]] = {}
-    for run in (run.result for row in pair for run in row.runs):
+    for run in (run.result for row in rows for run in row.runs):
         missing = _missing(run.guards)
         of_framework = _missing(run.framework.guards) if run.framework else set()
         if missing or of_framework:
@@ -168,9 +173,9 @@ def _missing(guards: Sequence[str] | None) -> set[str]:
     return set() if guards is None else set(REQUIRED_GUARDS) - set(guards)
 
 
-def _shared_process(pair: Pair) -> Iterator[Threat]:
-    shared = (run.result for row in pair for run in row.runs if run.result.isolation == "shared")
+def _shared_process(rows: Sequence[Contender]) -> Iterator[Threat]:
+    shared = (run.result for row in rows for run in row.runs if run.result.isolation == "shared")
     for has_consent in sorted({asks_consent_to_share(run.package_versions) for run in shared}):
-        detail = "programs ran in their evaluator's process, where they could reach their own score"
+        detail = "programs could reach their own score, as they shared the evaluator's process or printed it"
         remedy = "Run the sweep again, which now keeps them apart."
         yield Threat("shared_process", detail, remedy, "at launch" if has_consent else None)

@@ -8,10 +8,19 @@ from autoresearch_bench.analysis.compare import resources
 from autoresearch_bench.analysis.compare.family import Family
 from autoresearch_bench.analysis.compare.grouping import Group, ProblemGroups
 from autoresearch_bench.analysis.compare.ranking import Pair, Ranking
-from autoresearch_bench.analysis.compare.report import Lead, Qualified, Row, Table, Tally, ThreatKind, Versus
+from autoresearch_bench.analysis.compare.report import (
+    Lead,
+    Qualified,
+    Row,
+    Table,
+    Tally,
+    Threat,
+    ThreatKind,
+    Versus,
+)
 from autoresearch_bench.analysis.compare.selection import Selection
-from autoresearch_bench.analysis.threats.exploratory import PlannedSeed, choices
-from autoresearch_bench.analysis.threats.find import find_threats
+from autoresearch_bench.analysis.threats.exploratory import Absent, choices
+from autoresearch_bench.analysis.threats.find import find_threats, threats_to_scores
 from autoresearch_bench.config import suggest
 from autoresearch_bench.core import BenchError
 
@@ -34,7 +43,7 @@ class Referee:
     baseline: Selection
     accepted: Collection[ThreatKind]
     problems: Sequence[ProblemGroups]
-    absent: Collection[PlannedSeed]
+    absent: Absent
     rules_in_force: Collection[str]
     """The ids of the sweeps whose stopping rule holds for this report."""
 
@@ -54,15 +63,14 @@ class Referee:
         answer = table.answer
         leads = [_lead(lead, qualified(answer.leader, lead.over)) for lead in answer.leads]
         is_best = answer.is_best and not any(lead.withheld for lead in leads)
-        return Table(rows, replace(answer, leads=leads, is_best=is_best))
+        threats = [] if leads else self._with_consent(threats_to_scores(ranking.rows))
+        return Table(rows, replace(answer, leads=leads, is_best=is_best, threats=threats))
+
+    def _with_consent(self, threats: Sequence[Threat]) -> list[Threat]:
+        return [replace(it, accepted="with --accept") if it.kind in self.accepted else it for it in threats]
 
     def _qualify(self, pair: Pair) -> Qualified:
-        threats = [
-            replace(threat, accepted="with --accept") if threat.kind in self.accepted else threat
-            for threat in find_threats(
-                self.family.get(pair), self.family, self.baseline, self._left_out(pair)
-            )
-        ]
+        threats = find_threats(self.family.get(pair), self.family, self.baseline, self._left_out(pair))
         chosen = {
             choice
             for ours, theirs in pair.groups
@@ -71,7 +79,7 @@ class Referee:
             )
         }
         return Qualified(
-            threats=threats,
+            threats=self._with_consent(threats),
             exploratory=bool(chosen),
             chosen_afterwards=sorted(chosen),
             unequal_spend=resources.unequal_spend(pair.groups),

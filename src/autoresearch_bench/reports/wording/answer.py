@@ -4,12 +4,14 @@ from collections.abc import Iterator
 
 from autoresearch_bench.analysis.compare import AnyTable, Lead, ProblemTable, Report, SuiteTable, Tally
 from autoresearch_bench.core import counted
-from autoresearch_bench.reports.wording.numbers import SCORE_NAMES, Format, score_format
+from autoresearch_bench.reports.wording.numbers import Format, score_format
 from autoresearch_bench.reports.wording.stopping import stopping_cautions
-from autoresearch_bench.reports.wording.threats import listed, merit_sentences, tags
+from autoresearch_bench.reports.wording.threats import causes, listed, merit_sentences
 
 HILL_CLIMBER = "iterative"
 """The rival that a reader asks about first."""
+
+_SCORED_BY = {"best": "", "recheck": " when the winning programs ran again", "test": " on the held-out test"}
 
 
 def opening_tables(report: Report) -> list[AnyTable]:
@@ -55,32 +57,37 @@ def _sentences(table: AnyTable, report: Report) -> Iterator[str]:
     yield from _other_leads([lead for lead in leads if lead not in detailed])
     if table.answer.is_best:
         yield f"So {leader.label} is the best of these {len(table.rows)}{_reservations(leads)}."
-    elif any(lead.established for lead in leads):
-        yield "So no strategy is established as the best."
     else:
-        yield "So nothing is established about which is best."
+        yield "So these runs do not show which strategy is best."
     if detailed and (tally := detailed[0].tally):
         yield _generality_sentence(detailed[0], tally)
 
 
 def _missing_rows(table: AnyTable) -> Iterator[str]:
     if labels := table.missing if isinstance(table, ProblemTable) else table.groups_left_out:
-        yield f"This leaves out {listed(labels)}, for lack of runs that count."
+        yield f"This leaves out {listed(labels)}, for lack of usable runs."
 
 
 def _reservations(leads: list[Lead]) -> str:
     """Names what was accepted or is exploratory, since a sentence may be quoted alone."""
-    words = dict.fromkeys(tag for lead in leads for tag in tags(lead))
-    return f" ({', '.join(words)})" if words else ""
+    accepted = causes(threat for lead in leads for threat in lead.threats if threat.accepted)
+    is_exploratory = any(lead.exploratory for lead in leads)
+    words = [accepted and f"accepting that {accepted}", "exploratory" if is_exploratory else ""]
+    return f" ({'; '.join(filter(None, words))})" if any(words) else ""
+
+
+def _why_withheld(leads: list[Lead]) -> str:
+    cause = causes(threat for lead in leads for threat in lead.threats if not threat.accepted)
+    return f"is withheld, because {cause}{_reservations(leads)}"
 
 
 def _leading_score(table: AnyTable) -> tuple[str, str]:
     """Returns the verb for coming first, and the leader's score in words."""
     show = score_format(table)
     if isinstance(table, SuiteTable):
-        score = f"an interquartile mean of {show(table.ranked[0].iqm)} on a scale from 0 to 1"
-        return "scored highest", score
-    score = f"a median {SCORE_NAMES[table.score]} of {show(table.ranked[0].median)}"
+        scale = "over the middle half of its runs, where each problem's worst score is 0 and its best is 1"
+        return "scored highest", f"an average of {show(table.ranked[0].iqm)} ({scale})"
+    score = f"a median score of {show(table.ranked[0].median)}{_SCORED_BY[table.score]}"
     return ("scored highest", score) if table.maximize else ("ranked first", f"{score} (lower is better)")
 
 
@@ -99,23 +106,24 @@ def _leads_to_detail(table: AnyTable, baselines: list[str]) -> list[Lead]:
 
 
 def _lead_sentence(subject: str, lead: Lead, show: Format) -> str:
+    size = "cannot be measured" if lead.margin is None else f"is {show(lead.margin)}"
+    interval = lead.margin_interval
     if lead.withheld:
-        size = "has no size" if lead.margin is None else f"is {show(lead.margin)}"
-        return f"{subject} {size}, but the verdict is withheld{_reservations([lead])}."
+        return f"{subject} {size}, but the verdict {_why_withheld([lead])}."
+    significant = f"is statistically significant{_reservations([lead])}"
+    verdict = significant if lead.established else "could be chance"
     if lead.margin is None:
-        verdict = "is established" if lead.established else "is not established"
-        return f"{subject} {verdict}, and has no size, since most of that one's runs had no score."
-    stated, interval = f"{subject} is {show(lead.margin)}", lead.margin_interval
+        return f"{subject} {verdict}. It {size}, since most runs of {lead.over} had no score."
     if lead.established:
         bounds = f" (between {show(interval[0])} and {show(interval[1])})" if interval else ""
-        return f"{stated}{bounds}, and is established{_reservations([lead])}."
+        return f"{subject} {size}{bounds}, which {verdict}."
     advice = f" It takes at least {lead.seeds_needed} seeds each to tell." if lead.seeds_needed else ""
     if not interval:
-        return f"{stated}, and is not established: these runs cannot bound it.{advice}"
+        return f"{subject} {size}, which {verdict}.{advice}"
     low, high = interval
-    least = f"a {'deficit' if low < 0 else 'lead'} of {show(abs(low))}" if low else "no lead"
-    allowed = f"the data allow anything from {least} to a lead of {show(high)}"
-    return f"{stated}, and is not established: {allowed}.{advice}"
+    least = f"{show(abs(low))} {'behind' if low < 0 else 'ahead'}" if low else "level"
+    allowed = f"it may really be anywhere from {least} to {show(high)} ahead"
+    return f"{subject} {size}, which {verdict}: {allowed}.{advice}"
 
 
 def _tally_sentence(tally: Tally) -> str:
@@ -126,17 +134,18 @@ def _tally_sentence(tally: Tally) -> str:
 def _generality_sentence(lead: Lead, tally: Tally) -> str:
     """Says whether the lead reaches beyond the problems that were run."""
     if lead.established and tally.general:
-        return f"The lead over {lead.over} also supports a general claim, for other problems like these."
-    refusal = "This supports no general claim about other problems"
+        return f"The lead over {lead.over} is steady enough to expect on other problems like these."
+    doubt = "Other problems may give another result"
     if tally.problems_needed:
-        return f"{refusal}: that takes at least {tally.problems_needed} problems."
-    return f"{refusal}: the lead over {lead.over} varies too much." if lead.established else f"{refusal}."
+        return f"{doubt}: it takes at least {tally.problems_needed} problems to generalise."
+    return f"{doubt}: the lead over {lead.over} varies too much." if lead.established else f"{doubt}."
 
 
 def _other_leads(leads: list[Lead]) -> Iterator[str]:
     if beaten := [lead for lead in leads if lead.established]:
-        yield f"It beats {listed([lead.over for lead in beaten])}{_reservations(beaten)}."
+        names = listed([lead.over for lead in beaten])
+        yield f"It is significantly better than {names}{_reservations(beaten)}."
     if close := [lead.over for lead in leads if not (lead.established or lead.withheld)]:
-        yield f"It cannot be told from {listed(close, 'or')}."
-    if withheld := [lead.over for lead in leads if lead.withheld]:
-        yield f"The verdict against {listed(withheld)} is withheld."
+        yield f"Any lead over {listed(close, 'or')} could be chance."
+    if withheld := [lead for lead in leads if lead.withheld]:
+        yield f"The verdict against {listed([lead.over for lead in withheld])} {_why_withheld(withheld)}."

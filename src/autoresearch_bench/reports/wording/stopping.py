@@ -67,7 +67,7 @@ def stopping_cautions(table: AnyTable, report: Report) -> Iterator[str]:
     if "decided" in states:
         yield "A lead is overstated after an early stop, since luck helps a comparison to stop."
     if "hopeless" in states:
-        yield "Hopeless means that a verdict had become unlikely, and not that the two are equal."
+        yield "A comparison stopped as hopeless was unlikely to reach a verdict. The two may still differ."
 
 
 def void_text(study: StudySummary) -> str:
