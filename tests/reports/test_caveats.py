@@ -35,6 +35,7 @@ def test_a_small_share_of_a_resource_is_not_rounded_to_none(report):
 def test_the_note_below_a_papers_table_has_them_too(report):
     notes = [line for line in report.to_latex().splitlines() if line.startswith(r"\par")]
 
+    assert "one side spent much more, finished early or lost steps" in notes.pop(0)
     assert len(notes) == 3
     for note in notes:
         assert "mine against theirs: 4.0x the calls" in note

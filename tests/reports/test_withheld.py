@@ -20,6 +20,8 @@ OUTPUTS = {
     "text": str,
     "html": lambda report: report.to_html().partition("</style>")[2],
     "latex": lambda report: report.to_latex().replace("\\_", "_"),
+    "main table": lambda report: report.to_latex().partition("\\end{table*}")[0].replace("\\_", "_"),
+    "notebook": lambda report: report._repr_html_(),
     "csv": lambda report: report.to_csv(),
     "json": lambda report: report.to_json(),
     "figure": lambda report: report.to_figure("svg").decode(),
@@ -44,8 +46,10 @@ def test_a_withheld_verdict_is_nowhere_given(folder, output):
 
     assert "withheld" in text
     assert "unfinished_runs" in text
-    assert output == "figure" or "autoresearch-bench resume" in text
-    assert not re.search(r'and is established|is the best of|better \(|& better|[,">]better[,"<]', text)
+    assert output in ("figure", "main table") or "autoresearch-bench resume" in text
+    assert not re.search(
+        r'significant|is the best of|better \(|& better|\$\{\+\}|, better|[,">]better[,"<]', text
+    )
 
 
 @pytest.mark.parametrize("output", OUTPUTS)
@@ -55,6 +59,16 @@ def test_what_was_accepted_and_chosen_afterwards_is_said(folder, output):
     assert "withheld" not in text
     for word in ("accepted", "unfinished_runs", "exploratory"):
         assert word in text
+
+
+def test_the_answer_gives_each_threat_in_plain_words(folder):
+    withheld, accepted = (
+        " ".join(OUTPUTS["opening"](compare_runs(folder, **options)).split())
+        for options in ({}, {"accept": "unfinished_runs", "at": "calls=1"})
+    )
+
+    assert "the verdict is withheld, because some runs did not finish." in withheld
+    assert "the best of these 2 (accepting that some runs did not finish; exploratory)." in accepted
 
 
 @pytest.mark.parametrize("output", ["html", "latex", "csv"])
@@ -80,7 +94,8 @@ def test_a_file_to_share_hides_the_hosts_and_paths_of_the_settings(tmp_path):
 def test_the_figure_names_the_threats_to_a_suite(folder):
     figure = OUTPUTS["figure"](compare_runs(folder))
 
-    assert re.search(r"Across 2 problems.*Verdict withheld: unfinished_runs", figure)
+    assert "Across 2 problems [1]" in figure
+    assert "[1] Verdict withheld: some runs did not finish (unfinished_runs)." in figure
 
 
 def test_each_line_of_the_csv_with_a_verdict_has_its_threats(folder):

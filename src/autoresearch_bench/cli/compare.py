@@ -48,8 +48,8 @@ def add_arguments(parser: Parser) -> None:
     parser.switch("--json", "print JSON in place of the table")
     parser.value("--csv", "FILE", "also write the table as CSV", Path)
     parser.value("--html", "FILE", "also write a report that works offline", Path)
-    parser.value("--latex", "FILE", "also write the table as LaTeX, for \\input", Path)
-    parser.repeated("--figure", "FILE", "also draw the curves and final scores, as .pdf, .svg or .png", Path)
+    parser.value("--latex", "FILE", "also write the tables as LaTeX, for \\input", Path)
+    parser.repeated("--figure", "FILE", "also draw the curves and the ranking, as .pdf, .svg or .png", Path)
 
 
 def main(args: argparse.Namespace) -> int:

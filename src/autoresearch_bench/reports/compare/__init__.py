@@ -1,4 +1,7 @@
-"""Renders a comparison's `Report` as text, a page, LaTeX, CSV and charts. Start with `comparison.py`."""
+"""Renders a comparison's `Report` as text, a page, LaTeX, CSV, charts and a notebook's table.
+
+Start with `comparison.py`. `tables.py` lays out one ranking, and `grid.py` the problems by strategies.
+"""
 
 import lazy_loader
 

@@ -9,6 +9,7 @@ from typing import Any
 from autoresearch_bench.analysis.compare import Report
 from autoresearch_bench.core import BenchError
 from autoresearch_bench.reports.compare.latex import render_latex
+from autoresearch_bench.reports.compare.notebook import render_notebook
 from autoresearch_bench.reports.compare.spreadsheet import render_csv
 from autoresearch_bench.reports.compare.text import render_text
 from autoresearch_bench.reports.document import report_document
@@ -19,7 +20,7 @@ FIGURE_FORMATS = ("pdf", "svg", "png")
 
 @dataclass(frozen=True)
 class Comparison:
-    """The result of `compare`. It prints as the terminal's report."""
+    """The result of `compare`. It prints as the terminal's report, and a notebook shows its table."""
 
     report: Report
     settings: Sequence[dict[str, Any]] = ()
@@ -27,6 +28,9 @@ class Comparison:
 
     def __repr__(self) -> str:
         return render_text(self.report)
+
+    def _repr_html_(self) -> str:
+        return render_notebook(self.report)
 
     @cached_property
     def document(self) -> dict[str, Any]:
@@ -45,18 +49,22 @@ class Comparison:
         return report_page(self.report, self._to_share)
 
     def to_latex(self) -> str:
-        return self._to_share(render_latex(self.report))
+        return render_latex(self.report, self._to_share)
 
     def to_figure(self, file_format: str = "pdf") -> bytes:
         """Draws the figure for a paper, and returns the bytes of a `pdf`, `svg` or `png` file."""
-        from autoresearch_bench.reports.compare.charts import paper_figure
+        from autoresearch_bench.reports.compare.figure import PaperFigure
 
         if file_format not in FIGURE_FORMATS:
             raise BenchError(f"A figure can be pdf, svg or png, and not `{file_format}`.")
         if not self.report.problems:
             raise BenchError("No run could be compared, so there is no figure to draw.")
-        return paper_figure(self.report, file_format)
+        return PaperFigure(self.report, self._to_share).save(file_format)
 
     def _to_share(self, text: str) -> str:
         """Takes out private paths and hosts, which a quoted error or prompt may hold."""
-        return str(Redactor.for_runs(self.settings).texts(text))
+        return str(self._redactor.texts(text))
+
+    @cached_property
+    def _redactor(self) -> Redactor:
+        return Redactor.for_runs(self.settings)

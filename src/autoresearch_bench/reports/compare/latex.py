@@ -1,11 +1,12 @@
 """Renders a comparison as LaTeX tables, for `\\input`. They need no package."""
 
-import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
-from autoresearch_bench.analysis.compare import AnyTable, ProblemTable, Report, SuiteTable
-from autoresearch_bench.core import one_line
+from autoresearch_bench.analysis.compare import AnyTable, Report, SuiteTable
+from autoresearch_bench.reports.compare import tex
+from autoresearch_bench.reports.compare.main_table import render_main_table
 from autoresearch_bench.reports.compare.tables import EMPTY, MEANINGS, Cell, heading, layout
+from autoresearch_bench.reports.compare.tex import Lines, Text
 from autoresearch_bench.reports.wording import notes
 from autoresearch_bench.reports.wording.numbers import SCORE_NAMES
 from autoresearch_bench.reports.wording.stopping import stop_text, stopping_cautions
@@ -23,79 +24,62 @@ COLUMNS = (
     "verdict",
 )
 """As many as fit a page's width."""
-_LONG_LABEL = 22
+_HEADINGS = {"lead over baseline": tex.words("Lead"), "p": Text("$p$", 0.6)}
+_FONT_SIZE, _COLUMN_GAP, _LABEL_WIDTH = 8, 8, 80
+"""In points. Intervals move below their figures until the labels have that width."""
 _MARK = r"$^\dagger$"
 """Leads from a verdict to its threats, which open the note."""
 
-_ESCAPES = {
-    **{char: f"\\{char}" for char in "#$%&_{}"},
-    "`": r"\textasciigrave{}",
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "|": r"\textbar{}",
-    '"': r"\texttt{\char34}",
-}
-_NOT_IN_THE_FONT = re.compile("[^ -~À-ÏÑ-ÖØ-Ýß-ïñ-öø-ýÿ]")
 
+def render_latex(report: Report, hide: Callable[[str], str]) -> str:
+    """Renders the main table, if there are several problems, and then each ranking.
 
-def render_latex(report: Report) -> str:
+    `hide` takes what is private out of a text, before escapes and line breaks would disguise it.
+    """
+    lines = list(render_main_table(report, hide)) if len(report.problems) > 1 else []
     tables: list[AnyTable] = [*report.across_problems, *report.problems]
-    return "".join(f"{line}\n" for table in tables for line in _table(table, report))
+    lines += (line for table in tables for line in _table(table, report, hide))
+    return "".join(f"{line}\n" for line in lines)
 
 
-def escape(text: str) -> str:
-    """Escapes text for LaTeX. A letter that pdfLaTeX's default font lacks is written as its code point."""
-    text = _NOT_IN_THE_FONT.sub(lambda match: f"(U+{ord(match[0]):04X})", one_line(text))
-    text = "".join(_ESCAPES.get(char, char) for char in text)
-    # A doubled hyphen or apostrophe would form a ligature.
-    text = re.sub(r"([-'])(?=\1)", r"\1{}", text)
-    # The `\\` of the row above would take a bracket or a star as its argument.
-    return re.sub(r"^[\[*]", r"{}\g<0>", text)
-
-
-def _table(table: AnyTable, report: Report) -> Iterator[str]:
+def _table(table: AnyTable, report: Report, hide: Callable[[str], str]) -> Iterator[str]:
     lines = layout(table)
-    columns = [name for name in COLUMNS if name in lines[0]]
-    is_wide = any(len(line["strategy"].value) > _LONG_LABEL for line in lines)
-    # A long label wraps in a column of fixed width.
-    first, label_style = (r"p{0.24\linewidth}", r"\raggedright ") if is_wide else ("l", "")
-    alignments = first + "".join("l" if name == "verdict" else "r" for name in columns[1:])
-    yield r"\begin{table}[htbp]"
-    yield r"\centering\footnotesize\setlength{\tabcolsep}{4pt}"
-    yield rf"\caption{{{escape(_caption(table))}}}\smallskip"
-    yield rf"\begin{{tabular}}{{{alignments}}}"
-    yield r"\hline"
-    yield " & ".join("$p$" if name == "p" else heading(name) for name in columns) + r" \\ \hline"
-    for line in lines:
-        cells = [_cell(name, line[name]) for name in columns]
-        yield label_style + " & ".join(cells) + r" \\"
-    yield r"\hline"
-    yield r"\end{tabular}"
+    columns = [name for name in COLUMNS[1:] if name in lines[0]]
+    header = [[_HEADINGS.get(name) or tex.words(heading(name))] for name in columns]
+    labels = [hide(line["strategy"].value) for line in lines]
+    wanted = min(_LABEL_WIDTH / _FONT_SIZE, max(tex.words(label).width for label in labels))
+    for height in 1, 2, 3:
+        cells = [[_cell(name, line[name], height) for name in columns] for line in lines]
+        taken = sum(map(tex.column_width, zip(header, *cells, strict=True)))
+        if (room := (tex.PAGE_WIDTH - _COLUMN_GAP * len(columns)) / _FONT_SIZE - taken) >= wanted:
+            break
+    rows = tex.table_row([[tex.words("Strategy")], *header], r" \hline")
+    for label, own in zip(labels, cells, strict=True):
+        rows += tex.table_row([tex.wrapped(label, max(room, 4)), *own], "[2pt]" if height > 1 else "")
+    alignments = "".join("l" if name == "verdict" else "r" for name in columns)
     mark = _MARK if any(line["verdict"].is_qualified for line in lines if "verdict" in line) else ""
-    note = mark + escape(" ".join(filter(None, _notes(table, report))))
-    yield rf"\par\smallskip\parbox{{\linewidth}}{{\raggedright {note}}}"
-    yield r"\end{table}"
+    note = mark + tex.paragraph(hide(" ".join(filter(None, _notes(table, report)))))
+    style = rf"\footnotesize\setlength{{\tabcolsep}}{{{_COLUMN_GAP // 2}pt}}"
+    return tex.floating_table(hide(_caption(table)), style, f"@{{}}l{alignments}@{{}}", rows, note)
 
 
-def _cell(column: str, cell: Cell) -> str:
-    if column == "strategy":
-        return escape(cell.value)
+def _cell(column: str, cell: Cell, height: int) -> Lines:
+    """Sets a cell in at most `height` lines."""
     if cell.value == EMPTY:
-        return "--"
+        return [tex.NOTHING]
     if column == "verdict":
-        mark = _MARK if cell.is_qualified else ""
-        return ("n.s." if cell.value == "not distinguishable" else cell.value) + mark
-    value, detail = (text.replace("-", "$-$").replace("<", "$<$") for text in (cell.value, cell.detail))
-    return rf"{value} {{\scriptsize {detail}}}" if detail else value
+        word = tex.words("n.s." if cell.value == "not distinguishable" else cell.value)
+        return [Text(word.source + _MARK, word.width + 0.5) if cell.is_qualified else word]
+    parts = map(tex.figure, cell.detail.split() if height == 3 else filter(None, [cell.detail]))
+    value = tex.figure(cell.value)
+    details = [Text(rf"{{\scriptsize {part.source}}}", part.width * 7 / 8) for part in parts]
+    return [sum(details, value)] if height == 1 else [value, *details]
 
 
 def _caption(table: AnyTable) -> str:
     if isinstance(table, SuiteTable):
         model = f", with the model {table.model}" if table.model else ""
-        return f"Across {', '.join(table.problems)}{model}. {table.normalisation}"
+        return f"Across {len(table.problems)} problems{model}. {table.normalisation}"
     kind = SCORE_NAMES[table.score].capitalize()
     gap = f" The gap is {MEANINGS['gap']}." if "gap" in layout(table)[0] else ""
     return f"{kind}s on {table.title}: {', '.join(notes.problem_facts(table))}.{gap}"
@@ -108,7 +92,8 @@ def _notes(table: AnyTable, report: Report) -> Iterator[str]:
     yield from merit_sentences(table)
     yield "Brackets hold 95% intervals."
     if tests:
-        yield f"A positive lead is better. {notes.rank_test_text(report)} n.s.: not distinguishable."
+        yield "A positive lead over the baseline is better."
+        yield f"{notes.rank_test_text(report)} n.s.: not distinguishable."
     # With several baselines a row's own is not evident.
     if len({versus.baseline for _, versus in tests}) > 1:
         pairs = (f"{label} is set against {versus.baseline}" for label, versus in tests)
@@ -116,7 +101,9 @@ def _notes(table: AnyTable, report: Report) -> Iterator[str]:
     for label, versus in tests:
         if caveats := ", ".join(notes.caveats(versus)):
             yield f"{label} against {versus.baseline}: {caveats}."
-    if isinstance(table, ProblemTable):
+    if isinstance(table, SuiteTable):
+        yield f"The problems are {', '.join(table.problems)}."
+    else:
         yield from notes.discrepancy_notes(table)
         for row in table.ranked:
             yield from notes.departure_notes(row)

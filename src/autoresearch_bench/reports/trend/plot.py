@@ -51,6 +51,7 @@ def _draw(axes: Axes, report: RunTrendReport) -> None:
         fitted = [centre + report.slope * (order - middle) for order in range(len(scored))]
         axes.plot(scored, fitted, "k--", linewidth=1)
     _annotate(axes, report, colour)
+    axes.ticklabel_format(axis="y", useOffset=False)
     ticks = positions[:: math.ceil(report.run_count / 10)]
     dates = [report.points[at].timestamp[:16].replace("T", " ") for at in ticks]
     axes.set_xticks(ticks, dates, rotation=30, ha="right", fontsize=7)
