@@ -76,7 +76,7 @@ def spans_of(mlflow_id: str, run: RunResult, entry: Entry) -> list[dict[str, Any
             "attributes": {f"mlflow.{key}": _as_json(value) for key, value in attributes.items()},
         }
 
-    name = f"trial {step.step}: " + (step.outcome if step.score is None else f"scored {step.score:.6g}")
+    name = f"trial {step.step}: " + (step.outcome if step.score is None else f"scored {step.score:.10g}")
     tags = {"run": as_text(run.name, MAX_NAME), "outcome": step.outcome, "mlflow.traceName": name}
     attributes = _chat_attributes(entry) if step.is_call else _evaluation_attributes(entry)
     spans = [span(_TRIAL_SPAN, name, attributes | {f"traceTag.{key}": value for key, value in tags.items()})]
