@@ -95,8 +95,8 @@ def test_a_result_lists_the_versions_and_weights_of_every_launch(folder):
 )
 def test_the_manual_names_every_stored_field(name, record_type):
     """A field's name is its key, so this also catches a rename that has no migration."""
-    manual = (Path(__file__).parents[2] / "docs/formats.md").read_text()
-    row = next(line for line in manual.splitlines() if line.startswith(f"| `{name}` |"))
+    manual = (Path(__file__).parents[2] / "docs/formats.md").read_text().partition("## journal.jsonl")[2]
+    row = next(line for line in manual.splitlines() if line.startswith(f"`{name}` |"))
 
     assert [field.name for field in fields(record_type) if f"`{field.name}`" not in row] == []
 

@@ -1,4 +1,8 @@
-"""From format 1 (release 0.1.0), in which every trial was a proposal to one model, to format 2."""
+"""From format 1 (release 0.1.0), in which every trial was a proposal to one model, to format 2.
+
+Its lines lack `kind`, `key`, `model`, `parameters` and `inspirations`, and its evaluations have no `cpu_s`. A
+`recheck` line holds the recheck's `index` and `scores`. Its runs keep the call that crossed their budget.
+"""
 
 from typing import Any
 

@@ -1,4 +1,8 @@
-"""From format 2 (release 0.2.0) to format 3."""
+"""From format 2 (release 0.2.0) to format 3.
+
+Format 2 gives its release as 0.1.0. Its launches have no `package_version`, `packages` or `weights`, and its
+bundles' evaluators no `format`. It stored in clear a key in a URL's query, and secrets in other settings.
+"""
 
 import re
 from typing import Any
