@@ -1,4 +1,4 @@
-"""The manual's examples run, its links lead somewhere, and its settings are the config classes'."""
+"""The manual's examples run, and it has each sampler's settings. `make docs` checks links and references."""
 
 import json
 import os
@@ -9,7 +9,6 @@ from pathlib import Path
 import pytest
 import yaml
 
-from autoresearch_bench.config.settings import default_settings, is_overridable
 from autoresearch_bench.plugins import SAMPLERS
 from autoresearch_bench.samplers.loading import plugin_settings
 from tests.support.processes import Launched
@@ -33,7 +32,7 @@ def name_of(page):
 @pytest.mark.sweeps
 def test_the_examples_of_a_page_run_in_order(page, tmp_path, outputs):
     blocks = MARKED.findall(text_of(page))
-    assert len(blocks) == text_of(page).count("<!-- ")
+    assert len(blocks) == len(re.findall(r"<!-- (?!\[\[\[)", text_of(page)))  # Any other comment is cog's.
     with ScriptedServer() as server:
         env = {"VLLM_BASE_URL": server.url, "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
         for file, language, code in blocks:
@@ -43,32 +42,6 @@ def test_the_examples_of_a_page_run_in_order(page, tmp_path, outputs):
                 continue
             with Launched([*RUNNERS[language], code], cwd=tmp_path, env=env) as example:
                 assert example.wait() == 0, f"{code}\n{example.stdout}\n{example.stderr}"
-
-
-@pytest.mark.parametrize("page", PAGES, ids=name_of)
-def test_links_lead_to_a_file_and_its_heading(page):
-    for path, anchor in re.findall(r"\]\((?!https?:)([^)#\s]*)#?([^)\s]*)\)", text_of(page)):
-        target = page.parent / path if path else page
-        assert target.exists(), path
-        if anchor:
-            headings = re.findall(r"^#+ (.*)", text_of(target), re.MULTILINE)
-            assert anchor in [re.sub(r"[^\w -]", "", it).lower().replace(" ", "-") for it in headings], path
-
-
-def test_the_settings_page_has_every_setting_with_its_default():
-    rows = re.findall(
-        r"^\| `([\w.]+)`( ↻)? \| ?`?(.*?)`? \|", text_of(ROOT / "docs/settings.md"), re.MULTILINE
-    )
-    documented = {key: yaml.safe_load(default) for key, _, default in rows if not key.startswith("hydra.")}
-
-    defaults = {}
-    for section, value in default_settings().items():
-        is_section = isinstance(value, dict) and value
-        defaults |= {f"{section}.{key}": it for key, it in value.items()} if is_section else {section: value}
-    assert documented == defaults
-    # `resume` has its own words for these, and the page does not offer them.
-    refused = {"output_dir", "sweep_name", "sampler.num_samples", "sampler.num_steps"}
-    assert {key for key, mark, _ in rows if mark} == set(filter(is_overridable, defaults)) - refused
 
 
 @pytest.mark.parametrize("name", SAMPLERS.names())

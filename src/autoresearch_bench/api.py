@@ -1,4 +1,4 @@
-"""The interface for notebooks and scripts. docs/python.md shows each function."""
+"""The interface for notebooks and scripts. docs/python.md is generated from its docstrings."""
 
 from __future__ import annotations
 
@@ -27,7 +27,8 @@ Directions = Mapping[str, Literal["max", "min"]]
 def run_sweep(*overrides: str | Sequence[str], config_dir: Folder | None = None) -> Path | None:
     """Runs a sweep, as `run -m OVERRIDES` does. Returns its folder, or None for a dry run.
 
-    Raises BenchError for a mistake, and when a run fails.
+    It blocks, also in a notebook, and raises `BenchError` if a run fails. If you have called `ray.init`,
+    it uses that Ray and leaves it running.
     """
     from autoresearch_bench.cli import describe_stop, launch
     from autoresearch_bench.sweep import expand, plan_launch
@@ -52,9 +53,18 @@ def load_results(
     directions: Directions | None = None,
     texts: bool = False,
 ) -> list[dict[str, Any]]:
-    """Returns flat records, one for each run or each step, that `pandas.DataFrame` takes as they are.
+    """Returns a flat dict for each run, or with `per="step"` for each trial.
 
-    `texts` adds each step's prompt, reasoning, reply, code and feedback.
+    - All have `sweep`, `run`, `problem`, `model`, `sampler`, `mode`, `seed`, `error`, `best_score`,
+      `test_score`, `tokens`, `usd`, `cpu_s` and `starved`.
+    - A run adds `status`, `ended_by`, `maximize`, `initial_score`, `best_step`, `recheck_score`, `calls`,
+      `evaluations`, `valid_rate`, `best_code`, `path`, `spend_by_model.NAME.UNIT`, `inherited.UNIT` and
+      `config.SETTING`.
+    - A trial adds `step`, `kind`, `step_model`, `parents`, `outcome`, `score` and `metrics.NAME`, and with
+      `texts` also `prompt`, `reasoning`, `reply`, `code` and `feedback`. Its `best_score` and `test_score`
+      are those of the best program so far.
+
+    Another tool's results on an unknown problem need `directions`, such as `{"my_problem": "min"}`.
     """
     from autoresearch_bench.store import run_row, step_rows
 
@@ -79,7 +89,11 @@ def compare_runs(
     accept: str | Sequence[str] | None = None,
     directions: Directions | None = None,
 ) -> Comparison:
-    """Compares runs, as the `compare` command does. The arguments are its flags."""
+    """Compares runs, as the `compare` command does. The arguments are its flags.
+
+    The result prints as the table. It has `document` (the JSON as a dict), `to_json()`, `to_csv()`,
+    `to_html()`, `to_latex()` and `to_figure("pdf")`, which returns bytes.
+    """
     from autoresearch_bench.analysis.compare import build_report
     from autoresearch_bench.reports.compare import Comparison
 
@@ -97,7 +111,11 @@ def evaluate_program(
     test: bool = False,
     allow_unconfined: bool = False,
 ) -> Evaluation:
-    """Scores a program's text in the sandbox, or on the held-out test. `problem` is an id or a folder."""
+    """Scores a program in the sandbox, without Ray. `problem` is an id or a folder.
+
+    `test=True` uses the held-out test. The `Evaluation` has `outcome`, `score`, `error`, `metrics`,
+    `feedback`, `instance_scores`, `printed` and `seconds`.
+    """
     from autoresearch_bench.engine import evaluate_all, find_problem
 
     log_to_stderr()

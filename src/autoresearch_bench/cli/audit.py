@@ -16,7 +16,7 @@ _ROWS_SHOWN = 10
 
 def add_arguments(parser: Parser) -> None:
     add_problem_arguments(parser)
-    parser.switch("--json", "print JSON in place of the tables")
+    parser.switch("--json", "print JSON")
 
 
 def main(args: argparse.Namespace) -> int:

@@ -17,10 +17,7 @@ _BASELINE = (
     "what the rest is judged against, such as iterative, terse.jinja or mode=edit "
     "(default: study.baseline, else random)"
 )
-_SCORE = (
-    "each run's best score, its winner's second evaluation, or its winner's on the held-out test "
-    "(default: test where the problem has one, else recheck where scores do not repeat, else best)"
-)
+_SCORE = "the score to judge by (default: test if there is one, else recheck if scores vary, else best)"
 _ACCEPT = "give the verdicts that this kind of threat would withhold, such as unfinished_runs"
 
 
@@ -45,7 +42,7 @@ def comparison_from_arguments(args: argparse.Namespace, accept: Sequence[str] = 
 def add_arguments(parser: Parser) -> None:
     add_comparison_arguments(parser)
     parser.repeated("--accept", "KIND", _ACCEPT)
-    parser.switch("--json", "print JSON in place of the table")
+    parser.switch("--json", "print JSON")
     parser.value("--csv", "FILE", "also write the table as CSV", Path)
     parser.value("--html", "FILE", "also write a report that works offline", Path)
     parser.value("--latex", "FILE", "also write the tables as LaTeX, for \\input", Path)

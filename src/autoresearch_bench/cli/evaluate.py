@@ -24,7 +24,7 @@ def add_arguments(parser: Parser) -> None:
     add_problem_arguments(parser)
     parser.value("files", "FILE", "programs, as files or folders (default: the initial program)", nargs="*")
     parser.switch("--test", "score on the problem's held-out test")
-    parser.repeated("--test-param", "K=V", "the same, with this change to it")
+    parser.repeated("--test-param", "K=V", "change a parameter of that test")
     parser.value("--repeats", "N", "take the median of N draws (default: 1)", default=1)
     parser.value("--workers", "N", "programs at once (default: as many as fit the cores)")
     parser.switch("--json", "print a JSON list")
@@ -34,11 +34,11 @@ def add_problem_arguments(parser: Parser) -> None:
     """Adds the arguments that choose a problem and say how it runs. `audit` has them too."""
     parser.value("problem", "PROBLEM", "an id, or a problem's folder")
     parser.repeated("--param", "K=V", "change a parameter")
-    parser.value("--metric", "NAME", "as problem.metric (default: combined_score)")
+    parser.value("--metric", "NAME", "the key of the score (default: combined_score)")
     parser.value("--initial-program", "NAME", "a variant, or a file of the folder")
     parser.value("--format", "NAME", "the folder's format (default: detected)")
     parser.value("--isolation", "MODE", "`shared` lets a program run in its evaluator's process")
-    parser.repeated("--requirements", "PACKAGE|FILE", "as problem.requirements")
+    parser.repeated("--requirements", "PACKAGE|FILE", "packages for the problem's own environment")
     parser.value("--timeout", "S", "seconds for each program (default: the problem's)")
     parser.switch("--allow-unconfined", "run even without the files or network guard")
 

@@ -3,7 +3,7 @@
 import argparse
 from typing import Any
 
-DEFAULT_STORE = "default: MLFLOW_TRACKING_URI or outputs/mlflow.db"
+DEFAULT_STORE = "MLflow's store (default: MLFLOW_TRACKING_URI or outputs/mlflow.db)"
 
 
 class Parser(argparse.ArgumentParser):
@@ -24,6 +24,5 @@ class Parser(argparse.ArgumentParser):
         self.repeated(
             "--direction",
             "[PROBLEM=]max|min",
-            "whether a problem in another tool's results is maximised or minimised; "
-            "without PROBLEM, for every problem that is not known",
+            "the direction of one unknown problem in another tool's results, or of all",
         )

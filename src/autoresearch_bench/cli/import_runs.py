@@ -19,7 +19,9 @@ def add_arguments(parser: Parser) -> None:
     parser.value("folders", "DIR", kinds, Path, nargs="+")
     parser.value("--tracking-uri", "URI", DEFAULT_STORE)
     parser.value(
-        "--experiment", "NAME", "default: each run's own, else MLFLOW_EXPERIMENT_NAME or autoresearch"
+        "--experiment",
+        "NAME",
+        "where to load them (default: each run's own, else MLFLOW_EXPERIMENT_NAME or autoresearch)",
     )
     parser.add_direction()
 

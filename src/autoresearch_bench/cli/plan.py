@@ -13,7 +13,7 @@ def add_arguments(parser: Parser) -> None:
     parser.value("--margin", "X", "the smallest lead in score that matters", float)
     parser.value("--deviations", "X", "the same in standard deviations, for problems of any scale", float)
     add_comparison_arguments(parser)
-    parser.switch("--json", "print JSON in place of the table")
+    parser.switch("--json", "print JSON")
 
 
 def main(args: argparse.Namespace) -> int:

@@ -28,7 +28,7 @@ def add_arguments(parser: Parser) -> None:
         "action", nargs="?", choices=["install"], help="build problems' own environments now, to run offline"
     )
     parser.value("names", "PROBLEM|SWEEP_DIR|LOCK.json", "what to build them for", nargs="*")
-    parser.repeated("--requirements", "PACKAGE|FILE", "as problem.requirements")
+    parser.repeated("--requirements", "PACKAGE|FILE", "packages for the problem's own environment")
     parser.switch("--json", "print a JSON list")
 
 

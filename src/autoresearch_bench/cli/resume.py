@@ -9,7 +9,7 @@ from autoresearch_bench.sweep import plan_resume
 
 
 def add_arguments(parser: Parser) -> None:
-    parser.value("sweep", "SWEEP_DIR[/RUN]", "a sweep's folder, or a run's to resume that run alone", Path)
+    parser.value("sweep", "SWEEP_DIR[/RUN]", "the folder of a sweep, or of one run", Path)
     changes = "a larger budget, or another address, key, concurrency or cluster"
     parser.value("overrides", "KEY=VALUE", changes, nargs="*")
 

@@ -42,7 +42,7 @@ def add_arguments(parser: Parser) -> None:
     parser.add_argument("-cd", "--config-dir", type=Path, metavar="DIR", help="your own config groups")
     parser.add_argument("-cn", "--config-name", default="config", metavar="NAME", help="the primary config")
     shown = parser.add_argument_group("Hydra's views of the config")
-    shown.add_argument("-c", "--cfg", choices=["job", "hydra", "all"], help="print it and stop")
+    shown.add_argument("-c", "--cfg", choices=["job", "hydra", "all"], help="print the config and stop")
     shown.add_argument("--resolve", action="store_true", help="with --cfg, resolve interpolations")
     shown.add_argument("-p", "--package", help="with --cfg, print this part")
     shown.add_argument("-i", "--info", nargs="?", const="all", help="print how it is composed and stop")

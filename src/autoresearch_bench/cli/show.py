@@ -19,7 +19,7 @@ from autoresearch_bench.store import Loaded, RunResult, Transcript
 def add_arguments(parser: Parser) -> None:
     parser.value("path", "DIR", "a sweep's or a run's folder; it may be running", Path)
     parser.value("trial", "TRIAL", "print this trial of a run: a number, `best` or `initial`", nargs="?")
-    parser.switch("--json", "print JSON in place of text")
+    parser.switch("--json", "print JSON")
     parser.value("--html", "FILE", "also write the pages of `view` as one file that works offline", Path)
     parser.add_direction()
 

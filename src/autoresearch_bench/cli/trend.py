@@ -23,16 +23,13 @@ logger = logging.getLogger(__name__)
 
 _SWEEP = "only this sweep's series, with its store and trend settings"
 _GATE = "exit 1 on a regression, and 2 if the newest sweep could not be judged"
-_BY = (
-    "what a series' runs share beside their problem: tags or settings "
-    "(default: parameters,evaluator,model,sampler,mode,budget)"
-)
+_BY = "tags or settings that a series' runs share (default: parameters,evaluator,model,sampler,mode,budget)"
 
 
 def add_arguments(parser: Parser) -> None:
     scope = parser.add_argument_group("which series")
     scope.add_argument("--tracking-uri", metavar="URI", help=DEFAULT_STORE)
-    scope.add_argument("--experiment", metavar="NAME", help="default: every experiment")
+    scope.add_argument("--experiment", metavar="NAME", help="only this MLflow experiment")
     scope.add_argument("--problem", "--task", metavar="ID", help="only this problem")
     scope.add_argument("--sweep", type=Path, metavar="DIR", help=_SWEEP)
     scope.add_argument("--by", action="append", metavar="KEY,...", help=_BY)
@@ -40,8 +37,8 @@ def add_arguments(parser: Parser) -> None:
     span = fit.add_mutually_exclusive_group()
     span.add_argument("--window", type=int, metavar="N", help="the last N points (default: 10)")
     span.add_argument("--days", type=float, metavar="D", help="the points of the last D days")
-    fit.add_argument("--metric", metavar="NAME", help="such as valid_rate (default: what compare judges by)")
-    fit.add_argument("--threshold", type=float, metavar="X", help="no test: a slope beyond X a point decides")
+    fit.add_argument("--metric", metavar="NAME", help="what to follow (default: the score that compare uses)")
+    fit.add_argument("--threshold", type=float, metavar="X", help="judge by a slope beyond X, without a test")
     result = parser.add_argument_group("the result")
     result.add_argument("--fail-on-regression", action="store_true", help=_GATE)
     result.add_argument("--min-points", type=int, default=0, metavar="N", help="exit 2 if a series has fewer")

@@ -29,7 +29,7 @@ def add_arguments(parser: Parser) -> None:
     parser.value("--timeout", "S", "seconds for each program (default: the run's)")
     parser.switch("--install", "build the problems' own environments, from the packages that they name")
     parser.switch("--allow-unconfined", "run even without the files or network guard")
-    parser.switch("--json", "print JSON in place of the table")
+    parser.switch("--json", "print JSON")
 
 
 def main(args: argparse.Namespace) -> int:

@@ -262,7 +262,7 @@ class ProblemConfig(Settings):
     gpus: NonNegative | None = None
     """Overrides its `gpus`."""
     resources: dict[str, Positive] = Field(default_factory=dict)
-    """Overrides its `resources`."""
+    """Adds to its `resources`."""
     readable: OneOrMany[str] = ()
     """Adds paths to its `readable`."""
     env: OneOrMany[str] = ()

@@ -66,7 +66,7 @@ class Spec(Settings):
     parameters: dict[str, Any] = Field(default_factory=dict)
     """Names and defaults. A change must have the default's type, so write `1.0` for a real number."""
     timeout_seconds: Positive = 30
-    """The program's time limit, for each instance."""
+    """The program's time limit for each instance, or with `speed_up_over` for the whole evaluation."""
     maximize: bool = True
     """Whether higher scores are better."""
     known_best_score: Float | None = None
@@ -94,7 +94,7 @@ class Spec(Settings):
     editable: OneOrMany[str] = ()
     """The files, folders and patterns that make up a program of several files."""
     printed_score: str | None = None
-    """A regular expression that finds the score in the program's output, in place of an evaluator."""
+    """A name. With no evaluator, the score is the last `NAME: number` that the program prints."""
     build: str | None = None
     """A shell command that builds the program."""
     run: str | None = None

@@ -11,6 +11,8 @@ from autoresearch_bench.stats.monitor import Direction, monitor
 
 @dataclass(frozen=True)
 class ScoreTrend:
+    """The result of `compute_trend`."""
+
     slope: float
     """In score units per point, with the score's own sign."""
     direction: Direction

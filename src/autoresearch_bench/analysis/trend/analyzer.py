@@ -37,11 +37,10 @@ _HIGHER_IS_BETTER = {"valid_rate": True, "tokens": False, "usd": False}
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class RunTrendAnalyzer:
-    """Reads runs from MLflow and reports the trend of each series. Only `tag` and `accept` write.
+    """Reads trends from MLflow. The arguments match the flags of `trend`, with an id for `--sweep`.
 
-    It reads every experiment unless one is named. `days` replaces `window`. `by` names the tags and settings
-    that a series' runs share, beside their problem. `sweep_id` keeps only the series that this sweep has runs
-    in. Without a `metric`, each series follows the score that `compare` judges it by.
+    `load_points(problem)` returns the points, `analyze(problem)` the worst series' report, and
+    `analyze_all()` every report. Only `tag(reports)` and `accept(reports)` write.
     """
 
     tracking_uri: str | None = None

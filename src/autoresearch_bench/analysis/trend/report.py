@@ -17,6 +17,8 @@ _HEADINGS = {"worsening": "▼ REGRESSION", "stable": "● stable", "improving":
 
 @dataclass(frozen=True)
 class RunTrendReport:
+    """The trend of one series, with its verdict."""
+
     task_id: str
     run_count: int
     """The number of points in the window."""
