@@ -105,3 +105,30 @@ def test_runs_that_differ_only_in_a_secret_are_refused_and_not_merged(tmp_path):
     settings = [*write_toy(tmp_path / "toy"), "model=vllm", "model.name=m"]
     with pytest.raises(BenchError, match="is taken for a secret"):
         make_plan(expand([*settings, "+model.extra_body.secret=first-one,second-one"], multirun=True))
+
+
+@pytest.mark.parametrize(
+    ("given", "spec", "named"),
+    [
+        (f"+problem.parameters.api_key=judge-{MARK}", "", "problem.parameters.api_key"),
+        (f"+problem.test_parameters.db='postgres://ann:pw-{MARK}@db/x'", "", "problem.test_parameters.db"),
+        (f"prompt.system='Log in with hf_{MARK * 3}.'", "", "prompt.system"),
+        (f"prompt.system='The key is key-{MARK}.'", "", "prompt.system"),
+        ("prompt.template_file=mine.jinja", "", "prompt.template"),
+        ("seed=0", f"judge: {{token: yaml-{MARK}}}", "problem.parameters.judge.token"),
+    ],
+)
+def test_a_secret_in_the_task_is_refused_before_anything_is_stored(
+    tmp_path, outputs, monkeypatch, capsys, given, spec, named
+):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "mine.jinja").write_text(f"{{{{ description }}}}\nUse sk-{MARK * 3}.")
+    settings = [*write_toy(tmp_path / "toy"), "model=vllm", "model.name=m", f"model.api_key=key-{MARK}"]
+    with (tmp_path / "toy/spec.yaml").open("a") as file:
+        file.write(f"\nparameters: {{api_key: none, db: none, {spec}}}\n")
+
+    assert main(["run", *settings, given]) == 2
+
+    message = capsys.readouterr().err
+    assert f"`{named}` is taken for a secret" in message and MARK not in message
+    assert not any(path.is_file() for path in outputs.rglob("*"))

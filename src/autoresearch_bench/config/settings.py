@@ -396,7 +396,7 @@ class RunConfig(Settings):
 
     def secrets(self, granted_variables: Iterable[str] = ()) -> list[str]:
         """Returns the secrets to take out of what the run prints and is told, longest first."""
-        found = secrets_in(self.model_dump(mode="json", by_alias=True))
+        found = set(secrets_in(self.model_dump(mode="json", by_alias=True)).values())
         found.update(model.key or "" for model in self.all_models.values())
         found.update(os.environ.get(name, "") for name in granted_variables if names_a_secret(name))
         return sorted(filter(is_distinctive, found), key=len, reverse=True)

@@ -9,10 +9,12 @@ from autoresearch_bench.core import ActorHost, BenchError, digest
 from autoresearch_bench.engine import Run, RunSpec
 from autoresearch_bench.frameworks.command import Command, command_of
 from autoresearch_bench.frameworks.environments import Environment
+from autoresearch_bench.frameworks.masks import Masks
 from autoresearch_bench.frameworks.node_runner import Installation
 from autoresearch_bench.frameworks.placement import AnyNode, Placement, Seat, ThisMachine
 from autoresearch_bench.frameworks.searcher import FrameworkSearcher
 from autoresearch_bench.frameworks.workspace import workspace_files
+from autoresearch_bench.runtime import is_distinctive, secrets_in, secrets_in_file
 
 
 class FrameworkHost:
@@ -23,6 +25,7 @@ class FrameworkHost:
         self._runs: dict[str, tuple[Command, list[Run]]] = {}
         """The frameworks' runs, by their settings."""
         self._installed: dict[str, Installation] = {}
+        self._masks: dict[Run, Masks | None] = {}
 
     def new_run(self, spec: RunSpec, directory: Path) -> Run:
         """Makes a run with the kind of searcher that its settings name."""
@@ -31,9 +34,8 @@ class FrameworkHost:
         key = command.model_dump_json()
 
         def seat() -> AbstractAsyncContextManager[Seat]:
-            return self._placement.seat(
-                str(spec.config.sampler.name), self._installed[key], directory.resolve()
-            )
+            name = str(spec.config.sampler.name)
+            return self._placement.seat(name, self._installed[key], directory.resolve(), self._masks[run])
 
         run = Run(spec, directory, lambda meter: FrameworkSearcher(meter, command, seat))
         self._runs.setdefault(key, (command, []))[1].append(run)
@@ -45,8 +47,9 @@ class FrameworkHost:
             # Finished runs of a fork that was edited since must not pass for those of the new code.
             if not command.forks and all(run.already_finished for run in runs):
                 continue
+            given = _given_secrets(command)
             for run in runs:
-                workspace_files(run.spec, command)  # It refuses a file that has the name of one of ours.
+                self._masks[run] = _masks_for(run, command, given)
             environment = Environment(built := command.with_forks_built())
             environment.install()
             if code_hash := environment.code_hash():
@@ -56,6 +59,30 @@ class FrameworkHost:
     def spread_over(self, nodes: ActorHost, config: ClusterConfig) -> None:
         """Runs the frameworks on a cluster's nodes. Without this call, they run on this machine."""
         self._placement = AnyNode(nodes, config)
+
+
+def _given_secrets(command: Command) -> dict[str, str]:
+    """Returns the secrets in a command's settings and files, by where they stand."""
+    found = secrets_in(command.model_dump(mode="json"), "sampler")
+    for name, (data, _) in command.read_files().items():
+        found |= {f"{name} {number}": secret for number, secret in enumerate(secrets_in_file(name, data))}
+    return found
+
+
+def _masks_for(run: Run, command: Command, given: dict[str, str]) -> Masks | None:
+    """Returns None if the run's command can see no secret. Tells the journal of those in its files."""
+    known = run.journal.secrets
+    files = workspace_files(run.spec, command)  # It refuses a file that has the name of one of ours.
+    given = given | {
+        f"{name} at {offset}": secret
+        for name, (data, _) in files.items()
+        for secret in known
+        if (offset := data.find(secret.encode(errors="surrogateescape"))) >= 0
+    }
+    if not given and not (known and command.readable):
+        return None
+    run.journal.secrets = [*{*known, *filter(is_distinctive, given.values())}]
+    return Masks({name: secret for name, secret in given.items() if is_distinctive(secret)}, known)
 
 
 def _add_code_hash(runs: list[Run], code_hash: str, places: list[Path]) -> None:

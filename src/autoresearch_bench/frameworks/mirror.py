@@ -6,10 +6,11 @@ opened part by part, from a descriptor of the folder. A link is copied as a link
 A patch is a series of JSON lines, one for each entry that changed. A file's bytes follow its line.
 """
 
+import asyncio
 import json
 import os
 import stat
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import IO, NamedTuple
@@ -103,6 +104,15 @@ def apply_patch(patch: IO[bytes], folder: Path) -> None:
         for path, time_ns in times.items():
             with suppress(OSError), _parent(root, path) as (parent, name):
                 os.utime(name, ns=(time_ns, time_ns), dir_fd=parent, follow_symlinks=False)
+
+
+async def in_thread(work: Callable[..., None], *arguments: object) -> None:
+    """Writes or applies a patch. The work ends even if it is cancelled, since its patch is closed next."""
+    task = asyncio.ensure_future(asyncio.to_thread(work, *arguments))
+    try:
+        await asyncio.shield(task)
+    finally:
+        await asyncio.wait([task])
 
 
 def _entry(name: str, status: os.stat_result) -> Entry:

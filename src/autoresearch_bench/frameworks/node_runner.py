@@ -6,15 +6,17 @@ import tempfile
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
+from typing import IO, Any
 
 from autoresearch_bench.core import BenchError, digest
 from autoresearch_bench.frameworks.command import PACKAGE, Command
 from autoresearch_bench.frameworks.environments import Environment
 from autoresearch_bench.frameworks.faults import check_disk
 from autoresearch_bench.frameworks.forks import fork_path, in_this_cache
-from autoresearch_bench.frameworks.mirror import Original, apply_patch
-from autoresearch_bench.frameworks.runner import CommandRunner
-from autoresearch_bench.frameworks.workspace import LOG, WORKSPACE
+from autoresearch_bench.frameworks.mirror import Original, apply_patch, in_thread
+from autoresearch_bench.frameworks.runner import CommandRunner, Status
+from autoresearch_bench.frameworks.workspace import LOG, WORKSPACE, restore_config
+from autoresearch_bench.gateway import Event
 from autoresearch_bench.runtime import writing
 from autoresearch_bench.sandbox import temporary_root
 
@@ -69,7 +71,7 @@ class NodeRunner(CommandRunner):
     def __init__(self) -> None:
         super().__init__()
         self._owned = ExitStack()
-        self._patch = tempfile.TemporaryFile()  # noqa: SIM115
+        self._patch: IO[bytes]
         self._folder: Path
         self._original: Original
 
@@ -81,10 +83,10 @@ class NodeRunner(CommandRunner):
         await self.remove_folder()
         with writing(Path(tempfile.gettempdir())):
             self._folder = self._owned.enter_context(temporary_root(name))
+            self._patch = self._owned.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
             (self._folder / WORKSPACE).mkdir()
             (self._folder / LOG).touch()
         self._original = Original(self._folder / WORKSPACE)
-        self._clear_patch()
         return self._folder
 
     async def remove_folder(self) -> None:
@@ -94,18 +96,25 @@ class NodeRunner(CommandRunner):
         with writing(self._folder):
             self._patch.write(chunk)
 
-    async def apply_patch(self) -> None:
+    async def apply_patch(self, config: dict[str, Any]) -> None:
+        """Fills the folder. `config` is `sampler.config`, with its secrets."""
         with writing(self._folder):
             self._patch.seek(0)
-            await asyncio.to_thread(apply_patch, self._patch, self._folder / WORKSPACE)
+            await in_thread(apply_patch, self._patch, self._folder / WORKSPACE)
+            restore_config(self._folder / WORKSPACE, config)
             await asyncio.to_thread(self._original.assume_copied)
+
+    async def poll(self) -> tuple[list[Event], Status]:
+        check_disk(self._folder)
+        return await super().poll()
 
     async def make_patch(self) -> tuple[int, int, str | None]:
         """Returns the sizes of the new patch and of the log, and an entry that is left out, if any."""
         check_disk(self._folder)
         with writing(self._folder):
-            self._clear_patch()
-            await asyncio.to_thread(self._original.write_patch, self._patch)
+            self._patch.seek(0)
+            self._patch.truncate()
+            await in_thread(self._original.write_patch, self._patch)
             self._patch.flush()
             return self._patch.tell(), (self._folder / LOG).stat().st_size, self._original.left_out
 
@@ -115,10 +124,6 @@ class NodeRunner(CommandRunner):
     async def read_log(self, start: int) -> bytes:
         with (self._folder / LOG).open("rb") as log:
             return os.pread(log.fileno(), CHUNK, start)
-
-    def _clear_patch(self) -> None:
-        self._patch.seek(0)
-        self._patch.truncate()
 
 
 def _own_hash() -> str:

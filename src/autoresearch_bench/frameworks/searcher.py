@@ -74,7 +74,7 @@ class FrameworkSearcher:
             # No fresh start can repeat a run that has once gone on from a checkpoint.
             if not any(start.from_checkpoint for start in self._journal.command_starts):
                 assert self._meter.initial
-                self._workspace.start_afresh(self._meter.initial.evaluation)
+                self._workspace.start_afresh(self._meter.initial.evaluation, seat.masks)
                 if ended_by := await self._execute(seat, on_answer, replay=True):
                     return ended_by
                 self._workspace.restore_earlier()
@@ -115,8 +115,7 @@ class FrameworkSearcher:
         ledger = self._meter.ledger
         log_start = self._log.stat().st_size if self._log.exists() else 0
         execution = Execution(self._meter, seat, self._workspace, replay=replay)
-        with self._workspace.holding_secrets(self._log, self._journal.secrets):
-            ended_by = await execution.run(on_answer)
+        ended_by = await execution.run(on_answer)
         process = execution.status
         # Also if the calls are used up, since the last programs may not have been scored.
         if ended_by in EARLY_ENDS or process.exit_status is not None:

@@ -3,8 +3,7 @@
 import hashlib
 import json
 import os
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +12,8 @@ from autoresearch_bench.core import BenchError, Evaluation, Problem, editable_pa
 from autoresearch_bench.engine import RunSpec
 from autoresearch_bench.frameworks.command import PACKAGE, Command
 from autoresearch_bench.frameworks.environments import adapter_files
-from autoresearch_bench.runtime import overwrite_secrets, without_secrets, writing
+from autoresearch_bench.frameworks.masks import Masks
+from autoresearch_bench.runtime import without_secrets, writing
 from autoresearch_bench.sandbox import folders, install_wrappers
 
 _FILE_TIME = 1_000_000_000
@@ -37,7 +37,7 @@ class Workspace:
         self._spec = spec
         self._command = command
 
-    def start_afresh(self, initial: Evaluation) -> None:
+    def start_afresh(self, initial: Evaluation, masks: Masks | None) -> None:
         """Sets the present folder aside, and fills a new one."""
         with writing(self.path):
             if self.path.exists() and not self._aside.exists():
@@ -47,7 +47,7 @@ class Workspace:
             install_wrappers(self.path / WRAPPERS)
             for name, (data, is_executable) in workspace_files(self._spec, self._command, initial).items():
                 (self.path / name).parent.mkdir(parents=True, exist_ok=True)
-                (self.path / name).write_bytes(data)
+                (self.path / name).write_bytes(masks.hiding().end(data) if masks else data)
                 (self.path / name).chmod(0o755 if is_executable else 0o644)
             for path in (self.path, *self.path.rglob("*")):
                 os.utime(path, (_FILE_TIME, _FILE_TIME))
@@ -69,28 +69,19 @@ class Workspace:
             with writing(self.path):
                 self._aside.rename(self.path)
 
-    @contextmanager
-    def holding_secrets(self, log: Path, secrets: Sequence[str]) -> Iterator[None]:
-        """Lets settings.json and the log hold secrets only while the command runs."""
-        config = self._command.config
-        hidden = without_secrets(config, "sampler.config")
-        if hidden != config:
-            self._write_config(config)
-        try:
-            yield
-        finally:
-            overwrite_secrets(log, secrets)
-            if hidden != config:
-                self._write_config(hidden)
 
-    def _write_config(self, config: dict[str, Any]) -> None:
-        file = self.path / "settings.json"
-        # The command may have removed or rewritten the file, or put a link in its place.
-        with suppress(OSError, BenchError, TypeError):
-            if file.is_file() and not file.is_symlink():
-                settings = {**read_json(file), "config": config}
-                file.write_text(json.dumps(settings, indent=1))
-                os.utime(file, (_FILE_TIME, _FILE_TIME))
+def restore_config(workspace: Path, config: dict[str, Any]) -> None:
+    """Puts the secrets of `sampler.config` into the settings.json of a command's private folder."""
+    file = workspace / "settings.json"
+    # The command may have removed or rewritten the file, or put a link in its place.
+    with suppress(BenchError, TypeError):
+        if _storable(config) != config and file.is_file() and not file.is_symlink():
+            file.write_text(json.dumps({**read_json(file), "config": config}, indent=1))
+            os.utime(file, (_FILE_TIME, _FILE_TIME))
+
+
+def _storable(config: dict[str, Any]) -> Any:
+    return without_secrets(config, "sampler.config")
 
 
 def workspace_files(
@@ -110,7 +101,7 @@ def workspace_files(
         "max_tokens": spec.config.model.max_tokens,
         "needs": command.needs.model_dump(),
         "pinned": command.pinned,
-        "config": command.config,
+        "config": _storable(command.config),
     }
     texts = {
         "task.md": task_text(spec),

@@ -1,11 +1,9 @@
 """Recognises API keys and passwords, and removes them from whatever is stored or shown."""
 
-import mmap
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import suppress
 from functools import lru_cache
-from pathlib import Path, PurePath
+from pathlib import PurePath
 from typing import Any
 from urllib.parse import unquote
 
@@ -30,8 +28,8 @@ _SECRET_NAME = re.compile(
 )
 _TOKENIZER_NAME = re.compile(r"(?i)(^|[_-])(eos|bos|eot|pad|unk|sep|cls|mask|stop|start|end)[_-]token$")
 _POSSIBLE_NAME = re.compile(r"(?i)key$|secret|passw|credential|auth|cookie|bearer|headers|token$")
-_NEVER_SECRET = ("prompt.", "problem.")
-"""Settings that define the task. A `secret` among a problem's parameters is part of the puzzle."""
+_STORED_WHOLE = ("prompt.", "problem.")
+"""Settings that define the task. A launch refuses those in which `holds_secret` finds one."""
 _DISTINCTIVE = re.compile(r"(?=.*\d)(?=.*[A-Za-z])\S{8,}|(?=.*[A-Za-z])\S{16,}")
 _API_KEY_SETTING = re.compile(r"""^llm:|api[_-]?key["']?\s*[:=]""", re.IGNORECASE | re.MULTILINE)
 _QUOTED_SETTING = re.compile(r"""(?<![\w-])([\w-]+)["']?\]? *[:=] *["']([^\s"'${}]+)["']""")
@@ -74,18 +72,26 @@ def without_secrets(settings: Any, key: str = "") -> Any:
     return map_values(settings, lambda at, value: _split_setting(at, value)[0], key)
 
 
-def secrets_in(settings: Any) -> set[str]:
-    """Returns the values that `without_secrets` hides."""
-    found: set[str] = set()
-    map_values(settings, lambda key, value: found.update(_split_setting(key, value)[1]))
-    return found
+def secrets_in(settings: Any, key: str = "") -> dict[str, str]:
+    """Returns the values that `without_secrets` hides, each under its setting's key and a number."""
+    found: dict[str, list[str]] = {}
+    map_values(settings, lambda at, it: found.setdefault(at, []).extend(_split_setting(at, it)[1]), key)
+    return {f"{at} {number}": secret for at in found for number, secret in enumerate(found[at])}
+
+
+def holds_secret(key: str, value: Any, known: Iterable[str]) -> bool:
+    """Whether a part of a task, which has to be stored as it is, holds a secret that is no ordinary word."""
+    if not isinstance(value, str):
+        return False
+    in_setting = any(map(is_distinctive, _split_setting(f".{key}", value)[1]))  # Not under `_STORED_WHOLE`.
+    return in_setting or bool(KNOWN_SHAPE.search(value)) or any(secret in value for secret in known)
 
 
 def lacks_its_secret(key: str, stored: Any) -> bool:
     """Whether a stored setting has `***` in place of a secret, and not as text of the user's own."""
 
     def is_placeholder(at: str, value: Any) -> bool:
-        if not isinstance(value, str) or HIDDEN not in value or at.startswith(_NEVER_SECRET):
+        if not isinstance(value, str) or HIDDEN not in value or at.startswith(_STORED_WHOLE):
             return False
         is_whole = value == HIDDEN or at == "sampler.command"
         return is_whole or _split_setting(at, value.replace(HIDDEN, "x1" * 12))[0] == value
@@ -111,7 +117,7 @@ def map_values(data: Any, change: Callable[[str, Any], Any], key: str = "") -> A
 @lru_cache(4096, typed=True)
 def _split_setting(key: str, value: Any) -> tuple[Any, tuple[str, ...]]:
     """Returns a setting's value as it may be stored, and the secrets that were taken out of it."""
-    if type(value) not in (str, int) or key.startswith(_NEVER_SECRET):
+    if type(value) not in (str, int) or key.startswith(_STORED_WHOLE):
         return value, ()
     text, (*sections, name) = str(value), key.split(".")
     if key == "sampler.command":
@@ -136,8 +142,8 @@ def _keys_in_text(text: str) -> Iterator[str]:
         yield from url_secrets(url)
 
 
-def file_without_secrets(name: str, data: bytes, known: Iterable[str]) -> bytes:
-    """Takes the `known` secrets out of a file of the user's, with the keys that it holds or assigns."""
+def secrets_in_file(name: str, data: bytes, known: Iterable[str] = ()) -> list[str]:
+    """Returns, longest first, the keys that a file of the user's holds or assigns, and the `known` in it."""
     text = data.replace(b"\0", b"").decode(errors="replace")
     settings = _QUOTED_SETTING.findall(text)
     if _SETTINGS_FILE.search(name):
@@ -146,20 +152,15 @@ def file_without_secrets(name: str, data: bytes, known: Iterable[str]) -> bytes:
     found = {*filter(is_distinctive, [*known, *assigned, *_keys_in_text(text)])}
     if _SHELL_FILE.search(PurePath(name).name):
         found.update(keys_in_shell(text))
-    for secret in sorted((secret for secret in found if secret in text), key=len, reverse=True):
+    return sorted((secret for secret in found if secret in text), key=lambda it: (-len(it), it))
+
+
+def file_without_secrets(name: str, data: bytes, known: Iterable[str]) -> bytes:
+    """Takes what `secrets_in_file` finds out of a file."""
+    for secret in secrets_in_file(name, data, known):
         for encoding in ("utf-8", "utf-16-le", "utf-32-le"):
             data = data.replace(secret.encode(encoding), HIDDEN.encode(encoding))
     return data
-
-
-def overwrite_secrets(path: Path, secrets: Iterable[str]) -> None:
-    """Overwrites each secret in a log with stars, in place, so that it needs no memory and no free disk."""
-    with suppress(OSError, ValueError), path.open("r+b") as file, mmap.mmap(file.fileno(), 0) as content:
-        for secret in map(str.encode, secrets):
-            start = 0
-            while (start := content.find(secret, start)) >= 0:
-                content[start : (end := start + len(secret))] = b"*" * len(secret)
-                start = end
 
 
 def holds_api_key(data: bytes) -> bool:
@@ -216,7 +217,7 @@ def _split_url(url: str) -> tuple[str, list[str]]:
     found: list[str] = []
 
     def hide(match: re.Match[str], group: int | str) -> str:
-        found.extend({match[group], unquote(match[group])})
+        found.extend(dict.fromkeys([match[group], unquote(match[group])]))
         return f"{url[match.start() : match.start(group)]}{HIDDEN}{url[match.end(group) : match.end()]}"
 
     def is_secret(parameter: re.Match[str]) -> bool:

@@ -133,7 +133,7 @@ class Redactor:
 
         The keys that it meets are remembered, for `without_keys` to hide wherever else they stand.
         """
-        self._keys |= secrets_in({key: value} if key else value)
+        self._keys.update(secrets_in(value, key).values())
         return self._setting(without_secrets(value, key), key)
 
     def _setting(self, value: Any, key: str) -> Any:

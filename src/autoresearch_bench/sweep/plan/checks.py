@@ -16,8 +16,9 @@ from autoresearch_bench.config import (
     suggest,
 )
 from autoresearch_bench.core import BenchError
+from autoresearch_bench.engine import RunSpec
 from autoresearch_bench.frameworks import command_of
-from autoresearch_bench.runtime import without_secrets
+from autoresearch_bench.runtime import holds_secret, map_values, without_secrets
 
 _NEEDS_PRICES = "budget.usd needs prices: set model.usd_per_million_input and model.usd_per_million_output."
 _SET_BY_THE_RUN = {
@@ -113,6 +114,30 @@ def check_sweep_wide(variants: list[dict[str, Any]]) -> None:
     for key in {key for settings in variants for key in settings if section_of(key, SWEEP_WIDE)}:
         if any(settings.get(key) != variants[0].get(key) for settings in variants):
             raise BenchError(f"`{key}` holds for a whole sweep, and cannot be swept. Give it one value.")
+
+
+def refuse_secrets_in_task(spec: RunSpec) -> None:
+    """Refuses a secret in what defines the task, since `resume` and `verify` need all of that as it is."""
+    known, settings = spec.config.secrets(spec.problem.limits.env), spec.config.stored()
+    loaded = {
+        "parameters": spec.problem.evaluator.parameters,
+        "test_parameters": spec.problem.test_parameters,
+    }
+
+    def check(key: str, value: Any) -> None:
+        if holds_secret(key, value, known):
+            raise BenchError(
+                f"`{key}` is taken for a secret, and would be stored, since it is part of the task. Give an "
+                "evaluator its key with problem.env=NAME. If it is no secret, rename or change it."
+            )
+
+    map_values(
+        {
+            "problem": [settings["problem"], loaded],
+            "prompt": [settings["prompt"], {"template": spec.template}],
+        },
+        check,
+    )
 
 
 def check_secrets_agree(config: RunConfig, twin: RunConfig) -> None:
