@@ -19,6 +19,8 @@ pytestmark = pytest.mark.frameworks
 
 CALLS, EXTENDED = 10, 13
 PATIENCE_S = 1500
+SECRET = "+sampler.env.HF_TOKEN=made-up-1234"
+"""With it they work in temporary folders. In test_contract.py they work in their runs' own."""
 # Lower is better, so every score is negated on its way. The initial program fails, with a planted error.
 EVALUATOR = """\
 def evaluate(output, offset):
@@ -47,10 +49,10 @@ class Study:
         initial = "def solve():\n    return 0\n"
         toy = write_toy(folder / "toy", maximize=False, initial=initial, evaluator=EVALUATOR, spec=SPEC)
         grid = [f"sampler=random,{','.join(PRESETS)}", f"budget.calls={CALLS}", "model.temperature=0.35"]
-        grid += ["sampler.config.environment.timeout=10", "sweep_name=s"]
+        grid += ["sampler.config.environment.timeout=10", "sweep_name=s", SECRET]
         bench("run", "-m", *server.overrides, *toy, *grid, cwd=folder)
         self.first, self.first_requests = self._results(folder), self._requests(server)
-        bench("resume", "outputs/s", f"budget.calls={EXTENDED}", cwd=folder)
+        bench("resume", "outputs/s", f"budget.calls={EXTENDED}", SECRET, cwd=folder)
         self.extended, self.requests = self._results(folder), self._requests(server)
         self.comparison = bench("compare", "outputs/s", cwd=folder)
 

@@ -4,6 +4,7 @@ import base64
 import gzip
 import re
 import zipfile
+from pathlib import Path
 
 import pytest
 
@@ -13,7 +14,7 @@ from autoresearch_bench.runtime.secrets import lacks_its_secret, without_secrets
 from autoresearch_bench.sweep.compose.grid import expand
 from autoresearch_bench.sweep.plan.planner import make_plan
 from tests.support.commands import write_command
-from tests.support.processes import bench
+from tests.support.processes import COMMAND, Launched, bench
 from tests.support.scripted_server import ScriptedServer
 from tests.support.toy import results_of, returning, write_toy
 
@@ -79,6 +80,39 @@ def test_no_stored_byte_holds_a_secret_and_resume_asks_for_each(tmp_path, output
     assert any(b"Logged in with ***" in data for data in contents(outputs / "trials.html"))
 
 
+@pytest.mark.sweeps
+def test_a_killed_driver_leaves_no_secret_and_the_command_goes_on_with_them(tmp_path, outputs):
+    script = """
+        given = [Path(".env").read_text(), json.load(open("settings.json"))["config"]["password"]]
+        assert all("n0t" in secret for secret in given)
+        print(*given, "at", os.getcwd())
+        time.sleep(1.5)
+        climb()
+    """
+    (tmp_path / ".env").write_text(f"HF_TOKEN=file-{MARK}")
+    settings = [*write_toy(tmp_path / "toy"), *write_command(tmp_path, script)[:2], "sweep_name=s"]
+    settings.append("sampler.grace_s=3")
+    settings += ["sampler.files=[search.py,.env]", secret := f"+sampler.config.password=config-{MARK}"]
+    log = outputs / "s/toy-command-seed0/command.log"
+    with ScriptedServer(lambda request: returning(7, delay_s=0.1)) as server:
+        with Launched(
+            [*COMMAND, "run", *server.overrides, *settings, "budget.calls=1000"], cwd=tmp_path
+        ) as job:
+            job.wait_until(lambda: server.requests and " at " in log.read_text(), "the output is copied")
+            job.look()
+            job.process.kill()
+            job.assert_no_process_is_left()
+
+        files = [path for path in outputs.rglob("*") if path.is_file()]
+        assert {path.name for path in files} >= {".env", "settings.json"}
+        assert [path for path in files if any(MARK.encode() in data for data in contents(path))] == []
+        assert not Path(log.read_text().split()[-1]).exists()
+        calls = len(server.requests) + 2
+        bench("resume", outputs / "s", secret, f"budget.calls={calls}")
+
+    assert [result["spend"]["calls"] for result in results_of(outputs / "s").values()] == [calls]
+
+
 @pytest.mark.parametrize(
     ("key", "given", "stored"),
     [
@@ -123,12 +157,12 @@ def test_a_secret_in_the_task_is_refused_before_anything_is_stored(
 ):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "mine.jinja").write_text(f"{{{{ description }}}}\nUse sk-{MARK * 3}.")
-    settings = [*write_toy(tmp_path / "toy"), "model=vllm", "model.name=m", f"model.api_key=key-{MARK}"]
-    with (tmp_path / "toy/spec.yaml").open("a") as file:
-        file.write(f"\nparameters: {{api_key: none, db: none, {spec}}}\n")
+    evaluator = "def evaluate(output, db, **others):\n    return {'score': len(db)}\n"
+    toy = write_toy(tmp_path / "toy", evaluator=evaluator, spec=f"parameters: {{db: none, {spec}}}")
+    settings = [*toy, "model=vllm", "model.name=m", f"model.api_key=key-{MARK}"]
 
     assert main(["run", *settings, given]) == 2
 
     message = capsys.readouterr().err
     assert f"`{named}` is taken for a secret" in message and MARK not in message
-    assert not any(path.is_file() for path in outputs.rglob("*"))
+    assert [path.name for path in outputs.rglob("*") if path.name != "mlflow.db"] == []

@@ -1,4 +1,4 @@
-"""The actor that runs a framework on a cluster's node, where it needs its packages and its folder first."""
+"""Runs a framework away from its run's folder: as an actor on a cluster's node, or to keep secrets out."""
 
 import asyncio
 import os
@@ -82,7 +82,7 @@ class NodeRunner(CommandRunner):
         """Makes the run's folder, empty. It has the same path on each node, which a replay may depend on."""
         await self.remove_folder()
         with writing(Path(tempfile.gettempdir())):
-            self._folder = self._owned.enter_context(temporary_root(name))
+            self._folder = self._temporary = self._owned.enter_context(temporary_root(name))
             self._patch = self._owned.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
             (self._folder / WORKSPACE).mkdir()
             (self._folder / LOG).touch()

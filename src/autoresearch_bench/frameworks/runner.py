@@ -62,6 +62,8 @@ class CommandRunner:
 
     def __init__(self) -> None:
         self._exit = AsyncExitStack()
+        self._temporary: Path | None = None
+        """The command's folder, if it is not the run's own. It may hold secrets, so no kill may leave it."""
         self._job: Job
         self._process: SupervisedCommand
         self._relay: Relay
@@ -70,7 +72,9 @@ class CommandRunner:
         """Prepares the command's confinement."""
         if job.lock:  # This node may have evaluated nothing yet.
             await asyncio.to_thread(LockedEnvironment(job.lock).install)
-        confined = supervised(job.folder / LOG, is_agent=job.command.agent, starts=job.starts)
+        confined = supervised(
+            job.folder / LOG, is_agent=job.command.agent, starts=job.starts, host_folder=self._temporary
+        )
         self._job, self._relay = job, Relay(job.model_name)
         self._process = await self._exit.enter_async_context(confined)
         return Setup(self._process.guards, Environment(job.command).packages())

@@ -58,17 +58,20 @@ class SupervisedCommand:
 
 @asynccontextmanager
 async def supervised(
-    log: Path, *, is_agent: bool = False, starts: int = 0
+    log: Path, *, is_agent: bool = False, starts: int = 0, host_folder: Path | None = None
 ) -> AsyncIterator[SupervisedCommand]:
     """Prepares a confined command, whose processes all end with the block. It prints to the end of `log`.
 
-    `starts` is how often the run's command has been started before.
+    `starts` is how often the run's command has been started before. `host_folder` is removed if this
+    process is killed.
     """
     with ExitStack() as owned:
         with writing(log), log.open("ab") as output:
             root = owned.enter_context(workspace.temporary_root())
             settings = {"root": str(root), "is_agent": is_agent, "starts": starts}
-            supervisor, ours = launch("framework_monitor", settings, stderr=output, env={})
+            supervisor, ours = launch(
+                "framework_monitor", settings, stderr=output, env={}, host_folder=host_folder
+            )
         owned.enter_context(ours)
         try:
             listener = owned.enter_context(await _receive_listener(ours, log))

@@ -33,12 +33,14 @@ def launch(
     env: Mapping[str, str],
     readable: Sequence[str] = (),
     python: Path | None = None,
+    host_folder: Path | None = None,
 ) -> tuple[ChildProcess, socket.socket]:
     """Starts the module `service` of `inside`, and returns its supervisor and its control socket.
 
     The module's `serve` gets `settings` as keywords. The folder `settings["root"]`, if given, is removed
     when it ends. It can import installed packages, and those entries of `sys.path` that are `readable`.
-    Under another `python`, it has only the packages of that one.
+    Under another `python`, it has only the packages of that one. `host_folder` is a temporary folder of
+    the caller's, which is removed only if the caller is killed.
     """
     packages = [path for path in sys.path if paths.is_package_folder(path) or path in readable]
     ours, theirs = socket.socketpair()
@@ -47,6 +49,7 @@ def launch(
             "service": service,
             "settings": settings,
             "host": os.getpid(),
+            "host_folder": host_folder and str(host_folder),
             "control": theirs.fileno(),
             "packages": [] if python else packages,
         }

@@ -48,6 +48,8 @@ def main() -> None:
         processes.end_descendants()
         if "root" in settings:
             folders.remove(Path(settings["root"]))
+        if request["host_folder"] and os.getppid() != host:
+            folders.remove(Path(request["host_folder"]))
     os._exit(0)
 
 
