@@ -4,6 +4,7 @@ import json
 import random
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 
 from autoresearch_bench.core import (
     DEFAULT_MODEL,
@@ -22,7 +23,7 @@ from autoresearch_bench.engine.meter import CallSpec, Meter
 from autoresearch_bench.engine.spec import ReplayMismatch, SamplerError, StaleTrials
 from autoresearch_bench.prompting import split_answer
 from autoresearch_bench.samplers import Sampler, check_request, error_location
-from autoresearch_bench.store import TrialRecord
+from autoresearch_bench.store import Call, TrialRecord
 
 
 class AskTellLoop:
@@ -88,6 +89,18 @@ class AskTellLoop:
 
     def call_spec(self, index: int, request: Proposal | Question) -> CallSpec:
         """Renders a request as the call that it needs."""
+        return self._render(index, self._with_initial_error(request))
+
+    def _with_initial_error(self, request: Proposal | Question) -> Proposal | Question:
+        """Adds why the initial program has no score, if the request builds on it. A framework is told too."""
+        initial = self._meter.initial
+        if not (isinstance(request, Proposal) and request.parents and request.parents[-1].index == INITIAL):
+            return request
+        if not (initial and initial.evaluation.score is None and (error := initial.evaluation.error)):
+            return request
+        return replace(request, errors=[f"The current program fails: {error}", *request.errors])
+
+    def _render(self, index: int, request: Proposal | Question) -> CallSpec:
         model = self.model_of(index, request)
         api = self._config.all_models[model].api
         if isinstance(request, Question):
@@ -224,7 +237,12 @@ class AskTellLoop:
             return call is None and record is not None and record.code == request.code
         if call is None:
             return False
-        now = self.call_spec(index, request)
+        # Before revision 3 of the prompts, none had the initial program's error.
+        return self._is_same(call, self.call_spec(index, request)) or self._is_same(
+            call, self._render(index, request)
+        )
+
+    def _is_same(self, call: Call, now: CallSpec) -> bool:
         # Through JSON, as the journal's have been: a tuple comes back as a list.
         messages = json.loads(json.dumps(now.messages))
         if messages != call.messages:
