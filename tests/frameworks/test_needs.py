@@ -5,6 +5,7 @@ import asyncio
 import pytest
 
 from autoresearch_bench import BenchError
+from autoresearch_bench.llm import ProbeAllowance
 from autoresearch_bench.sweep.compose.grid import expand
 from autoresearch_bench.sweep.execute.services import SweepServices
 from autoresearch_bench.sweep.plan.planner import make_plan
@@ -18,7 +19,7 @@ def connect(server):
     server.script = lambda request: passing_the_tool_check()
 
     async def check(specs):
-        services = SweepServices(specs)
+        services = SweepServices(specs, ProbeAllowance())
         try:
             await services.connect_models()
         finally:

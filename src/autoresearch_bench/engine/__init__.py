@@ -4,7 +4,7 @@ Start reading at run.py. core/protocols.py states what the engine expects of a m
 searcher.
 """
 
-from .bill import ALLOWANCE, billed_limits
+from .bill import ALLOWANCE, billed_limits, room_for_probes
 from .budget import MAX_IDLE
 from .meter import CallSpec, Meter, evaluation_seeds
 from .quotes import Quoter

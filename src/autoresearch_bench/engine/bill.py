@@ -38,6 +38,7 @@ class Bill:
         self.held: list[Quote] = []
         """One for each call that has started and not ended."""
         self._allowance = {unit: limit * ALLOWANCE for unit, limit in self.limits.items()}
+        self._most = {unit: limit + self._allowance[unit] for unit, limit in self.limits.items()}
         self._models = config.all_models
         self._stops_early = config.study.stop_early
         self._quoters = {name: Quoter(name, model) for name, model in self._models.items()}
@@ -52,12 +53,21 @@ class Bill:
     def open(self) -> None:
         """Adds up the earlier launches, and writes off the attempts that a kill left in flight."""
         journal = self._journal
-        if self.limits:
-            self.replies = _total(map(cost_of, filter(None, map(journal.call, journal.calls))))
-            self._wasted = _total(map(cost_of, journal.overspend_records()))
+        self.replies, self._wasted = self._journalled()
         for reservation in list(journal.reservations):
             self.write_off(Quote(**vars(reservation)), "the run was killed before the reply came")
             journal.append(Release(**vars(reservation)))
+
+    def room_at_launch(self) -> dict[str, float]:
+        """Returns how much more the run may be billed, in each limited unit. It writes nothing."""
+        lost = (Quote(**vars(reservation)) for reservation in self._journal.reservations)
+        billed = _total([*self._journalled(), _cost(lost)])
+        return {unit: most - getattr(billed, unit) for unit, most in self._most.items()}
+
+    def check_room(self) -> None:
+        """Raises if the run is at its bound, before it can be charged with the probes of the launch."""
+        if message := self._exhausted(in_flight=()):
+            raise InfrastructureError(message)
 
     def quote(self, model: str, messages: list[Message], sampling: Mapping[str, Any]) -> Quote:
         return self._quoters[model].quote(messages, sampling) if self.limits else Quote(model, 0, 0, None)
@@ -82,7 +92,7 @@ class Bill:
             await self._released.wait()
         if not wanted():
             return False
-        if message := self._exhausted() or self._stop:
+        if message := self._exhausted(self._in_flight) or self._stop:
             raise InfrastructureError(message)
         self._journal.append(Reservation(**vars(quote)))
         self._in_flight.append(quote)
@@ -133,6 +143,14 @@ class Bill:
                 f"The last failure: {usage.error.rstrip('.')}. Resume once the server works."
             )
 
+    def _journalled(self) -> tuple[Spend, Spend]:
+        """Adds up the journal's replies, and what it has that was billed for no trial."""
+        if not self.limits:
+            return Spend(), Spend()
+        journal = self._journal
+        calls = filter(None, map(journal.call, journal.calls))
+        return _total(map(cost_of, calls)), _total(map(cost_of, journal.overspend_records()))
+
     def _may_join(self, others: list[Quote], quote: Quote) -> bool:
         """Whether the allowance could bear the loss of all these at once. One may always go alone."""
         if not others:
@@ -147,9 +165,9 @@ class Bill:
         is_priced = quote.usd is not None or "usd" not in self.limits
         return is_priced and self._quoters[quote.model].has_seen_a_bill
 
-    def _exhausted(self) -> str | None:
-        billed = _total([self.replies, self._wasted, _cost(self._in_flight)])
-        if not (unit := billed.reaches({u: limit + self._allowance[u] for u, limit in self.limits.items()})):
+    def _exhausted(self, in_flight: Iterable[Quote]) -> str | None:
+        billed = _total([self.replies, self._wasted, _cost(in_flight)])
+        if not (unit := billed.reaches(self._most)):
             return None
         advice = (
             f"To go on, resume with a larger budget.{unit}. Give `resume` this run's folder, so that no "
@@ -164,6 +182,18 @@ class Bill:
             f"The run may have been billed a quarter over budget.{unit}={self.limits[unit]:g}, of which "
             f"{cost_text(self._wasted._asdict())} went to no trial. {advice}"
         ) + (f" {self._stop}" if self._stop else "")
+
+
+def room_for_probes(bills: Iterable[Bill]) -> dict[str, float]:
+    """Returns what a launch's checks may cost, which the first run to make a call is then charged.
+
+    That can be any run that is below its bound. If none is, there is nothing to check for.
+    """
+    rooms = [bill.room_at_launch() for bill in bills]
+    if not (open_rooms := [room for room in rooms if all(amount > 0 for amount in room.values())]):
+        return {"tokens": 0}
+    units = {unit for room in open_rooms for unit in room}
+    return {unit: min(room[unit] for room in open_rooms if unit in room) for unit in units}
 
 
 class CallAccount:

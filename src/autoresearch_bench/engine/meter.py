@@ -255,6 +255,8 @@ class Meter:
         wanted: Callable[[], bool],
         account: CallAccount,
     ) -> ModelResponse | None:
+        if wanted():
+            self.bill.check_room()
         problem = self.spec.problem
         request = ModelRequest(
             messages=spec.messages,

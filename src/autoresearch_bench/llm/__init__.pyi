@@ -1,3 +1,4 @@
+from .allowance import ProbeAllowance as ProbeAllowance
 from .client import Client as Client
 from .embedded.files import model_file as model_file
 from .embedded.server import EmbeddedServer as EmbeddedServer

@@ -22,6 +22,7 @@ from autoresearch_bench.core import (
     ModelResponse,
     Reply,
 )
+from autoresearch_bench.llm.allowance import ProbeAllowance
 from autoresearch_bench.llm.apis.protocol import APIS, probe_body
 from autoresearch_bench.llm.apis.replies import refused_reply
 from autoresearch_bench.llm.failures import Failure, advice_on_settings
@@ -66,16 +67,16 @@ class ModelPool:
         for server in servers:
             server.on_free.append(self._queue.serve)
 
-    async def connect(self) -> None:
+    async def connect(self, allowance: ProbeAllowance | None = None) -> None:
         """Runs the preflight check, and waits until one replica is ready."""
-        self._unrecorded_probes, self.weights = await self._replicas.connect()
+        self._unrecorded_probes, self.weights = await self._replicas.connect(allowance or ProbeAllowance())
 
     @property
     def context(self) -> int | None:
         """The model's context in tokens, if it is the embedded one or `connect` was told."""
         return self._model.context if self._model.embedded else self._replicas.context
 
-    async def check_tool_calling(self, api: ApiName, agent: str) -> None:
+    async def check_tool_calling(self, api: ApiName, agent: str, allowance: ProbeAllowance) -> None:
         """Raises BenchError unless each replica that is up calls tools in that API."""
         # Imported here, so that a dry run does not load an HTTP library.
         from autoresearch_bench.llm.tool_check import check_tool_calling
@@ -83,7 +84,7 @@ class ModelPool:
         for server, endpoint in self._endpoints.items():
             if not server.is_down:
                 self._unrecorded_probes += await check_tool_calling(
-                    endpoint.speaking(api), self._model, agent
+                    endpoint.speaking(api), self._model, agent, allowance
                 )
 
     async def complete(self, request: ModelRequest, settings: ModelConfig) -> ModelResponse | None:

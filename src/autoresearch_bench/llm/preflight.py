@@ -8,6 +8,7 @@ The check runs in the driver before Ray starts, so it uses httpx2 directly, with
 
 import difflib
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import httpx2
@@ -15,6 +16,7 @@ import httpx2
 from autoresearch_bench.config import ModelConfig
 from autoresearch_bench.core import TOKEN_LIMITS, BenchError, Reply
 from autoresearch_bench.llm import http
+from autoresearch_bench.llm.allowance import ProbeAllowance
 from autoresearch_bench.llm.apis.protocol import APIS, probe_body
 from autoresearch_bench.llm.apis.replies import MALFORMED, parse_json
 from autoresearch_bench.llm.endpoint import Endpoint
@@ -29,6 +31,7 @@ Listing = dict[str, dict[str, Any]]
 
 @dataclass(frozen=True)
 class Ready:
+    is_listed: bool
     probe: Reply | None = None
     """The reply that was paid for, if the server does not list the model."""
     weights: str | None = None
@@ -66,14 +69,18 @@ async def list_models(endpoint: Endpoint) -> Listing | Unavailable:
         return {}
 
 
-async def check_server(endpoint: Endpoint, model: ModelConfig) -> Ready | Unavailable:
+async def check_server(
+    endpoint: Endpoint, model: ModelConfig, allowance: ProbeAllowance
+) -> Ready | Unavailable:
     """Checks that the server serves the model. Raises BenchError for a mistake that no waiting can mend."""
     listing = await list_models(endpoint)
     if isinstance(listing, Unavailable):
         return listing
     if model.name in listing:
         _check_context(endpoint, listing[model.name], model)
-        return Ready(weights=_weights(listing[model.name]), context=_context(listing[model.name]))
+        return Ready(
+            is_listed=True, weights=_weights(listing[model.name]), context=_context(listing[model.name])
+        )
     # llama.cpp answers to any name, so a probe would let a run be recorded under the wrong one.
     if any(entry.get("owned_by") == "llamacpp" for entry in listing.values()):
         raise BenchError(_not_served_message(endpoint, model, listing))
@@ -81,9 +88,9 @@ async def check_server(endpoint: Endpoint, model: ModelConfig) -> Ready | Unavai
     api = APIS[endpoint.api]
     probe = probe_body(api, model, [])
     body = {name: probe[name] for name in probe if name in ("model", api.CONVERSATION, *TOKEN_LIMITS)}
-    result = await ask(endpoint, body, model)
-    if isinstance(result, Reply):
-        return Ready(probe=result)
+    result = await allowance.send(model, partial(ask, endpoint, body, model))
+    if not isinstance(result, Failure):
+        return Ready(is_listed=False, probe=result)
     # An answer that is no completion, such as a web page, comes from a wrong address and not from an outage.
     if result.transient and (result.status or result.kind != "error"):
         unlisted = f". It does not list `{model.name}`; the nearest is `{_nearest_name(model, listing)}`"

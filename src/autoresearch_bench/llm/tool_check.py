@@ -1,9 +1,11 @@
 """Checks that a server calls tools in an agent's API, with a request of about a hundred tokens."""
 
+from functools import partial
 from typing import Any
 
 from autoresearch_bench.config import ModelConfig
 from autoresearch_bench.core import CUT_OFF, ApiName, BenchError, Reply
+from autoresearch_bench.llm.allowance import ProbeAllowance
 from autoresearch_bench.llm.apis.protocol import APIS
 from autoresearch_bench.llm.endpoint import Endpoint
 from autoresearch_bench.llm.failures import Failure, advice_on_settings
@@ -26,7 +28,9 @@ _TURN_IT_ON = (
 )
 
 
-async def check_tool_calling(endpoint: Endpoint, model: ModelConfig, agent: str) -> list[Reply]:
+async def check_tool_calling(
+    endpoint: Endpoint, model: ModelConfig, agent: str, allowance: ProbeAllowance
+) -> list[Reply]:
     """Returns the replies that were paid for, or raises BenchError.
 
     An outage, or a reply that is cut off, shows no mistake. The runs then deal with it as with any other.
@@ -39,7 +43,8 @@ async def check_tool_calling(endpoint: Endpoint, model: ModelConfig, agent: str)
         body = api.request_body(
             model, [{"role": "user", "content": _PROMPT}], seed, sampling | _TOOLS[endpoint.api]
         )
-        result = await ask(endpoint, body, model)
+        if (result := await allowance.send(model, partial(ask, endpoint, body, model))) is None:
+            return replies
         if isinstance(result, Failure):
             _raise_if_lasting(result, body, endpoint, agent)
             return [*replies, *filter(None, [result.billed])]

@@ -9,9 +9,9 @@ from typing import Protocol
 
 from autoresearch_bench.analysis.study import Study
 from autoresearch_bench.core import BenchError, InfrastructureError
-from autoresearch_bench.engine import ReplayMismatch, Run, StaleTrials
+from autoresearch_bench.engine import ReplayMismatch, Run, StaleTrials, room_for_probes
 from autoresearch_bench.frameworks import FrameworkHost
-from autoresearch_bench.llm import model_file
+from autoresearch_bench.llm import ProbeAllowance, model_file
 from autoresearch_bench.sweep.execute.folder import SweepFolder
 from autoresearch_bench.sweep.execute.interrupts import run_interruptibly
 from autoresearch_bench.sweep.execute.services import SweepServices, Utilisation
@@ -116,7 +116,8 @@ class _Driver:
             await self._replay()
             await self._start_recording()
             return
-        services = SweepServices([run.spec for run in self._pending])
+        allowance = ProbeAllowance(lambda: room_for_probes(run.meter.bill for run in self._pending))
+        services = SweepServices([run.spec for run in self._pending], allowance)
         try:
             await services.connect_models()
             services.start_ray()

@@ -21,6 +21,7 @@ from autoresearch_bench.llm import (
     Failure,
     ModelPool,
     PooledModel,
+    ProbeAllowance,
     Server,
 )
 from autoresearch_bench.runtime import gather_or_cancel
@@ -47,8 +48,9 @@ class SweepServices:
     Call `connect_models`, `start_ray` and `ready` in turn, and then `for_run`. `close` is safe at any point.
     """
 
-    def __init__(self, specs: Sequence[RunSpec]) -> None:
+    def __init__(self, specs: Sequence[RunSpec], allowance: ProbeAllowance) -> None:
         self._specs = specs
+        self._allowance = allowance
         self._exit = ExitStack()
         self._servers: dict[str, Server] = {}
         self._embedded: dict[tuple[object, ...], EmbeddedServer] = {}
@@ -68,7 +70,7 @@ class SweepServices:
                 self._add_model(model)
                 names.setdefault(_model_key(model), name)
         served = (key for key in names if key not in self._embedded)
-        await gather_or_cancel(_connect(self._models[key][0], names[key]) for key in served)
+        await gather_or_cancel(_connect(self._models[key][0], names[key], self._allowance) for key in served)
         self._admit_agents()
         await self._check_tool_calling(embedded=False)
 
@@ -156,7 +158,7 @@ class SweepServices:
         # One at a time, so that nothing more is paid for after a refusal.
         for (key, api), name in self._agents.items():
             if (key in self._embedded) == embedded:
-                await self._models[key][0].check_tool_calling(api, name)
+                await self._models[key][0].check_tool_calling(api, name, self._allowance)
 
     def _add_model(self, model: ModelConfig) -> None:
         if (identity := _model_key(model)) in self._models:
@@ -183,9 +185,9 @@ class SweepServices:
         return await self._actors.send(endpoint, body, timeout_s)
 
 
-async def _connect(pool: ModelPool, name: str) -> None:
+async def _connect(pool: ModelPool, name: str, allowance: ProbeAllowance) -> None:
     try:
-        await pool.connect()
+        await pool.connect(allowance)
     except BenchError as error:
         raise type(error)(qualify_setting_names(name, str(error))) from error
 
