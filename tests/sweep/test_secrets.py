@@ -158,7 +158,9 @@ def test_a_secret_in_the_task_is_refused_before_anything_is_stored(
     monkeypatch.chdir(tmp_path)
     (tmp_path / "mine.jinja").write_text(f"{{{{ description }}}}\nUse sk-{MARK * 3}.")
     evaluator = "def evaluate(output, db, **others):\n    return {'score': len(db)}\n"
-    toy = write_toy(tmp_path / "toy", evaluator=evaluator, spec=f"parameters: {{db: none, {spec}}}")
+    toy = write_toy(
+        tmp_path / "toy", evaluator=evaluator, spec=f"parameters: {{db: none, api_key: none, {spec}}}"
+    )
     settings = [*toy, "model=vllm", "model.name=m", f"model.api_key=key-{MARK}"]
 
     assert main(["run", *settings, given]) == 2
