@@ -112,6 +112,16 @@ def test_scores_too_long_for_their_columns_keep_the_digits_that_differ(tmp_path)
     assert ["1.5", "3", "4.5", "6", "7.5", bold("9")] in [row[1:] for row in rows]
 
 
+def test_a_huge_penalty_leaves_the_other_scores_readable(tmp_path):
+    store_rows(tmp_path, "a", {"random": -1e300, "mine": 0.5}, seeds=1)
+    store_rows(tmp_path, "b", {"random": 0, "mine": 1e-300}, seeds=1)
+
+    rows = main_table(compare_runs(tmp_path))[1]
+
+    assert [cell.split(" ${")[0] for cell in rows[1][1:]] == ["$-$1e300", bold("0.5")]
+    assert r"10^{-300}" in rows[2][0]
+
+
 @needs_latex
 def test_twenty_problems_by_six_strategies_fit_a_page(tmp_path):
     names = ["random", "iterative", "openevolve", "map_elites islands=4 temperature=0.7"]

@@ -3,7 +3,7 @@
 import io
 import math
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import cycle
@@ -60,12 +60,16 @@ Styles = dict[str, LineStyle]
 _Place = Literal["outside upper center", "outside lower center"]
 
 
-def line_styles(report: Report) -> Styles:
-    """Gives each label a colour and dashes, which it keeps on every problem. Baselines come first."""
-    rows = [row for problem in report.problems for row in problem.rows]
-    baselines = sorted({row.label for row in rows if row.is_baseline})
+def line_styles(report: Report, also: Mapping[str, bool] | None = None) -> Styles:
+    """Gives each label a colour and dashes, which it keeps on every problem. Baselines come first.
+
+    `also` has further labels, with whether each is a baseline.
+    """
+    rows = [(row.label, row.is_baseline) for problem in report.problems for row in problem.rows]
+    rows += (also or {}).items()
+    baselines = sorted({label for label, is_baseline in rows if is_baseline})
     styles = {name: LineStyle(_BASELINE_COLOUR, dashes) for name, dashes in zip(baselines, cycle(_DASHES))}
-    for n, name in enumerate(sorted({row.label for row in rows} - set(baselines))):
+    for n, name in enumerate(sorted({label for label, _ in rows} - set(baselines))):
         styles[name] = LineStyle(_COLOURS[n % len(_COLOURS)], _DASHES[(n + 1) % len(_DASHES)])
     return styles
 

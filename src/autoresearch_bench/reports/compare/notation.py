@@ -8,7 +8,7 @@ from autoresearch_bench.analysis.compare import AnyTable, ProblemTable, SuiteTab
 from autoresearch_bench.reports.compare import grid
 from autoresearch_bench.reports.wording.numbers import interval_text, score_format
 
-_PLAIN_EXPONENTS = range(-4, 9)
+_PLAIN_EXPONENTS = range(-7, 9)
 
 Figures = dict[str, tuple[str, str]]
 """The figure and the spread of each row that has a score, by its label."""
@@ -25,7 +25,8 @@ class Unit:
         return self.length(score - self.offset if self.offset else score)
 
     def length(self, amount: Decimal) -> str:
-        return f"{amount.scaleb(-self.exponent):f}" if amount else "0"
+        scaled = amount.scaleb(-self.exponent) if amount else Decimal(0)
+        return format(scaled, "f" if scaled.adjusted() in _PLAIN_EXPONENTS else "e").replace("+", "")
 
 
 def notations(table: AnyTable) -> Iterator[tuple[Unit, Figures]]:
@@ -63,10 +64,12 @@ def _two_digits(amount: float, last_place: int) -> Decimal:
 
 def _units(medians: Sequence[Decimal]) -> Iterator[Unit]:
     """Yields no unit, then a power of ten, and then also an offset with the digits that all share."""
-    exponent = max(map(abs, medians)).adjusted() if any(medians) else 0
-    if exponent in _PLAIN_EXPONENTS:
+    sizes = sorted(median.adjusted() for median in medians if median) or [0]
+    is_plain, is_alike = -5 < sizes[-1] < 9, sizes[-1] - sizes[0] < 4
+    if is_plain or not is_alike:
         yield Unit()
-    yield Unit(exponent)
-    if exponent in _PLAIN_EXPONENTS and len(set(medians)) > 1:
+    if is_alike:
+        yield Unit(sizes[-1])
+    if is_plain and is_alike and len(set(medians)) > 1:
         place = (max(medians) - min(medians)).adjusted()
         yield Unit(place, max(medians).quantize(Decimal(1).scaleb(place + 2), ROUND_FLOOR))
