@@ -22,21 +22,21 @@ REFUSED_BY_RESUME = ("output_dir", "sweep_name", "sampler.num_samples", "sampler
 
 
 def commands() -> None:
-    """Prints each command's arguments. An option with a value is described only where it first appears."""
+    """Prints each command's arguments. A shared option is described only where it first appears."""
     first_seen: dict[tuple[str, str | None], str] = {}
     for command, (module, summary) in COMMANDS.items():
         parser = Parser(add_help=False)
         importlib.import_module(f"autoresearch_bench.cli.{module}").add_arguments(parser)
         print(f"\n## {command}\n\n{summary}.\n")
-        shared: dict[str, list[str]] = {}
+        shared = []
         for action in sorted(parser._actions, key=lambda action: bool(action.option_strings)):
             owner = first_seen.setdefault((_usage(action), action.help), command)
-            if owner == command or not action.option_strings or action.nargs == 0:
+            if owner == command or not action.option_strings:
                 print(f"- `{_usage(action)}`: {action.help}")
             else:
-                shared.setdefault(owner, []).append(f"`{action.option_strings[-1]}`")
-        for owner, flags in shared.items():
-            print(f"- {', '.join(flags)}: as for [`{owner}`](#{owner})")
+                shared.append(f"[`{action.option_strings[-1]}`](#{owner})")
+        if shared:
+            print(f"- Also {', '.join(shared)}")
 
 
 def settings(*sections: str) -> None:
