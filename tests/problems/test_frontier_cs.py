@@ -126,6 +126,7 @@ def test_a_judge_that_does_not_compile_is_refused_before_any_program_runs(sandbo
     [
         ({"testdata/2.in": None}, "lacks testdata/2.in"),
         ({"chk.cc": None}, "chk.cc"),
+        ({"statement.txt": "\n"}, "statement.txt is empty"),
         ({"config.yaml": LIMITS.replace("500ms", "soon")}, "line 1: `time`"),
         ({"config.yaml": f"{LIMITS}  time: 3s\n"}, "time` is not a setting"),
         ({"config.yaml": f"{LIMITS}time_limit: 3s\n"}, "`time_limit` is not supported"),

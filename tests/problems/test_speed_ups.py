@@ -176,6 +176,11 @@ def test_an_algotune_task_starts_from_its_reference_and_explains_a_rejection(sco
     assert wrong.error == "Input 1 of 10: is_solution rejected the answer. Out of order."
 
 
+def test_a_task_with_an_empty_description_is_refused(tmp_path):
+    with pytest.raises(BenchError, match=r"description\.txt is empty"):
+        task(tmp_path, ALGOTUNE | {"description.txt": ""})
+
+
 def test_a_task_outside_its_checkout_needs_a_size(tmp_path):
     with pytest.raises(BenchError, match="--param n=SIZE"):
         load(tmp_path / "a/b/sorting", ALGOTUNE)

@@ -58,7 +58,8 @@ def test_a_limit_in_cpu_time_counts_work_and_not_sleep(run):
         "timeout",
         "The program needed more than 0.2 s of CPU time.",
     )
-    assert run("time.sleep(60)", timeout_s=0.1, time="cpu").outcome == "timeout"
+    waiting = run("time.sleep(60)", timeout_s=0.1, time="cpu")
+    assert (waiting.outcome, "It had CPU time left" in waiting.error) == ("timeout", True)
 
 
 def test_an_interactor_talks_to_the_program_on_each_input(run):

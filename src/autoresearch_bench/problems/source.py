@@ -10,7 +10,7 @@ from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 
-from autoresearch_bench.config import decode, read_bytes
+from autoresearch_bench.config import decode, read_bytes, read_text
 from autoresearch_bench.core import BenchError
 
 _CODING = re.compile(r"\A((?:[ \t]*(?:#.*)?\n)??[ \t]*#.*?coding[:=][ \t]*)([-\w.]+)", re.ASCII)
@@ -26,6 +26,13 @@ def read_program(path: Path) -> str:
         data = data.decode(tokenize.detect_encoding(io.BytesIO(data).readline)[0]).encode()
     source = _CODING.sub(r"\1utf-8", decode(data, str(path))).rstrip()
     return source and f"{source}\n"
+
+
+def read_statement(path: Path) -> str:
+    """Reads a suite's statement of a task, without which a search would be blind."""
+    if not (text := read_text(path).strip()):
+        raise BenchError(f"{path} is empty. It should state the task.")
+    return text
 
 
 @lru_cache(maxsize=8)

@@ -40,11 +40,8 @@ def read(finished: FinishedJob, job: Job, root: Path, limits: JobLimits) -> byte
         return EvaluatorResult("invalid", error=f"The output is larger than {MAX_ANSWER_MB} MB.")
     if job.anytime:
         finished = _with_last_answer(finished)
-    if finished.limit_hit == protocol.TIME_LIMIT and isinstance(job.task, ScoreSpeedUp):
-        own_s = limits.timeout_s - job.task.timeout_s
-        return EvaluatorResult("invalid", error=f"The evaluator did not finish within {own_s:g} s.")
     if finished.limit_hit == protocol.TIME_LIMIT:
-        return EvaluatorResult("timeout", error=f"{who} did not finish within {limits.timeout_s:g} s.")
+        return _out_of_time(who, job, limits)
     if finished.limit_hit == protocol.CPU_LIMIT:
         return EvaluatorResult("timeout", error=f"{who} needed more than {limits.cpu_s:g} s of CPU time.")
     if finished.limit_hit == protocol.MEMORY_LIMIT:
@@ -74,6 +71,17 @@ def read(finished: FinishedJob, job: Job, root: Path, limits: JobLimits) -> byte
 def printed(finished: FinishedJob, job: Job, root: Path) -> str:
     text = finished.printed.decode(errors="replace")
     return text and normalize(text, job.folder, root)[-MAX_TEXT:]
+
+
+def _out_of_time(who: str, job: Job, limits: JobLimits) -> EvaluatorResult:
+    """Describes a job that reached its limit in wall-clock time."""
+    if isinstance(job.task, ScoreSpeedUp):  # Its runner would have ended a slow program.
+        own_s = limits.timeout_s - job.task.timeout_s
+        return EvaluatorResult("invalid", error=f"The evaluator did not finish within {own_s:g} s.")
+    error = f"{who} did not finish within {limits.timeout_s:g} s."
+    if limits.cpu_s:
+        error += " It had CPU time left, so it may have waited for input, or not flushed its output."
+    return EvaluatorResult("timeout", error=error)
 
 
 def _with_last_answer(finished: FinishedJob) -> FinishedJob:

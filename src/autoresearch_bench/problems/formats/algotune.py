@@ -4,10 +4,10 @@ import ast
 import re
 from pathlib import Path
 
-from autoresearch_bench.config import ProblemConfig, read_json, read_text
+from autoresearch_bench.config import ProblemConfig, read_json
 from autoresearch_bench.core import BenchError
 from autoresearch_bench.problems.definition import DEFAULT, ProblemDefinition
-from autoresearch_bench.problems.source import parse, read_evaluator, read_program
+from autoresearch_bench.problems.source import parse, read_evaluator, read_program, read_statement
 from autoresearch_bench.problems.spec import Spec
 
 _EVALUATOR = Path(__file__).parent / "evaluators" / "algotune.py"
@@ -57,7 +57,7 @@ class AlgoTuneReader:
         )
         named = [each for each in config.requirements or () if not re.search(r"/|\.(txt|in|toml)$", each)]
         prompt = _PROMPT.format(
-            description=read_text(folder / "description.txt").strip(),
+            description=read_statement(folder / "description.txt"),
             packages=", ".join(named) or "the packages that the reference solver imports",
             check="\n\n".join(map(ast.unparse, _reached(task, {"is_solution"}, without={"solve"}))),
         )
@@ -78,8 +78,8 @@ def _size(folder: Path, config: ProblemConfig) -> int:
     if "n" in config.parameters:
         return 0  # It only gives the user's value its type.
     raise BenchError(
-        f"{path} does not give the size of {name}. Leave the task in its checkout, or set "
-        "++problem.parameters.n=SIZE (`evaluate --param n=SIZE`)."
+        f"{path} does not give the size of {name} as an integer `n`. Leave the task in its checkout, or "
+        "set ++problem.parameters.n=SIZE (`evaluate --param n=SIZE`)."
     )
 
 

@@ -6,10 +6,11 @@ from typing import Literal
 
 from pydantic import ConfigDict, Field
 
-from autoresearch_bench.config import Int, ProblemConfig, Settings, read_bytes, read_text, read_yaml, validate
+from autoresearch_bench.config import Int, ProblemConfig, Settings, read_bytes, read_yaml, validate
 from autoresearch_bench.core import BenchError
 from autoresearch_bench.problems.definition import DEFAULT, ProblemDefinition
 from autoresearch_bench.problems.files import MAX_FOLDER_MB
+from autoresearch_bench.problems.source import read_statement
 from autoresearch_bench.problems.spec import Spec
 
 _EVALUATOR = Path(__file__).with_name("testlib_evaluator.py")
@@ -72,7 +73,7 @@ class FrontierReader:
             **_cases(folder, count),
         }
         prompt = (
-            f"{read_text(folder / 'statement.txt').strip()}\n\nWrite the program in C++17. It reads standard "
+            f"{read_statement(folder / 'statement.txt')}\n\nWrite the program in C++17. It reads standard "
             f"input, writes standard output, and may use {own.kilobytes // 2**10} MB of memory."
         )
         spec = _spec(f"frontier_cs/{folder.resolve().name}", own, count)
