@@ -135,6 +135,15 @@ def test_a_setting_is_stored_without_its_secret_or_else_as_it_is(key, given, sto
     assert lacks_its_secret(key, stored or given) == bool(stored)
 
 
+def test_a_secret_that_is_repeated_under_a_harmless_name_is_refused(tmp_path):
+    settings = [*write_toy(tmp_path / "toy"), *write_command(tmp_path, ""), "model=vllm", "model.name=m"]
+    settings.append(f"model.api_key=key-{MARK}")
+
+    make_plan(expand([*settings, f"+sampler.env.JUDGE_KEY=key-{MARK}"], multirun=False))
+    with pytest.raises(BenchError, match=r"`sampler\.env\.JUDGE` repeats one of the run's secrets"):
+        make_plan(expand([*settings, f"+sampler.env.JUDGE=key-{MARK}"], multirun=False))
+
+
 def test_runs_that_differ_only_in_a_secret_are_refused_and_not_merged(tmp_path):
     settings = [*write_toy(tmp_path / "toy"), "model=vllm", "model.name=m"]
     with pytest.raises(BenchError, match="is taken for a secret"):

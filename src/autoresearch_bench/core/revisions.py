@@ -15,7 +15,7 @@ Prompts:
    adds outside marked blocks is kept, and a second `=======` is not pasted into the program. An error may
    quote what an evaluator printed.
 3. Replies in other languages give their whole program, with its new imports, and so does one whose `<think>`
-   is never closed.
+   is never closed. A prompt that builds on a failing initial program shows its error.
 
 Seeding:
 2. All programs of a run meet the same random draw. Before, a program's text chose its draw.

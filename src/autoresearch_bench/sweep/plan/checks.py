@@ -116,28 +116,29 @@ def check_sweep_wide(variants: list[dict[str, Any]]) -> None:
             raise BenchError(f"`{key}` holds for a whole sweep, and cannot be swept. Give it one value.")
 
 
-def refuse_secrets_in_task(spec: RunSpec) -> None:
-    """Refuses a secret in what defines the task, since `resume` and `verify` need all of that as it is."""
+def refuse_stored_secrets(spec: RunSpec) -> None:
+    """Refuses a secret in the task, which `verify` needs whole, or in a setting with a harmless name."""
     known, settings = spec.config.secrets(spec.problem.limits.env), spec.config.stored()
-    loaded = {
-        "parameters": spec.problem.evaluator.parameters,
-        "test_parameters": spec.problem.test_parameters,
-    }
 
-    def check(key: str, value: Any) -> None:
+    def check_task(key: str, value: Any) -> None:
         if holds_secret(key, value, known):
             raise BenchError(
                 f"`{key}` is taken for a secret, and would be stored, since it is part of the task. Give an "
                 "evaluator its key with problem.env=NAME. If it is no secret, rename or change it."
             )
 
-    map_values(
-        {
-            "problem": [settings["problem"], loaded],
-            "prompt": [settings["prompt"], {"template": spec.template}],
-        },
-        check,
-    )
+    def check_setting(key: str, value: Any) -> None:
+        if any(secret in str(value) for secret in known):
+            raise BenchError(
+                f"`{key}` repeats one of the run's secrets, and would be stored. Give it a name that says "
+                "so, such as one that ends in _KEY or _TOKEN."
+            )
+
+    map_values([settings["prompt"], {"template": spec.template}], check_task, "prompt")
+    map_values(settings["problem"], check_task, "problem")
+    map_values(spec.problem.evaluator.parameters, check_task, "problem.parameters")
+    map_values(spec.problem.test_parameters, check_task, "problem.test_parameters")
+    map_values(settings, check_setting)
 
 
 def check_secrets_agree(config: RunConfig, twin: RunConfig) -> None:

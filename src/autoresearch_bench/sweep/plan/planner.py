@@ -22,7 +22,7 @@ from autoresearch_bench.sweep.plan.checks import (
     check_models,
     check_secrets_agree,
     check_sweep_wide,
-    refuse_secrets_in_task,
+    refuse_stored_secrets,
     refuse_unused_settings,
 )
 from autoresearch_bench.sweep.plan.first_launch import make_rule, read_start
@@ -107,8 +107,8 @@ def make_plan(
     for spec, _ in distinct.values():
         if spec.config.problem.id not in begun:
             _refuse_unsound(spec)
-        if len(runs) > len(manifest.runs):  # A mere resume stores nothing new of its tasks.
-            refuse_secrets_in_task(spec)
+        if len(runs) > len(manifest.runs):  # A mere resume stores no new task or setting.
+            refuse_stored_secrets(spec)
     names = dict(zip(distinct, name_runs(variants), strict=True))
     specs = []
     for (identity, seed), spec in runs.items():
