@@ -23,8 +23,10 @@ from tests.support.toy import climbing, journal_of, results_of, trials_in, write
 
 RUNS, CALLS, CALLS_BETWEEN_FAULTS = 2, 30, 4
 DISK_MB = 32
+SECRET = "made-up-1234"
 # As a framework does, it saves each step, and it passes over a failed write.
 SEARCH = """
+    print(dict(os.environ))
     best = Path("initial_program.py").read_text()
     fitness = score(best)["fitness"]
     while True:
@@ -38,7 +40,10 @@ SEARCH = """
 
 
 def command_of(job: Launched, run: Path) -> psutil.Process:
-    [command] = (each for each in job.named("python search.py") if Path(each.cwd()).parent == run)
+    seed = run.name.rpartition("seed")[2]
+    [command] = (
+        each for each in job.named("python search.py") if each.environ()["AUTORESEARCH_SEED"] == seed
+    )
     return command
 
 
@@ -87,28 +92,30 @@ def inflict(fault: Fault, arguments: list[str], run: Path) -> None:
         assert job.wait() == 1, f"{fault.__name__} did not fail the run:\n{job.stdout}{job.stderr}"
         job.assert_no_process_is_left()
     assert replies_of(run)[: len(before)] == before, "a reply was lost"
+    stored = (path.read_bytes() for path in run.parent.rglob("*") if path.is_file())
+    assert not any(SECRET.encode() in data for data in stored), "a secret was stored"
     cause = next(line for line in job.stderr.splitlines() if line.startswith("error:"))
     print(f"{fault.__name__.replace('_', ' ')}: {cause}", flush=True)
 
 
-def check_on(disk: Path) -> None:
+def check_on(disk: Path, name: str, *given: str) -> None:
     """The first fault strikes a sweep. The others strike one of its runs, which is resumed alone."""
-    root, sweep = disk.parent, disk / "chaos"
+    root, sweep, calm = disk.parent, disk / name, disk / f"{name}-calm"
     with ScriptedServer(slowly) as server:
         settings = [*server.overrides, *write_toy(root / "toy"), *write_command(root, SEARCH)]
-        settings += [f"seed=range({RUNS})", f"budget.calls={CALLS}", "sampler.grace_s=1"]
+        settings += [f"seed=range({RUNS})", f"budget.calls={CALLS}", "sampler.grace_s=1", *given]
         launch = ["run", "-m", *settings, f"output_dir={disk}", f"tracking.uri=sqlite:///{root}/mlflow.db"]
-        bench(*launch, "sweep_name=calm")
+        bench(*launch, f"sweep_name={calm.name}")
         run, other = (sweep / f"toy-command-seed{seed}" for seed in range(RUNS))
-        inflict(FAULTS[0], [*launch, "sweep_name=chaos"], run)
+        inflict(FAULTS[0], [*launch, f"sweep_name={name}"], run)
         left_alone = (other / "journal.jsonl").read_bytes()
         for fault in FAULTS[1:]:
-            inflict(fault, ["resume", str(run)], run)
+            inflict(fault, ["resume", str(run), *given], run)
         assert (other / "journal.jsonl").read_bytes() == left_alone, "another run was resumed too"
-        bench("resume", sweep)
+        bench("resume", sweep, *given)
 
     assert {result["ended_by"] for result in results_of(sweep).values()} == {"calls"}
-    assert trials_in(sweep) == trials_in(disk / "calm"), "the trials differ"
+    assert trials_in(sweep) == trials_in(calm), "the trials differ"
     again = len(server.requests) - 2 * RUNS * CALLS
     print(f"{RUNS} runs of a framework equal the calm sweep's. {again} replies were requested again.")
 
@@ -122,4 +129,9 @@ def check() -> None:
 
 
 if __name__ == "__main__":
-    check_on(Path(sys.argv[1])) if sys.argv[1:] else check()
+    if sys.argv[1:]:
+        check_on(Path(sys.argv[1]), "in-place")
+        # With a secret, the command works in a temporary folder.
+        check_on(Path(sys.argv[1]), "with-secret", f"+sampler.env.HF_TOKEN={SECRET}")
+    else:
+        check()
