@@ -75,7 +75,7 @@ def test_a_baseline_that_leads_a_minimised_problem(tmp_path):
             {"random": [1, 2], "mine": [8, 9]},
             "could be chance. It takes at least 5 seeds each to tell.",
         ),
-        ({"random": [1] * 6, "mine": [1] * 6}, "random and mine did equally well"),
+        ({"random": [1] * 6, "mine": [1] * 6}, "random and mine tied"),
         ({"mine": [1, 2]}, "There is nothing to compare it with."),
         ({"random": [None] * 2, "mine": [None] * 2}, "no strategy had a score in most of its runs."),
         ({"random": [None] * 5, "mine": around(1, 5)}, "is statistically significant. It cannot be measured"),
@@ -84,6 +84,17 @@ def test_a_baseline_that_leads_a_minimised_problem(tmp_path):
 def test_thin_data_get_no_more_than_they_show(tmp_path, bests, words):
     study(tmp_path, **bests)
     assert words in opening(tmp_path)
+
+
+def test_a_tie_is_stated_once_and_has_no_lead(tmp_path):
+    study(tmp_path, random=around(10), mine=around(10))
+    assert opening(tmp_path) == (
+        "On toy, random and mine tied, with a median score of 12.50. They may really differ by up to 3.00. "
+        "So these runs do not show which strategy is best."
+    )
+
+    study(tmp_path, iterative=around(-50))
+    assert re.findall(r"lead (?:of \w+ )?over (\w+)", opening(tmp_path)) == ["iterative"]
 
 
 def test_a_suite_opens_with_its_wins_and_says_apart_whether_they_are_general(tmp_path):

@@ -19,8 +19,7 @@ def render_text(report: Report) -> str:
     opening = opening_tables(report)
 
     def answer(table: AnyTable) -> list[str]:
-        text = one_line(answer_text(table, report))
-        lines = textwrap.wrap(text, WIDTH, break_long_words=False, break_on_hyphens=False)
+        lines = _wrapped(answer_text(table, report))
         return [*lines, *map(one_line, qualifications(table))]  # Not wrapped, since they hold commands.
 
     sections = [
@@ -28,9 +27,13 @@ def render_text(report: Report) -> str:
         *map(_suite, report.across_problems),
         *(_problem(table, [] if table in opening else answer(table)) for table in report.problems),
         _excluded(report.excluded),
-        [notes.method_text(report) if report.runs_compared else "No run could be compared."],
+        _wrapped(notes.method_text(report) if report.runs_compared else "No run could be compared."),
     ]
     return "\n\n".join(filter(None, map("\n".join, sections))) + "\n"
+
+
+def _wrapped(text: str) -> list[str]:
+    return textwrap.wrap(one_line(text), WIDTH, break_long_words=False, break_on_hyphens=False)
 
 
 def _problem(table: ProblemTable, answer: list[str]) -> Iterator[str]:
@@ -46,7 +49,7 @@ def _problem(table: ProblemTable, answer: list[str]) -> Iterator[str]:
     yield from (f"! {one_line(text)}" for text in notes.problem_notes(table))
     if table.restarts:
         yield ""
-        yield from textwrap.wrap(f"Depth against restarts. {notes.restarts_text(table)}", WIDTH)
+        yield from _wrapped(f"Depth against restarts. {notes.restarts_text(table)}")
         yield terminal.table(*restarts_table(table))
 
 
@@ -54,7 +57,7 @@ def _suite(table: SuiteTable) -> Iterator[str]:
     model = f" ({table.model})" if table.model else ""
     yield one_line(f"Across {len(table.problems)} problems{model}")
     yield _table(table)
-    yield table.normalisation
+    yield from _wrapped(table.normalisation)
     yield from (f"! {one_line(text)}" for text in notes.suite_notes(table))
 
 

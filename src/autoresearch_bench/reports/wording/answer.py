@@ -39,14 +39,16 @@ def _sentences(table: AnyTable, report: Report) -> Iterator[str]:
     if not leads:
         yield f"{place}, {leader.label} reached {score}. There is nothing to compare it with."
         return
-    if tied := [lead.over for lead in leads if lead.margin == 0 and not lead.established]:
-        yield f"{place}, {listed([leader.label, *tied])} did equally well, with {score}."
+    if tied := [lead for lead in leads if lead.margin == 0 and not lead.established]:
+        yield f"{place}, {listed([leader.label, *(lead.over for lead in tied)])} tied, with {score}."
+        yield from _tie_sentences(tied, score_format(table))
     else:
         name = f"the baseline, {leader.label}," if leader.is_baseline else leader.label
         yield f"{place}, {name} {verb}, with {score}."
 
     baselines = [versus.baseline for versus in leader.versus]
-    detailed = _leads_to_detail(table, baselines)
+    ahead = [lead for lead in leads if lead not in tied]
+    detailed = _leads_to_detail(table, ahead, baselines)
     for lead in detailed:
         # After a sentence about several rows, "its" would be unclear.
         whose = f"The lead of {leader.label}" if tied and lead is detailed[0] else "Its lead"
@@ -54,13 +56,24 @@ def _sentences(table: AnyTable, report: Report) -> Iterator[str]:
         yield _lead_sentence(f"{whose} over {over}", lead, score_format(table))
         if lead.tally:
             yield _tally_sentence(lead.tally)
-    yield from _other_leads([lead for lead in leads if lead not in detailed])
+    yield from _other_leads([lead for lead in ahead if lead not in detailed])
     if table.answer.is_best:
         yield f"So {leader.label} is the best of these {len(table.rows)}{_reservations(leads)}."
     else:
         yield "So these runs do not show which strategy is best."
     if detailed and (tally := detailed[0].tally):
         yield _generality_sentence(detailed[0], tally)
+
+
+def _tie_sentences(tied: list[Lead], show: Format) -> Iterator[str]:
+    """Says how large a true difference the tie could hide, and what else stands against reading it."""
+    ends = [abs(end) for lead in tied for end in lead.margin_interval or ()]
+    if withheld := [lead for lead in tied if lead.withheld]:
+        yield f"The verdict between them {_why_withheld(withheld)}."
+    elif needed := max(lead.seeds_needed or 0 for lead in tied):
+        yield f"It takes at least {needed} seeds each to show any difference."
+    elif all(lead.margin_interval for lead in tied) and any(ends):
+        yield f"They may really differ by up to {show(max(ends))}."
 
 
 def _missing_rows(table: AnyTable) -> Iterator[str]:
@@ -91,13 +104,12 @@ def _leading_score(table: AnyTable) -> tuple[str, str]:
     return ("scored highest", score) if table.maximize else ("ranked first", f"{score} (lower is better)")
 
 
-def _leads_to_detail(table: AnyTable, baselines: list[str]) -> list[Lead]:
+def _leads_to_detail(table: AnyTable, leads: list[Lead], baselines: list[str]) -> list[Lead]:
     """Picks at most two leads to get a sentence with their size.
 
     The first is over the baseline, or else the runner-up. The second is over the hill climber, or else the
     nearest rival that the leader cannot be told from.
     """
-    leads = table.answer.leads
     first = [lead for lead in leads if lead.over in baselines][:1] or leads[:1]
     others = [lead for lead in leads if lead not in first]
     climbers = [lead for lead in others if table.row(lead.over).sampler == HILL_CLIMBER]
