@@ -9,6 +9,7 @@ from html.parser import HTMLParser
 
 import pytest
 
+from autoresearch_bench import compare_runs
 from autoresearch_bench.store.discovery import Loaded, load_runs
 from tests.support.browser import BROWSER
 from tests.support.comparisons import compare
@@ -147,3 +148,12 @@ def test_the_page_has_its_origin_its_errors_and_a_whole_ancestry_and_no_tooltip(
     )
     assert all(title in page.text for title in ("Model calls", "Tokens", "Best score (higher is better)"))
     assert not any("title" in attrs for _, attrs in page.tags)
+
+
+def test_a_winner_is_coloured_and_a_private_name_across_its_tokens_is_hidden(tmp_path):
+    settings = {"output_dir": "/data/class/out"}  # To a lexer, `class` is a keyword.
+    store_run(tmp_path, [1.0], settings=settings, code="return /data/class/acme, {score}")
+    page = Page(compare_runs(tmp_path).to_html())
+
+    assert page.count("span", "keyword") == 1
+    assert "return /redacted/" in page.text and "/data/" not in page.text

@@ -19,7 +19,7 @@ def test_the_pages_follow_a_sweep_and_keep_the_readers_place(tab, tmp_path):
     with being_run(tmp_path), served(tmp_path) as url:
         tab.goto(url)
         assert "no answer so far" in tab.inner_text(".opening")
-        assert "live 1 run: 1 running" in tab.inner_text("#totals")
+        assert "live scripted · 1 run: 1 running" in tab.inner_text("#totals")
         tab.get_by_text("Read it").click()
         tab.get_by_label("Order").select_option("score")
         tab.locator(".row svg").first.wait_for(state="detached")
@@ -44,9 +44,9 @@ def test_the_pages_follow_a_sweep_and_keep_the_readers_place(tab, tmp_path):
 
 
 def test_a_refresh_reads_only_the_new_lines(tmp_path):
-    replay = Replay(store_run(tmp_path, [1.0, 2.0, 3.0]))
+    replay = Replay(store_run(tmp_path, [None, 2.0, 3.0]))
     replay.advance(2)
-    finished = store_run(tmp_path, [9.0], seed=1)
+    finished = store_run(tmp_path, [9.0, 0.0, 0.0], seed=1)
     with being_run(tmp_path):
         study = Study(tmp_path, lambda _: None)
         report, unchanged = study.report, study.runs[f"{tmp_path.name}/{finished.name}"]
@@ -56,9 +56,12 @@ def test_a_refresh_reads_only_the_new_lines(tmp_path):
         replay.advance(1)
 
         assert study.refresh()
-    assert sorted(run.result.best_score for run in study.runs.values()) == [3, 9]
-    assert study.loaded.faults == []
-    assert study.report is report and unchanged in study.runs.values()
+        assert sorted(run.result.best_score for run in study.runs.values()) == [3, 9]
+        assert study.report is report and unchanged in study.runs.values()
+        replay.finish()
+        assert study.refresh()
+    [row] = study.report.problems[0].rows
+    assert (row.seeds, row.errors[0].count, study.loaded.faults) == (2, 1, [])
 
 
 def test_a_run_that_was_replaced_or_removed_is_read_anew(tmp_path):

@@ -46,15 +46,25 @@ def study(tmp_path_factory):
     return folder, {key: f"night/{run.name}" for key, run in runs.items()}
 
 
-@pytest.fixture(scope="module", params=["served", "file"])
-def address(request, study):
-    folder, _ = study
-    if request.param == "file":
-        assert main(["show", str(folder), "--html", str(folder.parent / "study.html")]) == 0
-        yield (folder.parent / "study.html").as_uri()
-    else:
-        with served(folder) as url:
-            yield url
+@pytest.fixture(scope="module")
+def from_server(study):
+    with served(study[0]) as url:
+        yield url
+
+
+@pytest.fixture(scope="module")
+def from_file(study):
+    path = study[0].with_suffix(".html")
+    assert main(["show", str(study[0]), "--html", str(path)]) == 0
+    return path.as_uri()
+
+
+@pytest.fixture
+def address(request):
+    return request.getfixturevalue(getattr(request, "param", "from_server"))
+
+
+both_ways = pytest.mark.parametrize("address", ["from_server", "from_file"], indirect=True)
 
 
 @pytest.fixture
@@ -84,6 +94,7 @@ def best_of(page, problem):
     return page.locator("#best tr").filter(has=page.get_by_role("link", name=problem, exact=True))
 
 
+@both_ways
 def test_it_opens_on_the_answer_and_the_studys_best_programs(page, address):
     page.goto(address)
 
@@ -156,6 +167,7 @@ def test_a_filter_stays_for_another_run_and_is_in_the_link(page, address, names,
     assert listed(page) == trials
 
 
+@both_ways
 def test_a_link_to_what_the_study_lacks_says_so(page, address, names):
     for link, words in {
         "run=0&trial=2": "no run named “0”",
@@ -191,6 +203,7 @@ def test_two_runs_programs_of_several_files_stand_side_by_side(page, address, na
     assert before["y"] == after["y"] and before["x"] + before["width"] <= after["x"]
 
 
+@both_ways
 def test_an_agents_conversation_says_each_thing_once(page, address, names):
     page.goto(f"{address}#run={names['agent']}")
     page.get_by_role("link", name="Conversation", exact=True).click()

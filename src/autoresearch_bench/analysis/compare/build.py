@@ -31,8 +31,12 @@ def build_report(
     where: KeyValues = None,
     score: ScoreKind | None = None,
     accept: str | Sequence[str] | None = None,
+    quotes: bool = True,
 ) -> Report:
-    """Compares the runs. The options are the command's flags, such as `at="calls=200"`."""
+    """Compares the runs. The options are the command's flags, such as `at="calls=200"`.
+
+    Without `quotes`, errors have no prompt or reply and winners no ancestry, so no journal is read again.
+    """
     if score not in (None, *get_args(ScoreKind)):
         raise BenchError(f"`{score}` is not a kind of score. {suggest(str(score), get_args(ScoreKind))}")
     cutoff, accepted = parse_cutoff(at), parse_accepted(accept)
@@ -75,7 +79,7 @@ def build_report(
         study=study_summary,
         runs_compared=len(compared),
         sweeps=_sweeps(compared),
-        problems=list(map(summarise_problem, problems, tables)),
+        problems=[summarise_problem(*pair, quotes) for pair in zip(problems, tables, strict=False)],
         across_problems=list(map(Suite.summarise, suites, tables[len(problems) :])),
         excluded=sorted(excluded, key=lambda run: (run.reason, run.detail, run.run)),
         unreadable=loaded.faults,

@@ -13,7 +13,7 @@ MAX_TEXT = 8000
 """Characters of an example's error, prompt or reply."""
 
 
-def winner(runs: list[TruncatedRun]) -> Winner | None:
+def winner(runs: list[TruncatedRun], quotes: bool) -> Winner | None:
     """Returns the best program of the runs. The test never picks it, or it would not be held out."""
     by_search = runs[0].score_kind == "test"
     run = max(runs, key=lambda run: run.fitness_of(run.best_score if by_search else run.score)[0])
@@ -29,15 +29,15 @@ def winner(runs: list[TruncatedRun]) -> Winner | None:
         metrics={} if index == INITIAL else dict(run.trials[index].metrics),
         code=result.programs.get(index, result.best_code if index == result.best_step else None) or None,
         suffix=result.suffix,
-        ancestry=_ancestry(run),
+        ancestry=_ancestry(run) if quotes else [],
     )
 
 
-def common_errors(runs: list[TruncatedRun]) -> list[ErrorGroup[FailedTrial]]:
+def common_errors(runs: list[TruncatedRun], quotes: bool) -> list[ErrorGroup[FailedTrial]]:
     """Returns the most common errors of the trials before the cutoff."""
     results = [replace(run.result, name=run.name, steps=run.trials) for run in runs]
     errors = commonest_errors(results, ERRORS_SHOWN)
-    return [ErrorGroup(it.outcome, it.message, it.count, _failed_trial(it.example)) for it in errors]
+    return [ErrorGroup(it.outcome, it.message, it.count, _failed_trial(it.example, quotes)) for it in errors]
 
 
 def _ancestry(run: TruncatedRun) -> list[Ancestor]:
@@ -61,8 +61,9 @@ def _diff(before: str | None, after: str | None) -> str | None:
     return "\n".join(list(diff)[2:])
 
 
-def _failed_trial(example: Example) -> FailedTrial:
-    error, prompt, reply = map(_shortened, (example.error, example.prompt, example.reply))
+def _failed_trial(example: Example, quotes: bool) -> FailedTrial:
+    exchange = (example.prompt, example.reply) if quotes else ("", "")
+    error, prompt, reply = map(_shortened, (example.error, *exchange))
     return FailedTrial(example.run, example.index, example.call_index, error, prompt, reply)
 
 

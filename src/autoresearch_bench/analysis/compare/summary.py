@@ -23,11 +23,11 @@ from autoresearch_bench.stats import Interval, estimates, rounded
 CURVE_POINTS = 101
 
 
-def summarise_problem(problem: ProblemGroups, table: Table[Row]) -> ProblemTable:
+def summarise_problem(problem: ProblemGroups, table: Table[Row], quotes: bool) -> ProblemTable:
     """Adds the problem's figures to its judged ranking."""
     example = problem.example
     return ProblemTable(
-        rows=[_row(row, group, problem) for row, group in zip(table.rows, problem.groups, strict=True)],
+        rows=[_row(*pair, problem, quotes) for pair in zip(table.rows, problem.groups, strict=True)],
         answer=table.answer,
         title=problem.title,
         problem=example.problem,
@@ -49,7 +49,7 @@ def summarise_problem(problem: ProblemGroups, table: Table[Row]) -> ProblemTable
     )
 
 
-def _row(row: Row, group: Group, problem: ProblemGroups) -> ProblemRow:
+def _row(row: Row, group: Group, problem: ProblemGroups, quotes: bool) -> ProblemRow:
     runs, fitness, sign = group.runs, group.fitness, problem.sign
     scored = fitness[np.isfinite(fitness)]
     mean = estimates.mean(scored) if len(scored) else -np.inf
@@ -90,9 +90,9 @@ def _row(row: Row, group: Group, problem: ProblemGroups) -> ProblemRow:
         expected_best=best_of_k.expected_bests(group, problem),
         matching_samples=best_of_k.matching_samples(group, problem),
         outcomes={kind: outcomes[kind] for kind in get_args(Outcome) if outcomes[kind]},
-        errors=examples.common_errors(runs),
+        errors=examples.common_errors(runs, quotes),
         runs=list(map(_seed, runs)),
-        winner=examples.winner(runs),
+        winner=examples.winner(runs, quotes),
         curves={unit: curve for unit in curve_units if (curve := _curve(runs, unit, sign))},
     )
 

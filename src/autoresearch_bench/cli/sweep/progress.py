@@ -9,6 +9,7 @@ from pathlib import Path
 
 from autoresearch_bench.cli.sweep.advice import warn_about
 from autoresearch_bench.cli.sweep.ceilings import concurrency_notes, summarise_ceilings
+from autoresearch_bench.cli.sweep.summary import view_command
 from autoresearch_bench.core import counted, percent, table
 from autoresearch_bench.engine import Run
 from autoresearch_bench.reports.wording import Format, distinct_format
@@ -32,7 +33,7 @@ class PlainLines:
 
     def begin(self, directory: Path, runs: Sequence[Run]) -> None:
         logger.info(f"Sweep {directory.name}: {counted(len(runs), 'run')}")
-        _announce_spend(runs)
+        _announce(directory, runs)
 
     def update(self, run: Run) -> None:
         warn_about(run)
@@ -64,7 +65,7 @@ class LiveTable:
 
     def begin(self, directory: Path, runs: Sequence[Run]) -> None:
         self._runs = runs
-        _announce_spend(runs)
+        _announce(directory, runs)
 
     def update(self, run: Run) -> None:
         warn_about(run)  # The table itself reads the runs each time that it is drawn.
@@ -85,8 +86,9 @@ class LiveTable:
         return "\n".join(line[: self._console.width] for line in lines)
 
 
-def _announce_spend(runs: Sequence[Run]) -> None:
+def _announce(directory: Path, runs: Sequence[Run]) -> None:
     configs = [run.spec.config for run in runs]
+    logger.info(f"To follow it in a browser: {view_command(directory)}")
     logger.info(summarise_ceilings(configs))
     for note in concurrency_notes(configs):
         logger.warning(note)

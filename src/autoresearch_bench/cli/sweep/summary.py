@@ -52,7 +52,7 @@ def describe_report(plan: Plan, report: SweepReport) -> str:
         lines.append(f"The stopping rule spared {skipped:,} of {len(plan.runs):,} runs.")
     directory, command = shlex.quote(_relative(report.directory)), _command()
     lines.append(f"Files:    {_relative(report.directory)}")
-    lines.append(f"View:     {command} view {directory}")
+    lines.append(f"View:     {view_command(report.directory)}")
     if len(report.runs) > 1:
         lines.append(f"Compare:  {command} compare {directory}")
     if report.tracked:
@@ -161,6 +161,10 @@ def describe_stop(report: SweepReport) -> str:
     key = "".join(qualify_setting_names(name, " model.api_key=...") for name in sorted(keyed))
     resume = f"{_command()} resume {shlex.quote(_relative(report.directory))}{key}"
     return "\n".join([*lines, f"{'Interrupted. ' if report.signal else ''}To go on from here: {resume}"])
+
+
+def view_command(directory: Path) -> str:
+    return f"{_command()} view {shlex.quote(_relative(directory))}"
 
 
 def _command() -> str:

@@ -17,7 +17,7 @@ from autoresearch_bench.reports.viewer.highlight import program_files
 from autoresearch_bench.reports.viewer.trial import readable
 from autoresearch_bench.reports.wording import answer, notes, numbers, threats
 
-_SCRIPTS = "dom", "address", "data", "code", "tree", "chart", "study", "run", "conversation", "pair", "main"
+_SCRIPTS = "dom address data code tree chart study run trial conversation pair main"
 """They are joined to one module, so that a file can hold them."""
 
 
@@ -79,7 +79,7 @@ def _asset(name: str) -> str:
 
 @cache
 def _script() -> str:
-    return "\n".join(_asset(f"{name}.js") for name in _SCRIPTS)
+    return "\n".join(_asset(f"{name}.js") for name in _SCRIPTS.split())
 
 
 def _template(name: str) -> jinja2.Template:

@@ -36,7 +36,7 @@ def ranking(study: Study) -> dict[str, Any]:
         "statuses": dict(statuses),
         "spend": f"{counted(sum(run.state.trials for run in runs), 'trial')}, {cost_text(spend)}",
         "colours": {label: style.colour for label, style in line_styles(report).items()},
-        "several_models": len({run.result.model for run in runs}) > 1,
+        "models": sorted({run.result.model for run in runs}),
         "grid": GRID,
         "problems": [_problem(study, title, by_title[title]) for title in sorted(by_title)],
     }

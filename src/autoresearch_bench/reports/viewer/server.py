@@ -25,7 +25,7 @@ HOST = "127.0.0.1"
 PORTS = range(20_000, 30_000)
 """A study has its own among these, so that its links last. The system hands out only higher ones."""
 IDLE_FACTOR = 4
-"""After looking for changes it rests this many times as long, so that it takes little from the sweep."""
+"""After a request it waits this many times as long before it looks for changes, to spare the sweep's CPU."""
 
 _OWN_NAMES = (HOST, "localhost")
 _HEADERS = {
@@ -68,20 +68,22 @@ class SiteServer:
         token = request.match_info.get("token", "").encode(errors="replace")
         if not hmac.compare_digest(token, self._token.encode()):
             raise web.HTTPNotFound(text="No study has this address. Open the one that `view` printed.")
+        start = time.monotonic()
         try:
             return await handler(request)
         except BenchError as error:
             raise web.HTTPConflict(text=plain(error)) from error
+        finally:
+            end = time.monotonic()
+            self._next_look = max(self._next_look, end + IDLE_FACTOR * (end - start))
 
     async def _frame(self, _: web.Request) -> web.Response:
         return _compressed("".join(pages.site_frame()), "text/html")
 
     async def _current_version(self, _: web.Request) -> web.Response:
         """Answers with a value that changes whenever the study does."""
-        if (start := time.monotonic()) >= self._next_look:
-            if self._site.refresh():
-                self._version = secrets.token_hex(4)
-            self._next_look = (end := time.monotonic()) + IDLE_FACTOR * (end - start)
+        if time.monotonic() >= self._next_look and self._site.refresh():
+            self._version = secrets.token_hex(4)
         return web.json_response(self._version)
 
     async def _resource(self, request: web.Request) -> web.Response:

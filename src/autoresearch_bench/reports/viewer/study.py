@@ -84,7 +84,8 @@ class Study:
         return self._compared()[1][run.result.run_id]
 
     def _compared(self) -> tuple[Report, dict[str, Placement]]:
-        self._comparison = self._comparison or (build_report(self.loaded), place_runs(self.loaded.runs))
+        if not self._comparison:
+            self._comparison = build_report(self.loaded, quotes=False), place_runs(self.loaded.runs)
         return self._comparison
 
 

@@ -33,7 +33,7 @@ function commonLines(a, b) {
         longest[i][j] = isSame(i, j) ? longest[i + 1][j + 1] + 1 : Math.max(longest[i + 1][j], longest[i][j + 1]);
       }
     }
-    for (let [i, j] = [0, 0]; i < n && j < m; ) {
+    for (let [i, j] = [0, 0]; i < n && j < m;) {
       if (isSame(i, j)) pairs.push([start + i++, start + j++]);
       else if (longest[i + 1][j] >= longest[i][j + 1]) i++;
       else j++;
@@ -98,5 +98,7 @@ function differences(oldProgram, newProgram, sideBySide) {
 }
 
 function changeText({ added, removed }) {
-  return added + removed ? `${count(added, "line")} added and ${removed.toLocaleString("en")} removed` : "no line differs";
+  return added + removed
+    ? `${count(added, "line")} added and ${removed.toLocaleString("en")} removed`
+    : "no line differs";
 }

@@ -22,7 +22,9 @@ function bubble(kind, label, text, isFolded) {
 }
 
 function turn(run, trial, { texts, messages, program }) {
-  const request = newMessages(messages).map(({ role, content }) => bubble("request", role || "request", content, INSTRUCTIONS.includes(role)));
+  const request = newMessages(messages).map(({ role, content }) =>
+    bubble("request", role || "request", content, INSTRUCTIONS.includes(role)),
+  );
   const outcome = trial.outcome !== "answered" && [
     element("b", { class: hasFailed(trial) && "failed" }, program ? "A program was evaluated: " : "", trial.result),
     trial.index === run.best_step && [" ", element("span", { class: "badge" }, "the best")],
@@ -31,7 +33,14 @@ function turn(run, trial, { texts, messages, program }) {
   ];
   return [
     link({ run: run.name, trial: trial.index }, `Trial ${trial.index}`),
-    element("div", {}, request, bubble("reply", "reasoning", texts.Reasoning, true), bubble("reply", "model", texts.Reply), outcome && element("p", { class: "outcome" }, outcome)),
+    element(
+      "div",
+      {},
+      request,
+      bubble("reply", "reasoning", texts.Reasoning, true),
+      bubble("reply", "model", texts.Reply),
+      outcome && element("p", { class: "outcome" }, outcome),
+    ),
   ];
 }
 
@@ -40,16 +49,31 @@ async function conversationPage(study, { run: name, conversation }) {
   const first = conversation === "0" ? 0 : Math.max(0, findTrial(run, conversation).index);
   const trials = run.trials.slice(first + 1, first + 1 + TURNS_PER_PAGE);
   const texts = await Promise.all(trials.map((trial) => loadTexts(run, trial)));
-  const turns = trials.map((trial, place) => keyed(element("div", { class: "turn" }), [trial.at], () => turn(run, trial, texts[place])));
+  const turns = trials.map((trial, place) =>
+    keyed(element("div", { class: "turn" }), [trial.at, trial.index === run.best_step], () =>
+      turn(run, trial, texts[place]),
+    ),
+  );
   const [next, left] = [first + trials.length, run.trials.length - 1 - first - trials.length];
-  const earlier = first > 0 && link({ run: name, conversation: Math.max(0, first - TURNS_PER_PAGE) }, `← ${count(first, "earlier trial")}`);
+  const earlier =
+    first > 0 &&
+    link({ run: name, conversation: Math.max(0, first - TURNS_PER_PAGE) }, `← ${count(first, "earlier trial")}`);
   const later = left > 0 && link({ run: name, conversation: next }, `${count(left, "later trial")} →`);
   const section = element(
     "section",
     { id: "conversation" },
-    element("p", { class: "soft" }, earlier || "Each call shows what it added after the model’s last turn. Its trial has the rest."),
+    element(
+      "p",
+      { class: "soft" },
+      earlier || "Each call shows what it added after the model’s last turn. Its trial has the rest.",
+    ),
     turns,
     element("p", {}, later),
   );
-  return { place: `${name} from ${first}`, title: run.title, trail: runTrail(study, run), nodes: [runHeader(run, true), section] };
+  return {
+    place: `${name} from ${first}`,
+    title: run.title,
+    trail: runTrail(study, run),
+    nodes: [runHeader(run, true), section],
+  };
 }

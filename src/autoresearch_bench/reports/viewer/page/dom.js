@@ -59,14 +59,19 @@ function menu(label, field, value, options, clears = "") {
   const isKnown = options.some(([each]) => String(each) === String(value));
   const all = isKnown ? options : [...options, [value, `${value} (none here)`]];
   const attributes = { "aria-label": label, "data-field": field, "data-clears": clears };
-  const select = element("select", attributes, all.map(([value, text]) => element("option", { value }, text)));
+  const select = element(
+    "select",
+    attributes,
+    all.map(([value, text]) => element("option", { value }, text)),
+  );
   select.dataset.value = value;
   return select;
 }
 
 const link = (fields, ...children) => element("a", { href: addressOf(fields) }, children);
 const soft = (...children) => element("span", { class: "soft" }, children);
-const joined = (items, separator) => items.filter(isShown).flatMap((item, place) => (place ? [separator, item] : [item]));
+const joined = (items, separator) =>
+  items.filter(isShown).flatMap((item, place) => (place ? [separator, item] : [item]));
 const count = (n, noun) => `${n.toLocaleString("en")} ${noun}${n === 1 ? "" : "s"}`;
 const capitalised = (text) => text[0].toUpperCase() + text.slice(1);
 const trialName = (index) => (index < 0 ? "the initial program" : `trial ${index}`);

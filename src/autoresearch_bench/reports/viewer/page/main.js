@@ -13,20 +13,37 @@ function pageFor(fields) {
 
 function missingPage(error) {
   if (!(error instanceof Missing)) throw error;
-  const section = element("section", { id: "missing" }, element("p", { class: "answer" }, error.message), link({}, "Go to the study’s runs"));
+  const section = element(
+    "section",
+    { id: "missing" },
+    element("p", { class: "answer" }, error.message),
+    link({}, "Go to the study’s runs"),
+  );
   return { place: "missing", trail: [], nodes: [section] };
 }
 
 function header(study, trail) {
   const total = Object.values(study.statuses).reduce((sum, n) => sum + n);
   const statuses = Object.entries(study.statuses).map(([status, n]) => `${n.toLocaleString("en")} ${status}`);
-  const runs = study.statuses.finished === total ? count(total, "run") : `${count(total, "run")}: ${statuses.join(", ")}`;
+  const runs =
+    study.statuses.finished === total ? count(total, "run") : `${count(total, "run")}: ${statuses.join(", ")}`;
+  const models = study.models.length > 2 ? count(study.models.length, "model") : study.models.join(", ");
   const isLive = !IS_FILE && study.statuses.running > 0;
   return element(
     "header",
     { class: "top" },
-    element("div", { class: "trail" }, element("h1", {}, link({}, study.name)), trail.map((step) => [soft("/"), element("span", {}, step)])),
-    element("p", { id: "totals", class: "soft" }, isLive && [element("span", { class: "badge running" }, "live"), " "], `${runs} · ${study.spend}`),
+    element(
+      "div",
+      { class: "trail" },
+      element("h1", {}, link({}, study.name)),
+      trail.map((step) => [soft("/"), element("span", {}, step)]),
+    ),
+    element(
+      "p",
+      { id: "totals", class: "soft" },
+      isLive && [element("span", { class: "badge running" }, "live"), " "],
+      joined([models, runs, study.spend], " · "),
+    ),
   );
 }
 
@@ -89,6 +106,6 @@ addEventListener("click", followClick);
 addEventListener("change", followMenu);
 addEventListener("keydown", moveInList);
 addEventListener("hashchange", () => show({ isRefresh: false }));
-addEventListener("resize", () => document.getElementById("chart") && show({ isRefresh: true }));
+addEventListener("resize", () => document.querySelector("#chart, #pair") && show({ isRefresh: true }));
 if (IS_FILE) show({ isRefresh: false });
 else follow();

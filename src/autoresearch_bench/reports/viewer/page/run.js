@@ -1,17 +1,28 @@
 // A run: its chart and its list of trials, beside the trial that is selected.
 
-const NOTES = ["Error", "Feedback"]; // Short, and always in sight. The other texts are tabs.
-const TABS = ["Diff", "Program", "Printed", "Prompt", "Reasoning", "Reply", "Details"];
-const ORDERS = [["", "As a tree"], ["index", "By trial"], ["score", "By score"]];
+const ORDERS = [
+  ["", "As a tree"],
+  ["index", "By trial"],
+  ["score", "By score"],
+];
 
 const hasFailed = (trial) => trial.error_id !== null;
 const shortTrialName = (index) => (index < 0 ? "initial" : String(index));
 const bestTrial = (run) => (run.best_step === null ? null : run.trials[run.best_step + 1]);
-const runTrail = (study, run) => [link({ problem: run.problem }, run.problem), runMenu(study, "Run", "run", run.name, "trial")];
+const runTrail = (study, run) => [
+  link({ problem: run.problem }, run.problem),
+  runMenu(study, "Run", "run", run.name, "trial"),
+];
 
 function runMenu(study, label, field, name, clears) {
   const options = study.problems.flatMap(({ runs }) => runs.map((run) => [run.name, shortName(study, run)]));
-  return menu(label, field, name, options.sort(([a], [b]) => a.localeCompare(b, "en", { numeric: true })), clears);
+  return menu(
+    label,
+    field,
+    name,
+    options.sort(([a], [b]) => a.localeCompare(b, "en", { numeric: true })),
+    clears,
+  );
 }
 
 /** The filters, as [value, text, test]. A kind of error has the same value in every run. */
@@ -24,7 +35,11 @@ function trialFilters(run) {
     ["records", "Each new best", among(new Set(run.winners))],
     ["scored", "Scored", (trial) => trial.score !== null],
     ["failed", "Failed", hasFailed],
-    ...run.errors.map(({ id, text, count }) => [`error-${id}`, `${count} × ${text.slice(0, 90)}`, (trial) => trial.error_id === id]),
+    ...run.errors.map(({ id, text, count }) => [
+      `error-${id}`,
+      `${count} × ${text.slice(0, 90)}`,
+      (trial) => trial.error_id === id,
+    ]),
   ];
 }
 
@@ -46,7 +61,12 @@ async function runPage(study, { run: name, trial: wanted, show = "", order = "",
   const byDefault = (best && keeps(best) ? best : rows[0]?.trial) ?? best ?? run.trials[0];
   const selected = wanted === undefined ? byDefault : findTrial(run, wanted);
   const contents = [name, run.trials.length, run.trials.at(-1).at, show, order];
-  const listAttributes = { id: "trials", role: "listbox", tabindex: 0, "aria-label": "Trials; the arrow keys move through them" };
+  const listAttributes = {
+    id: "trials",
+    role: "listbox",
+    tabindex: 0,
+    "aria-label": "Trials; the arrow keys move through them",
+  };
   const key = (kind, text) => element("span", {}, element("i", { class: kind }), text);
   const overview = element(
     "section",
@@ -55,36 +75,74 @@ async function runPage(study, { run: name, trial: wanted, show = "", order = "",
       "figure",
       {},
       keyed(shape("svg", { id: "chart", role: "img", "aria-label": "The score of each trial" }), "chart", () => []),
-      element("figcaption", { class: "legend" }, key("point", "trial"), key("best", "best so far"), key("ancestry", "ancestry of the selected trial"), element("span", { id: "clipped" })),
+      element(
+        "figcaption",
+        { class: "legend" },
+        key("point", "trial"),
+        key("best", "best so far"),
+        key("ancestry", "ancestry of the selected trial"),
+        element("span", { id: "clipped" }),
+      ),
     ),
-    element("div", { class: "controls" }, menu("Show", "show", show, filters, "trial"), menu("Order", "order", order, ORDERS)),
-    keyed(element("div", listAttributes), contents, () => (rows.length ? listRows(run, rows) : element("p", { class: "soft" }, "No trial of this run matches."))),
+    element(
+      "div",
+      { class: "controls" },
+      menu("Show", "show", show, filters, "trial"),
+      menu("Order", "order", order, ORDERS),
+    ),
+    keyed(element("div", listAttributes), contents, () =>
+      rows.length ? listRows(run, rows) : element("p", { class: "soft" }, "No trial of this run matches."),
+    ),
   );
   const panes = element("div", { class: "panes" }, overview, await trialSection(study, run, selected, tab));
   const whenShown = () => {
     pin({ trial: selected.index });
-    const clipped = drawChart(document.getElementById("chart"), run, selected, (trial) => go({ run: name, trial: trial.index }));
-    document.getElementById("clipped").textContent = clipped ? `${count(clipped, "far worse score")} drawn at the edge` : "";
+    const clipped = drawChart(document.getElementById("chart"), run, selected, (trial) =>
+      go({ run: name, trial: trial.index }),
+    );
+    document.getElementById("clipped").textContent = clipped
+      ? `${count(clipped, "far worse score")} drawn at the edge`
+      : "";
     markSelected(selected, [name, selected.index, show, order].join());
   };
-  return { place: name, title: run.title, trail: runTrail(study, run), fillsWindow: true, nodes: [runHeader(run, false), panes], whenShown };
+  return {
+    place: name,
+    title: run.title,
+    trail: runTrail(study, run),
+    fillsWindow: true,
+    nodes: [runHeader(run, false), panes],
+    whenShown,
+  };
 }
 
 function runHeader(run, isConversation) {
   const [best, [initial, ...trials]] = [bestTrial(run), run.trials];
   const summary = [
     `${capitalised(run.status)}: ${count(trials.length, "trial")}, of which ${trials.filter(hasFailed).length.toLocaleString("en")} failed. `,
-    best && ["The best is ", link({ run: run.name, trial: best.index }, trialName(best.index)), `, with ${best.result}. `],
+    best && [
+      "The best is ",
+      link({ run: run.name, trial: best.index }, trialName(best.index)),
+      `, with ${best.result}. `,
+    ],
     best && best !== initial && initial.score !== null && `It began at ${initial.result}.`,
   ];
   const views = [
     element("a", { href: addressOf({ run: run.name }), "aria-current": !isConversation }, "Trials"),
-    element("a", { href: addressOf({ run: run.name, conversation: 0 }), "aria-current": isConversation }, "Conversation"),
+    element(
+      "a",
+      { href: addressOf({ run: run.name, conversation: 0 }), "aria-current": isConversation },
+      "Conversation",
+    ),
   ];
   return element(
     "div",
     { class: "run-header" },
-    element("div", {}, element("p", { id: "summary" }, summary), element("p", { class: "soft" }, joined(run.facts, " · "))),
+    element(
+      "div",
+      {},
+      element("p", { id: "summary" }, summary),
+      element("p", { class: "soft" }, joined(run.facts, " · ")),
+    ),
     run.has_conversation && element("div", { class: "switch" }, views),
     run.error && element("pre", { id: "run-error", class: "failure" }, run.error),
   );
@@ -98,7 +156,12 @@ function listRows(run, rows) {
     const kind = hasFailed(row.trial) ? "failed" : winners.has(index) ? "winner" : "";
     return element(
       "div",
-      { id: `trial-${index}`, role: "option", class: `row ${kind}`, "data-href": addressOf({ run: run.name, trial: index }) },
+      {
+        id: `trial-${index}`,
+        role: "option",
+        class: `row ${kind}`,
+        "data-href": addressOf({ run: run.name, trial: index }),
+      },
       "column" in row && treeDrawing(row),
       element("b", {}, shortTrialName(index)),
       element("span", { class: "result" }, result),
@@ -143,60 +206,4 @@ function moveInList(event) {
   const row = document.getElementById(`trial-${here().trial}`);
   const next = row ? row[side] : event.target.querySelector(".row");
   if (next) location.replace(withFilters(fieldsOf(next.dataset.href)));
-}
-
-async function trialSection(study, run, trial, preferredTab) {
-  const { texts, messages, program } = await loadTexts(run, trial);
-  const origin = trial.index < 0 ? null : (trial.parent ?? run.trials[0]);
-  const before = program && origin && (await loadTexts(run, origin)).program;
-  const contents = {
-    ...Object.fromEntries(Object.entries(texts).map(([title, text]) => [title, () => element("pre", {}, text)])),
-    ...(before && { Diff: () => diffView(before, program, origin) }),
-    ...(program && { Program: () => element("div", { class: "code" }, programView(program)) }),
-    ...(messages.length && { Prompt: () => messages.map(messageView) }),
-  };
-  const titles = TABS.filter((title) => title in contents);
-  const shown = [preferredTab, "Diff", "Program", "Reply", ...titles].find((title) => titles.includes(title));
-  const at = { run: run.name, trial: trial.index };
-  const tab = (title) => element("a", { role: "tab", href: addressOf({ ...at, tab: title }), "aria-selected": String(title === shown) }, title);
-  const result = `${trial.score === null ? "" : "scored "}${trial.result}${trial.test === null ? "" : `, test ${trial.test}`}`;
-  const pane = element("div", { id: "text", role: "tabpanel", tabindex: 0, "data-shows": [run.name, trial.index, shown] });
-  return element(
-    "section",
-    {},
-    element("h2", { id: "title" }, `${trial.index < 0 ? "Initial program" : `Trial ${trial.index}`}: ${result}`),
-    element("p", { id: "relatives", class: "soft" }, relatives(run, trial)),
-    element("p", { class: "soft" }, program ? comparisons(study, run, trial, origin) : trial.is_call && run.has_conversation && link({ run: run.name, conversation: trial.index }, "Read the conversation from here")),
-    element("div", { id: "notes" }, NOTES.filter((title) => title in texts).map((title) => [element("h4", {}, title), element("pre", { class: title === "Error" && "failure" }, texts[title])])),
-    element("div", { id: "tabs", role: "tablist" }, titles.map(tab)),
-    keyed(pane, [trial.at], () => contents[shown]?.()),
-  );
-}
-
-function diffView(before, after, origin) {
-  const found = differences(before, after, false);
-  return [element("p", { class: "soft" }, `Against ${trialName(origin.index)}: ${changeText(found)}.`), element("div", { class: "code" }, found.nodes)];
-}
-
-function relatives(run, { parents, children }) {
-  const sentence = (words, indices) =>
-    indices.length > 0 && [`${words} `, joined(indices.map((index) => link({ run: run.name, trial: index }, shortTrialName(index))), ", "), ". "];
-  return [
-    sentence("Built on", parents.filter((index) => run.trials[index + 1])),
-    sentence("Parent of", children.map((child) => child.index)),
-  ];
-}
-
-function comparisons(study, run, trial, origin) {
-  const beside = (left, left_trial, text) => link({ left, left_trial, right: run.name, right_trial: trial.index }, text);
-  const problem = study.problems.find((it) => it.title === run.problem);
-  const best = problem && bestOf(problem);
-  const isBest = best?.name === run.name && best.best_step === trial.index;
-  const links = [
-    origin?.index >= 0 && beside(run.name, origin.index, "its parent"),
-    origin && beside(run.name, -1, "the initial program"),
-    best && !isBest && beside(best.name, best.best_step, "the study’s best"),
-    beside(run.name, trial.index, "any other"),
-  ];
-  return [isBest && [element("span", { class: "badge" }, "the study’s best"), " "], "Side by side with: ", joined(links, " · ")];
 }

@@ -14,7 +14,14 @@ async function studyPage(study, fields) {
     rendered(parts.suites),
     rendered(parts.asides),
   ];
-  return { place: "study", trail: [], nodes };
+  const whenShown = () => {
+    // A link to one problem's runs shortens the table, which may then lie above the window.
+    const runs = document.getElementById("runs");
+    if (!runs) return;
+    if (runs.problem !== fields.only && runs.getBoundingClientRect().top < 0) runs.scrollIntoView();
+    runs.problem = fields.only;
+  };
+  return { place: "study", trail: [], nodes, whenShown };
 }
 
 async function problemPage(study, { problem: title }) {
@@ -34,12 +41,17 @@ function strategyName(study, run) {
 
 function table(headings, ...bodies) {
   const head = headings.filter(isShown).map(([text, kind]) => element("th", { class: kind }, text));
-  return element("div", { class: "scroll" }, element("table", {}, element("thead", {}, element("tr", {}, head)), bodies));
+  return element(
+    "div",
+    { class: "scroll" },
+    element("table", {}, element("thead", {}, element("tr", {}, head)), bodies),
+  );
 }
 
 const cell = (kind, ...children) => element("td", { class: kind }, children);
 /** On a phone a row becomes a card, whose cells need their own names. */
-const named = (column, node) => withContent(node, { "data-column": column }, []);
+const named = (column, node) =>
+  withContent(node, { "data-column": column, "data-empty": ["", "-"].includes(node.textContent) }, []);
 
 function bestPrograms(study) {
   const { problems } = study;
@@ -47,8 +59,8 @@ function bestPrograms(study) {
   const hasLeaders = problems.length > 1 && problems.some((it) => it.leaders.length);
   const leaderText = ({ labels, model, is_best }) => [
     labels.join(", "),
-    study.several_models && model && soft(` with ${model}`),
-    is_best ? [" ", element("span", { class: "badge" }, "established")] : labels.length > 1 && soft(" tied"),
+    study.models.length > 1 && model && soft(` with ${model}`),
+    is_best ? [" ", element("span", { class: "badge" }, "beats all the others")] : labels.length > 1 && soft(" tied"),
   ];
   const row = (problem) => {
     const best = bestOf(problem);
@@ -56,29 +68,50 @@ function bestPrograms(study) {
     return element(
       "tr",
       {},
-      element("th", { class: "left" }, link({ problem: problem.title }, problem.title), !problem.maximize && [" ", element("small", {}, "lower is better")]),
-      hasLeaders && named("Leader", cell("left wraps", joined(problem.leaders.map(leaderText), "; "))),
+      element(
+        "th",
+        { class: "left" },
+        link({ problem: problem.title }, problem.title),
+        !problem.maximize && [" ", element("small", {}, "lower is better")],
+      ),
+      hasLeaders && named("Best median", cell("left wraps", joined(problem.leaders.map(leaderText), "; "))),
       cell("soft minor", problem.initial),
-      named("Best", cell("score", best?.best ?? "no score")),
+      named("Best score", cell("score", best?.best ?? "no score")),
       hasRecheck && named("Recheck", cell("", best?.recheck ?? "-")),
       hasTest && named("Test", cell("", best?.test ?? "-")),
-      cell("left wraps", best && (trial < 0 ? "Nothing beat the initial program" : [strategyName(study, best), soft(`, seed ${best.seed}, trial ${trial}`)])),
-      cell("", best && joined([link({ run, trial, tab: "Program" }, "Read it"), trial >= 0 && link({ left: run, left_trial: -1, right: run, right_trial: trial }, "What changed")], " · ")),
+      cell(
+        "left wraps",
+        best &&
+          (trial < 0
+            ? "Nothing beat the initial program"
+            : [strategyName(study, best), soft(`, seed ${best.seed}, trial ${trial}`)]),
+      ),
+      cell(
+        "",
+        best &&
+          joined(
+            [
+              link({ run, trial, tab: "Program" }, "Read it"),
+              trial >= 0 && link({ left: run, left_trial: -1, right: run, right_trial: trial }, "What changed"),
+            ],
+            " · ",
+          ),
+      ),
     );
   };
   const headings = [
     ["Problem", "left"],
-    hasLeaders && ["Leading strategy", "left"],
-    ["Initial", "minor"],
-    ["Best"],
+    hasLeaders && ["Best median", "left"],
+    ["Initial score", "minor"],
+    ["Best score"],
     hasRecheck && ["Recheck"],
     hasTest && ["Test"],
     ["Found by", "left"],
     [""],
   ];
   const remarks = [
-    hasTest && "The search’s score picks it, since a program that the test picked would not be held out.",
-    hasRecheck && "Where scores do not repeat, the recheck picks it.",
+    hasTest && "Picked by the search’s score, so that the test stays held out.",
+    hasRecheck && "Picked by the recheck, where scores do not repeat.",
   ];
   return element(
     "section",
@@ -101,7 +134,7 @@ function runsSection(study, { only = "", strategy = "", status = "", rows = FIRS
   const headings = [
     ["#"],
     ["Run", "left"],
-    ["Best so far, by calls", "left"],
+    ["Progress", "left"],
     ["Best"],
     has.recheck && ["Recheck"],
     has.test && ["Test"],
@@ -111,7 +144,12 @@ function runsSection(study, { only = "", strategy = "", status = "", rows = FIRS
     ["Failed trials", "minor"],
     ["Commonest error", "left minor"],
   ];
-  const across = (...children) => element("tr", { class: "across" }, element("td", { class: "left", colspan: headings.filter(isShown).length }, children));
+  const across = (...children) =>
+    element(
+      "tr",
+      { class: "across" },
+      element("td", { class: "left", colspan: headings.filter(isShown).length }, children),
+    );
   const body = ({ title, runs }) => {
     const more = problems.length > 1 ? { only: title } : { ...here(), rows: limit + MORE_ROWS };
     return element(
@@ -124,18 +162,41 @@ function runsSection(study, { only = "", strategy = "", status = "", rows = FIRS
   };
   const filter = (label, field, value, values, everything) => {
     const distinct = [...new Set(values)].sort();
-    return (distinct.length > 1 || value) && menu(label, field, value, [["", everything], ...distinct.map((it) => [it, it])]);
+    return (
+      (distinct.length > 1 || value) && menu(label, field, value, [["", everything], ...distinct.map((it) => [it, it])])
+    );
   };
   const filters = [
-    !isOfProblem && filter("Problem", "only", only, study.problems.map((it) => it.title), "All problems"),
-    filter("Strategy", "strategy", strategy, all.map((it) => it.label), "All strategies"),
-    filter("Status", "status", status, all.map((it) => it.status), "Any status"),
+    !isOfProblem &&
+      filter(
+        "Problem",
+        "only",
+        only,
+        study.problems.map((it) => it.title),
+        "All problems",
+      ),
+    filter(
+      "Strategy",
+      "strategy",
+      strategy,
+      all.map((it) => it.label),
+      "All strategies",
+    ),
+    filter(
+      "Status",
+      "status",
+      status,
+      all.map((it) => it.status),
+      "Any status",
+    ),
   ];
   return element(
     "section",
     { id: "runs" },
     element("div", { class: "heading" }, element("h2", {}, "Runs, best first"), filters),
-    problems.length ? table(headings, problems.map(body)) : element("p", { class: "soft" }, "No run matches these filters."),
+    problems.length
+      ? table(headings, problems.map(body))
+      : element("p", { class: "soft" }, "No run matches these filters."),
   );
 }
 
@@ -144,12 +205,22 @@ function statusBadge(status) {
 }
 
 function runRow(study, run, has) {
-  const details = [`seed ${run.seed}`, study.several_models && !run.label.includes(run.model) && run.model, study.several_sweeps && run.sweep];
+  const details = [
+    `seed ${run.seed}`,
+    study.models.length > 1 && !run.label.includes(run.model) && run.model,
+    study.several_sweeps && run.sweep,
+  ];
   return element(
     "tr",
     { class: "run", "data-href": addressOf({ run: run.name }) },
     cell("soft", run.best_step === null ? "-" : run.rank),
-    element("th", { class: "left" }, link({ run: run.name }, strategyName(study, run), " ", soft(joined(details, " · "))), " ", statusBadge(run.status)),
+    element(
+      "th",
+      { class: "left" },
+      link({ run: run.name }, strategyName(study, run), " ", soft(joined(details, " · "))),
+      " ",
+      statusBadge(run.status),
+    ),
     cell("left", sparkline(study, run)),
     cell("score", run.best),
     has.recheck && cell("", run.recheck ?? "-"),
@@ -164,7 +235,9 @@ function runRow(study, run, has) {
 
 function sparkline({ grid, colours }, { curve, label }) {
   if (!curve.length) return null;
-  const stairs = curve.map((value, place) => (place % 2 ? `${place > 1 ? "V" : " "}${grid - value}` : `${place ? "H" : "M"}${value}`)).join("");
+  const stairs = curve
+    .map((value, place) => (place % 2 ? `${place > 1 ? "V" : " "}${grid - value}` : `${place ? "H" : "M"}${value}`))
+    .join("");
   const style = Object.hasOwn(colours, label) && `color: ${colours[label]}`;
   return shape(
     "svg",

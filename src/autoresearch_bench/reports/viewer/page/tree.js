@@ -28,7 +28,10 @@ function ancestry(trial) {
  */
 function treeRows(trials) {
   const rows = [];
-  const pending = trials.filter((trial) => !trial.parent).map((trial) => ({ trial, column: 0 })).reverse();
+  const pending = trials
+    .filter((trial) => !trial.parent)
+    .map((trial) => ({ trial, column: 0 }))
+    .reverse();
   while (pending.length) {
     const row = pending.pop();
     rows.push(row);
