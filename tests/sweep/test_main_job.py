@@ -114,10 +114,12 @@ def test_the_terminal_has_plain_progress_a_table_and_no_noise(job):
     assert [
         line
         for line in progress
-        if not re.match(r"knapsack-\S+: \d+/10 calls, best |The (sandbox|sweep can spend)", line)
+        if not re.match(r"knapsack-\S+: \d+/10 calls, best |To follow|The (sandbox|sweep can spend)", line)
     ] == []
     assert len(re.findall(r"^knapsack-\S+ +finished +10 ", job.launched.stdout, re.MULTILINE)) == 4
     assert re.search(rf"autoresearch.bench ui outputs/{job.sweep.name}", job.launched.stdout)
+    for printed in job.launched.stdout, job.launched.stderr:
+        assert re.search(rf"autoresearch.bench view outputs/{job.sweep.name}", printed)
     assert "Model slots (12) were" in job.launched.stdout
     assert re.search(
         r"^random: \d+ of 20 trials failed\n.*\n +\d+ +\w+ +knapsack-random", job.launched.stdout, re.M

@@ -217,6 +217,10 @@ def test_an_agents_conversation_says_each_thing_once(page, address, names):
     assert said == ["The rules.", "The task.", *(text for turn in turns for text in turn)][:-1]
     assert "A program was evaluated: 44" in page.locator(".outcome").last.inner_text()
 
+    page.get_by_role("link", name="Trial 59", exact=True).click()
+    page.get_by_text("Read it in the conversation").click()
+    page.get_by_text("58 earlier trials").wait_for()
+
 
 def test_a_failed_run_without_a_score_opens(page, address, names):
     page.goto(f"{address}#run={names['c']}")

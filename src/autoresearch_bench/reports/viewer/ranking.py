@@ -105,7 +105,8 @@ def _figures(run: StudyRun) -> dict[str, Any]:
         "seed": result.seed,
         "status": result.status,
         "best_step": result.best_step,
-        "trials": run.state.trials,
+        # Without answered questions, or a framework would seem to fail half as often as it does.
+        "attempts": run.state.trials - run.state.outcomes.get("answered", 0),
         "failed": sum(group.count for group in run.errors),
         "error": one_line(error or "")[:MAX_ERROR],
         "calls": whole(spend["calls"]),

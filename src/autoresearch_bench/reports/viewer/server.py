@@ -26,6 +26,7 @@ PORTS = range(20_000, 30_000)
 """A study has its own among these, so that its links last. The system hands out only higher ones."""
 IDLE_FACTOR = 4
 """After a request it waits this many times as long before it looks for changes, to spare the sweep's CPU."""
+MAX_IDLE_S = 10
 
 _OWN_NAMES = (HOST, "localhost")
 _HEADERS = {
@@ -75,7 +76,7 @@ class SiteServer:
             raise web.HTTPConflict(text=plain(error)) from error
         finally:
             end = time.monotonic()
-            self._next_look = max(self._next_look, end + IDLE_FACTOR * (end - start))
+            self._next_look = max(self._next_look, end + min(IDLE_FACTOR * (end - start), MAX_IDLE_S))
 
     async def _frame(self, _: web.Request) -> web.Response:
         return _compressed("".join(pages.site_frame()), "text/html")

@@ -141,7 +141,7 @@ function runsSection(study, { only = "", strategy = "", status = "", rows = FIRS
     ["Calls", "minor"],
     ["Tokens", "minor"],
     has.usd && ["Cost", "minor"],
-    ["Failed trials", "minor"],
+    ["Failed", "minor"],
     ["Commonest error", "left minor"],
   ];
   const across = (...children) =>
@@ -228,7 +228,7 @@ function runRow(study, run, has) {
     cell("minor", run.calls),
     cell("minor", run.tokens),
     has.usd && cell("minor", run.usd ?? "-"),
-    cell("minor", run.failed.toLocaleString("en"), soft(` of ${run.trials.toLocaleString("en")}`)),
+    cell("minor", run.failed.toLocaleString("en"), soft(` of ${run.attempts.toLocaleString("en")}`)),
     cell("left minor cause", run.error),
   );
 }

@@ -33,16 +33,8 @@ async function trialSection(study, run, trial, preferredTab) {
     "section",
     {},
     element("h2", { id: "title" }, `${trial.index < 0 ? "Initial program" : `Trial ${trial.index}`}: ${result}`),
-    element("p", { id: "relatives", class: "soft" }, relatives(run, trial)),
-    element(
-      "p",
-      { class: "soft" },
-      program
-        ? comparisons(study, run, trial, origin)
-        : trial.is_call &&
-            run.has_conversation &&
-            link({ run: run.name, conversation: trial.index }, "Read the conversation from here"),
-    ),
+    element("p", { id: "relatives", class: "soft" }, relatives(run, trial), conversationLink(run, trial)),
+    program && element("p", { class: "soft" }, comparisons(study, run, trial, origin)),
     element(
       "div",
       { id: "notes" },
@@ -54,6 +46,12 @@ async function trialSection(study, run, trial, preferredTab) {
     element("div", { id: "tabs", role: "tablist" }, titles.map(tab)),
     keyed(pane, [trial.at], () => contents[shown]?.()),
   );
+}
+
+/** Leads to the trial's own call, or for a framework's program to the last call before it. */
+function conversationLink(run, trial) {
+  const call = run.has_conversation && run.trials.findLast((each) => each.is_call && each.index <= trial.index);
+  return call && link({ run: run.name, conversation: call.index }, "Read it in the conversation");
 }
 
 function diffView(before, after, origin) {
