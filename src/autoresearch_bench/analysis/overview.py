@@ -1,6 +1,6 @@
 """Sums up the state of some runs, and each strategy's commonest errors.
 
-The records' fields are the keys of `show --json`, which docs/debugging.md lists.
+The records' fields are the keys of `show --json`.
 """
 
 import json

@@ -83,7 +83,7 @@ function bestPrograms(study) {
         "left wraps",
         best &&
           (trial < 0
-            ? "Nothing beat the initial program"
+            ? "The initial program"
             : [strategyName(study, best), soft(`, seed ${best.seed}, trial ${trial}`)]),
       ),
       cell(
@@ -206,7 +206,7 @@ function statusBadge(status) {
 
 function runRow(study, run, has) {
   const details = [
-    `seed ${run.seed}`,
+    `seed\u00a0${run.seed}`,
     study.models.length > 1 && !run.label.includes(run.model) && run.model,
     study.several_sweeps && run.sweep,
   ];
