@@ -20,6 +20,7 @@ def test_the_pages_follow_a_sweep_and_keep_the_readers_place(tab, tmp_path):
         tab.goto(url)
         assert "no answer so far" in tab.inner_text(".opening")
         assert "live scripted · 1 run: 1 running" in tab.inner_text("#totals")
+        assert "background" in tab.get_attribute(".run .dot", "style")
         tab.get_by_text("Read it").click()
         tab.get_by_label("Order").select_option("score")
         tab.locator(".row svg").first.wait_for(state="detached")

@@ -91,6 +91,7 @@ class Placement(NamedTuple):
 
     title: str
     label: str
+    is_baseline: bool
     score_kind: ScoreKind
 
 
@@ -98,7 +99,7 @@ def place_runs(runs: list[RunResult]) -> dict[str, Placement]:
     """Returns the table and the row of every run, by its id."""
     problems, _ = group_all_runs(runs, None, parse_baseline(_recorded_baseline(runs), runs), None)
     return {
-        run.run_id: Placement(problem.title, group.label, problem.score_kind)
+        run.run_id: Placement(problem.title, group.label, group.is_baseline, problem.score_kind)
         for problem in problems
         for group in (*problem.groups, *problem.empty)
         for run in group.results

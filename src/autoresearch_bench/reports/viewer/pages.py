@@ -34,7 +34,7 @@ class Links:
 
 def report_page(report: Report, hide: Callable[[str], str]) -> str:
     """Renders the comparison alone, as one page without a script."""
-    return render("report", report, None, hide, problems=report.problems)
+    return render("report", report, None, hide, problems=report.problems, styles=charts.line_styles(report))
 
 
 def render(
@@ -49,7 +49,6 @@ def render(
     page = _template(template).render(
         report=report,
         links=links,
-        styles=charts.line_styles(report),
         qualifications=qualifications,
         # Hidden first, since a private name may span several tokens.
         files_of=lambda winner: program_files(readable(hide(winner.code)), winner.suffix),

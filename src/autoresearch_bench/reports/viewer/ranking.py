@@ -35,7 +35,7 @@ def ranking(study: Study) -> dict[str, Any]:
         "several_sweeps": len(sweeps) > 1,
         "statuses": dict(statuses),
         "spend": f"{counted(sum(run.state.trials for run in runs), 'trial')}, {cost_text(spend)}",
-        "colours": {label: style.colour for label, style in line_styles(report).items()},
+        "colours": {label: style.colour for label, style in line_styles(report, study.labels).items()},
         "models": sorted({run.result.model for run in runs}),
         "grid": GRID,
         "problems": [_problem(study, title, by_title[title]) for title in sorted(by_title)],
@@ -79,7 +79,6 @@ def _problem(study: Study, title: str, members: list[Named]) -> dict[str, Any]:
             {
                 "labels": [t.answer.leader, *(it.over for it in t.answer.leads if it.margin == 0)],
                 "model": t.model,
-                "is_best": t.answer.is_best,
             }
             for t in tables
         ],

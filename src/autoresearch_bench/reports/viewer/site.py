@@ -6,6 +6,7 @@ from typing import Any
 
 from autoresearch_bench.analysis.compare import Report
 from autoresearch_bench.core import INITIAL, budget_text, cost_text, digest, one_line, plain, timestamp
+from autoresearch_bench.reports.compare import line_styles
 from autoresearch_bench.reports.overview import early_end
 from autoresearch_bench.reports.viewer import pages
 from autoresearch_bench.reports.viewer.highlight import program_files
@@ -100,7 +101,8 @@ class Site:
 
     def _render(self, template: str, report: Report, **more: object) -> str:
         links = pages.Links(self.shown, self._study.runs.keys())
-        return pages.render(template, report, links, self._hidden if self._redactor else None, **more)
+        hide, styles = self._hidden if self._redactor else None, line_styles(report, self._study.labels)
+        return pages.render(template, report, links, hide, styles=styles, **more)
 
     def _answer(self, report: Report) -> dict[str, str]:
         return {part: self._render(part, report) for part in ("answer", "suites", "asides")}

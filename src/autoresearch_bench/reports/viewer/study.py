@@ -83,6 +83,11 @@ class Study:
     def placement(self, run: StudyRun) -> Placement:
         return self._compared()[1][run.result.run_id]
 
+    @property
+    def labels(self) -> dict[str, bool]:
+        """Each strategy's label, and whether it is a baseline. A report has only those that finished."""
+        return {placement.label: placement.is_baseline for placement in self._compared()[1].values()}
+
     def _compared(self) -> tuple[Report, dict[str, Placement]]:
         if not self._comparison:
             self._comparison = build_report(self.loaded, quotes=False), place_runs(self.loaded.runs)

@@ -57,10 +57,10 @@ function bestPrograms(study) {
   const { problems } = study;
   const [hasTest, hasRecheck] = [problems.some((it) => it.has_test), problems.some((it) => it.by_recheck)];
   const hasLeaders = problems.length > 1 && problems.some((it) => it.leaders.length);
-  const leaderText = ({ labels, model, is_best }) => [
+  const leaderText = ({ labels, model }) => [
     labels.join(", "),
     study.models.length > 1 && model && soft(` with ${model}`),
-    is_best ? [" ", element("span", { class: "badge" }, "beats all the others")] : labels.length > 1 && soft(" tied"),
+    labels.length > 1 && soft(" tied"),
   ];
   const row = (problem) => {
     const best = bestOf(problem);
