@@ -36,6 +36,7 @@ def study(tmp_path_factory):
         "b": store_run(folder, [None, 1.0, overlap[0], 3.0, 3.0, 3.0], sampler=ODD_NAME, **low),
         "c": store_run(folder, [None], sampler="c", problem="none", initial_score=None, status="failed"),
         "fine": store_run(folder, [1000.0001, 1000.0002], problem="fine", initial_score=1000.0),
+        "tie": store_run(folder, [1000.0002, 0.0], problem="fine", initial_score=1000.0, seed=1),
         "searched": store_run(folder, [9.0], problem="held", tests={-1: 0.0, 0: 1.0}),
         "tested": store_run(folder, [5.0], problem="held", seed=1, tests={-1: 0.0, 0: 4.0}),
         "old": store_run(folder, [1], code=join_files({**fixed, "a.c": "int a = {score};\n"}), **files),
@@ -102,6 +103,7 @@ def test_it_opens_on_the_answer_and_the_studys_best_programs(page, address):
     assert page.locator(".opening svg").count() == 1
     assert best_of(page, "low").locator(".score").inner_text() == "1"
     assert best_of(page, "fine").locator(".score").inner_text() == "1000.0002"
+    assert "tied with 1 other run" in best_of(page, "fine").inner_text()
     assert best_of(page, "none").locator(".score").inner_text() == "no score"
     # The search picks the best, although another program does better on the test.
     assert best_of(page, "held").locator("[data-column=Test]").inner_text() == "1"

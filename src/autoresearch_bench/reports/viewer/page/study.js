@@ -65,6 +65,7 @@ function bestPrograms(study) {
   const row = (problem) => {
     const best = bestOf(problem);
     const [run, trial] = [best?.name, best?.best_step];
+    const ties = problem.runs.filter(({ rank }) => rank === 1).length - 1;
     return element(
       "tr",
       {},
@@ -84,7 +85,10 @@ function bestPrograms(study) {
         best &&
           (trial < 0
             ? "The initial program"
-            : [strategyName(study, best), soft(`, seed ${best.seed}, trial ${trial}`)]),
+            : [
+                strategyName(study, best),
+                soft(`, seed ${best.seed}, trial ${trial}`, ties > 0 && `, tied with ${count(ties, "other run")}`),
+              ]),
       ),
       cell(
         "",
