@@ -108,6 +108,24 @@ def test_the_time_limit_counts_all_the_programs_calls_and_none_of_the_checks(sco
     assert (late.outcome, late.error) == ("timeout", "The program timed out after 1 s.")
 
 
+def test_waiting_for_a_core_is_not_part_of_the_references_time(score, tmp_path):
+    crowded = """
+import os
+def slowly(instance, crowd=[]):
+    os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+    parent, until = os.getpid(), time.thread_time() + 0.05
+    while len(crowd) < 3:
+        crowd.append(os.fork())
+        while not crowd[-1]:
+            os.getppid() == parent or os._exit(0)
+    while time.thread_time() < until: pass
+    return [2 * instance]
+"""
+    problem = load(tmp_path, OWN | {"evaluator.py": OWN["evaluator.py"] + crowded})
+    result = score(problem, "def solve(n): return [2 * n]")
+    assert 0.15 <= result.metrics["reference_seconds"] < 0.3  # By the wall clock it takes 0.6 s.
+
+
 def test_a_check_that_hangs_is_named(score, tmp_path):
     hanging = OWN["evaluator.py"].replace('    return {"valid"', '    time.sleep(99)\n    return {"valid"')
     limits = EvaluationConfig(timeout_s=1, evaluator_timeout_s=0.5)

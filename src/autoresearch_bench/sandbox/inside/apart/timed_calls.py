@@ -1,10 +1,11 @@
 """Times calls on the caller's side, from the input's first byte until the answer is whole and decoded."""
 
 import os
+import resource
 import signal
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from time import perf_counter
+from time import perf_counter, process_time, thread_time
 from typing import Any, NoReturn
 
 from autoresearch_bench.sandbox.inside.apart.connection import Connection
@@ -13,6 +14,8 @@ from autoresearch_bench.sandbox.inside.apart.program_process import ProgramProce
 
 METHOD = "solve"
 """What is timed if the program has a class in place of a function."""
+_SLACK, _WAKE_UP_S = 1.1, 1e-3
+"""On an idle machine, a call takes no longer than its CPU time times the first, plus the second."""
 
 
 class NotDataError(Exception):
@@ -72,28 +75,52 @@ def _raise_out_of_time(*_: object) -> NoReturn:
     raise OutOfTime
 
 
+class ReferenceSolver(TimedSolver):
+    """The process of the evaluator's reference, whose own reports can be trusted."""
+
+    def time(self, instance: Any) -> tuple[float, float]:
+        """Returns the seconds that a call takes, and the share of them that goes to crossing.
+
+        Waiting for a core is left out, since a busy machine may lower a score but must not raise one. That
+        cannot be told from other waiting, so a reference that sleeps or blocks keeps its wall-clock time.
+        """
+        cpu_before = self.request(("cpu",)) + thread_time()
+        seconds = self.solve(instance)[1]
+        cpu_s = thread_time() + self.request(("cpu",)) - cpu_before
+        worked_s, has_blocked = self.request(("last_call",))
+        fair_s = seconds if has_blocked else min(seconds, _SLACK * cpu_s + _WAKE_UP_S)
+        return fair_s, 1 - worked_s / seconds
+
+
 class _ReferenceProcess(ProgramProcess):
-    """Serves a function of the evaluator in place of a program, and adds up the time spent inside it."""
+    """Serves a function of the evaluator in place of a program, and reports how its calls went."""
 
     def __init__(self, pipes: Pipes, function: Callable[[Any], Any]) -> None:
         super().__init__(pipes, "", "")
-        self._function, self._worked_s = function, list[float]()
+        self._function, self._last_call = function, (0.0, False)
 
     def _on_load(self, preset: dict[str, Any]) -> int:
         return self._number(self)
 
-    def _on_worked(self) -> list[float]:
-        return self._worked_s
+    def _on_cpu(self) -> float:
+        return process_time()
+
+    def _on_last_call(self) -> tuple[float, bool]:
+        return self._last_call
 
     def solve(self, instance: Any) -> Any:
-        started = perf_counter()
+        started, blocked = perf_counter(), _times_blocked()
         answer = self._function(instance)
-        self._worked_s.append(perf_counter() - started)
+        self._last_call = perf_counter() - started, _times_blocked() > blocked
         return answer
 
 
+def _times_blocked() -> int:
+    return resource.getrusage(resource.RUSAGE_SELF).ru_nvcsw
+
+
 @contextmanager
-def reference_solver(function: Callable[[Any], Any]) -> Iterator[TimedSolver]:
+def reference_solver(function: Callable[[Any], Any]) -> Iterator[ReferenceSolver]:
     """Runs the function in a fork, so that its inputs and answers pay for crossing as a program's do."""
     calls, answers = os.pipe(), os.pipe()
     ours, theirs = (answers[0], calls[1]), (calls[0], answers[1])
@@ -104,7 +131,7 @@ def reference_solver(function: Callable[[Any], Any]) -> Iterator[TimedSolver]:
         finally:
             os._exit(0)
     Pipes(*theirs).close()
-    solver = TimedSolver(Pipes(*ours))
+    solver = ReferenceSolver(Pipes(*ours))
     try:
         solver.load(METHOD)
         yield solver

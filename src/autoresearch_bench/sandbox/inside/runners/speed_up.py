@@ -20,7 +20,7 @@ from autoresearch_bench.sandbox.inside.runners import errors, loading
 from autoresearch_bench.sandbox.inside.runners.seeding import seed_generators
 
 if TYPE_CHECKING:
-    from autoresearch_bench.sandbox.inside.apart.timed_calls import TimedSolver
+    from autoresearch_bench.sandbox.inside.apart.timed_calls import ReferenceSolver, TimedSolver
 
 
 def run(task: ScoreSpeedUp, job: Job) -> bytes | EvaluatorResult:
@@ -69,13 +69,14 @@ class _Race:
         self._reference_s: list[float] = []
         self._crossing_share = 0.0
 
-    def time_reference(self, solver: "TimedSolver", make_inputs: Callable[..., Any]) -> None:
+    def time_reference(self, solver: "ReferenceSolver", make_inputs: Callable[..., Any]) -> None:
         self._inputs = [*_call(make_inputs, self._parameters)]
         if len(self._inputs) < 2:
             raise ValueError("it needs two inputs or more, since the first is for warming up")
         gc.freeze()  # Else a collection would walk all the inputs while an answer is decoded.
-        self._reference_s = [solver.solve(instance)[1] for instance in self._inputs][1:]
-        self._crossing_share = 1 - sum(solver.request(("worked",))[1:]) / sum(self._reference_s)
+        _, *calls = map(solver.time, self._inputs)
+        self._reference_s = [seconds for seconds, _ in calls]
+        self._crossing_share = sum(seconds * share for seconds, share in calls) / sum(self._reference_s)
 
     def time_program(self, solver: "TimedSolver") -> EvaluatorResult:
         warm_up, *inputs = self._inputs
