@@ -66,7 +66,7 @@ class Spec(Settings):
     parameters: dict[str, Any] = Field(default_factory=dict)
     """Names and defaults. A change must have the default's type, so write `1.0` for a real number."""
     timeout_seconds: Positive = 30
-    """The program's time limit for each instance, or with `speed_up_over` for the whole evaluation."""
+    """The program's time limit for each instance, or with `speed_up_over` for all its calls together."""
     maximize: bool = True
     """Whether higher scores are better."""
     known_best_score: Float | None = None
