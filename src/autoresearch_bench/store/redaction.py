@@ -82,12 +82,13 @@ class Redactor:
         return {name: value if name in _PROGRAMS else self.texts(value) for name, value in fields.items()}
 
     def texts(self, data: Any) -> Any:
-        """Takes the private paths and hosts, and the known keys, out of every text in JSON-like data."""
+        """Takes the private paths and hosts, and any keys, out of every text in JSON-like data."""
         return map_values(data, lambda _, value: self._text(value) if isinstance(value, str) else value)
 
     def _text(self, text: str) -> str:
         for key in self._long_keys():
             text = text.replace(key, HIDDEN)
+        text = KNOWN_SHAPE.sub(HIDDEN, text)
         if (private := self._private_path()).search(text):
             spaced = {path: alias for path, alias in self._paths.items() if " " in path}
             text = private.sub(lambda match: self.path(match[0]), _replace_names(text, spaced))
@@ -165,8 +166,9 @@ class Redactor:
         path = PurePosixPath(text)
         root = next((granted for granted in self._granted if path.is_relative_to(granted)), text)
         parent, name = os.path.split(root)
+        if root == str(Path.home()) or re.fullmatch(f"/{_PERSONAL}", root):
+            parent, name = f"{root}/..", "home"  # It loses its name, so its folder's alias must be its own.
         folder = self._folders.setdefault(parent, f"{REDACTED}/{len(self._folders) + 1}")
-        name = "home" if root == str(Path.home()) or re.fullmatch(f"/{_PERSONAL}", root) else name
         alias = str(PurePosixPath(folder, name, path.relative_to(root)))
         if len(path.parts) > 2:
             self._paths[text] = alias
