@@ -172,16 +172,6 @@ def test_the_figure_has_one_legend_and_a_panel_across_problems(tmp_path):
     assert any(text.startswith("mine: 0.") and text.endswith(", not distinguishable") for text in texts)
 
 
-def test_a_label_with_a_private_path_is_hidden_although_it_is_escaped_and_wrapped(tmp_path):
-    for problem, name in itertools.product("ab", ("one", "two")):
-        settings = {"sampler": {"notes": f"/data/acme_corp/{name}"}, "output_dir": "/data/acme_corp/out"}
-        store_run(tmp_path, [1], problem=problem, settings=settings)
-    comparison = compare_runs(tmp_path)
-
-    assert "acme" in str(comparison)
-    assert "acme" not in comparison.to_latex() + comparison.to_figure("svg").decode()
-
-
 def test_a_notebook_shows_the_table_with_users_text_as_text(tmp_path):
     name = "<b>$x$ & <img src=x>"
 

@@ -1,6 +1,7 @@
 """What `view` serves, and to whom."""
 
 import os
+import shutil
 import socket
 import stat
 import subprocess
@@ -17,7 +18,7 @@ import pytest
 from autoresearch_bench.core import BenchError
 from autoresearch_bench.reports.viewer import SiteServer, Study
 from tests.support.foreign_results import KEY, store_foreign
-from tests.support.site import resource, served
+from tests.support.site import being_run, resource, served
 from tests.support.stored_runs import store_run
 
 FIXTURES = Path(__file__).parents[2] / "fixtures"
@@ -149,17 +150,60 @@ def test_stored_runs_of_every_format_open(sweep, tmp_path):
             assert best["program"] and KEY not in str([outline, best])
 
 
-def test_runs_of_one_name_get_links_of_their_own(tmp_path):
-    runs = [store_run(tmp_path / place / "night", [1.0], header={"run_id": place}) for place in "ab"]
-    journal = runs[1] / "journal.jsonl"
-    journal.write_text(journal.read_text().replace(runs[1].name, runs[0].name))
+def test_sweeps_of_one_name_get_links_of_their_own(tmp_path):
+    for place in "ab":
+        header = {"run_id": place, "sweep_id": place, "name": "toy-random-seed0"}
+        store_run(tmp_path / place / "night", [1.0], model=place, header=header)
+    names = [f"night~{place}/toy-random-seed0" for place in "ab"]
 
-    assert list(Study(tmp_path, lambda _: None).runs) == [f"night/{runs[0].name}~{place}" for place in "ab"]
+    with served(tmp_path) as url:
+        ranking, page = resource(url, "runs"), resource(url, "problem", "toy")
+    assert (ranking["name"], [run["name"] for run in ranking["problems"][0]["runs"]]) == ("2 sweeps", names)
+    assert all(f'href="#run={name}"' in page for name in names)
+
+
+def ranked(folder):
+    with served(folder) as url:
+        [problem] = resource(url, "runs")["problems"]
+    return problem
 
 
 def test_where_scores_do_not_repeat_the_recheck_ranks_the_runs(tmp_path):
-    store_run(tmp_path, [9.0], recheck=[1.0])
-    store_run(tmp_path, [5.0], recheck=[4.0], seed=1)
+    store_run(tmp_path, [9.0], recheck=[1.0000001])
+    store_run(tmp_path, [5.0], recheck=[1.0000002], seed=1)
+
+    runs = ranked(tmp_path)["runs"]
+    assert [(run["best"], run["recheck"]) for run in runs] == [("5", "1.0000002"), ("9", "1.0000001")]
+
+
+def test_what_compare_takes_for_a_tie_shares_a_rank(tmp_path):
+    store_run(tmp_path, [0.1 + 0.2])
+    store_run(tmp_path, [0.3], sampler="mine")
+
+    problem = ranked(tmp_path)
+    assert [run["rank"] for run in problem["runs"]] == [1, 1]
+    assert problem["leaders"][0]["labels"] == ["random", "mine"]
+
+
+def test_no_strategy_leads_without_a_score(tmp_path):
+    for sampler in ("random", "mine"):
+        store_run(tmp_path, [None], sampler=sampler, initial_score=None)
+
+    assert ranked(tmp_path)["leaders"] == []
+
+
+def test_an_initial_program_that_awaits_its_score_is_not_invalid(tmp_path):
+    journal = store_run(tmp_path, [1.0]) / "journal.jsonl"
+    journal.write_text("".join(journal.read_text().splitlines(keepends=True)[:2]))
+
+    with being_run(tmp_path), served(tmp_path) as url:
+        [initial] = resource(url, "run", f"{tmp_path.name}/{journal.parent.name}")["trials"]
+    assert (initial["result"], initial["error_id"]) == ("not evaluated", None)
+
+
+def test_a_run_whose_folder_has_gone_is_named(tmp_path):
+    run = store_run(tmp_path / "night", [1.0])
     with served(tmp_path) as url:
-        [problem] = resource(url, "runs")["problems"]
-    assert [(run["best"], run["recheck"]) for run in problem["runs"]] == [("5", "4"), ("9", "1")]
+        shutil.rmtree(run)
+        response, text = ask(url, f"resource?key=run&key=night/{run.name}")
+    assert (response.status, f"Cannot read {run}" in text) == (409, True)

@@ -19,3 +19,4 @@ from .report import (
     Versus as Versus,
     finite as finite,
 )
+from .truncation import run_name as run_name

@@ -6,10 +6,8 @@ from matplotlib.figure import Figure
 
 from autoresearch_bench.analysis.compare import AnyTable, ProblemTable, SuiteTable
 from autoresearch_bench.reports.compare import drawing
-from autoresearch_bench.reports.compare.drawing import Styles, line_styles, wrapped
+from autoresearch_bench.reports.compare.drawing import Styles, wrapped
 from autoresearch_bench.reports.wording.numbers import standing_interval
-
-__all__ = ["headline_chart", "line_styles", "page_charts"]
 
 WIDTH, HEIGHT = 4.2, 2.7
 """Of one chart, in inches, without its legend."""

@@ -13,6 +13,7 @@ from autoresearch_bench.reports.compare.notebook import render_notebook
 from autoresearch_bench.reports.compare.spreadsheet import render_csv
 from autoresearch_bench.reports.compare.text import render_text
 from autoresearch_bench.reports.document import report_document
+from autoresearch_bench.reports.texts import map_texts
 from autoresearch_bench.store import Redactor
 
 FIGURE_FORMATS = ("pdf", "svg", "png")
@@ -41,15 +42,15 @@ class Comparison:
         return json.dumps(self.document, indent=1, allow_nan=False) + "\n"
 
     def to_csv(self) -> str:
-        return self._to_share(render_csv(self.report))
+        return render_csv(self._to_share)
 
     def to_html(self) -> str:
         from autoresearch_bench.reports.viewer.pages import report_page  # It imports matplotlib.
 
-        return report_page(self.report, self._to_share)
+        return report_page(self._to_share)
 
     def to_latex(self) -> str:
-        return render_latex(self.report, self._to_share)
+        return render_latex(self._to_share)
 
     def to_figure(self, file_format: str = "pdf") -> bytes:
         """Draws the figure for a paper, and returns the bytes of a `pdf`, `svg` or `png` file."""
@@ -59,12 +60,9 @@ class Comparison:
             raise BenchError(f"A figure can be pdf, svg or png, and not `{file_format}`.")
         if not self.report.problems:
             raise BenchError("No run could be compared, so there is no figure to draw.")
-        return PaperFigure(self.report, self._to_share).save(file_format)
-
-    def _to_share(self, text: str) -> str:
-        """Takes out private paths and hosts, which a quoted error or prompt may hold."""
-        return str(self._redactor.texts(text))
+        return PaperFigure(self._to_share).save(file_format)
 
     @cached_property
-    def _redactor(self) -> Redactor:
-        return Redactor.for_runs(self.settings)
+    def _to_share(self) -> Report:
+        """The report without private names. Once it is rendered, escapes and line breaks disguise them."""
+        return map_texts(self.report, Redactor.for_runs(self.settings).texts)

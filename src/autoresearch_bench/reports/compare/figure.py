@@ -1,7 +1,6 @@
 """Draws a paper's figure: a grid with each problem's curves, a panel that sums them up, and one legend."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
 
 from matplotlib.axes import Axes
@@ -66,21 +65,21 @@ class _Layout:
 
 
 class PaperFigure:
-    """The figure of one report. `hide` takes what is private out of a text."""
+    """The figure of one report."""
 
-    def __init__(self, report: Report, hide: Callable[[str], str]) -> None:
-        self._report, self._hide = report, hide
+    def __init__(self, report: Report) -> None:
+        self._report = report
         self._blocks, self._styles = grid.blocks(report), drawing.line_styles(report)
         self._tables = [table for block in self._blocks for table in block.tables]
         # A reader takes the order of the curves for a verdict, so a footnote names what qualifies that.
         self._footnotes = list(dict.fromkeys(filter(None, map(threats_in_brief, self._tables))))
 
     def save(self, file_format: str) -> bytes:
-        legend = [(self._wrapped(label, 1.6), line) for label, line in self._styles.items()]
+        legend = [(_wrapped(label, 1.6), line) for label, line in self._styles.items()]
         widths = [max(map(len, name.splitlines())) / _CHARACTERS_PER_INCH + 0.55 for name, _ in legend]
         legend_rows = 1 if sum(widths) < WIDTH else math.ceil(len(legend) / int(WIDTH / max(widths)))
         legend_lines = legend_rows * max(name.count("\n") + 1.4 for name, _ in legend)
-        notes = "\n".join(self._wrapped(text, WIDTH * 7 / 6 + 0.4) for text in self._notes())
+        notes = "\n".join(_wrapped(text, WIDTH * 7 / 6 + 0.4) for text in self._notes())
         layouts = list(map(_Layout, self._blocks))
         heights = [sum(self._row_heights(layout)) + 0.2 * bool(layouts[1:]) for layout in layouts]
         height = sum(heights) + _LINE_HEIGHT * (legend_lines + notes.count("\n") + 2)
@@ -120,7 +119,7 @@ class PaperFigure:
         # The ratios are those of the axes, without the titles and ticks around them.
         cells = part.add_gridspec(len(heights), columns, height_ratios=[height - 0.4 for height in heights])
         if self._blocks[1:]:
-            part.suptitle(self._wrapped(f"With {block.model or 'each model'}", WIDTH - 1), fontweight="bold")
+            part.suptitle(_wrapped(f"With {block.model or 'each model'}", WIDTH - 1), fontweight="bold")
         units = [next(iter(problem.at)) for problem in block.problems]
         for position, (problem, unit) in enumerate(zip(block.problems, units, strict=True)):
             axes = part.add_subplot(cells[position])
@@ -137,15 +136,16 @@ class PaperFigure:
             self._set_title(axes, summary, name, layout.summary_width)
 
     def _labels(self, summary: AnyTable, layout: _Layout) -> list[str]:
-        return [self._wrapped(text, layout.summary_width - 0.4) for text in drawing.ranking_labels(summary)]
+        return [_wrapped(text, layout.summary_width - 0.4) for text in drawing.ranking_labels(summary)]
 
     def _set_title(self, axes: Axes, table: AnyTable, name: str, inches: float) -> None:
         threats = threats_in_brief(table)
         footnote = f" [{self._footnotes.index(threats) + 1}]" if threats else ""
-        axes.set_title(self._wrapped(name + footnote, inches))
+        axes.set_title(_wrapped(name + footnote, inches))
 
-    def _wrapped(self, text: str, inches: float) -> str:
-        return drawing.wrapped(self._hide(text), int(inches * _CHARACTERS_PER_INCH))
+
+def _wrapped(text: str, inches: float) -> str:
+    return drawing.wrapped(text, int(inches * _CHARACTERS_PER_INCH))
 
 
 def _panel_name(problem: ProblemTable) -> str:

@@ -1,6 +1,6 @@
 """Renders a comparison as LaTeX tables, for `\\input`. They need no package."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 from autoresearch_bench.analysis.compare import AnyTable, Report, SuiteTable
 from autoresearch_bench.reports.compare import tex
@@ -31,22 +31,19 @@ _MARK = r"$^\dagger$"
 """Leads from a verdict to its threats, which open the note."""
 
 
-def render_latex(report: Report, hide: Callable[[str], str]) -> str:
-    """Renders the main table, if there are several problems, and then each ranking.
-
-    `hide` takes what is private out of a text, before escapes and line breaks would disguise it.
-    """
-    lines = list(render_main_table(report, hide)) if len(report.problems) > 1 else []
+def render_latex(report: Report) -> str:
+    """Renders the main table, if there are several problems, and then each ranking."""
+    lines = list(render_main_table(report)) if len(report.problems) > 1 else []
     tables: list[AnyTable] = [*report.across_problems, *report.problems]
-    lines += (line for table in tables for line in _table(table, report, hide))
+    lines += (line for table in tables for line in _table(table, report))
     return "".join(f"{line}\n" for line in lines)
 
 
-def _table(table: AnyTable, report: Report, hide: Callable[[str], str]) -> Iterator[str]:
+def _table(table: AnyTable, report: Report) -> Iterator[str]:
     lines = layout(table)
     columns = [name for name in COLUMNS[1:] if name in lines[0]]
     header = [[_HEADINGS.get(name) or tex.words(heading(name))] for name in columns]
-    labels = [hide(line["strategy"].value) for line in lines]
+    labels = [line["strategy"].value for line in lines]
     wanted = min(_LABEL_WIDTH / _FONT_SIZE, max(tex.words(label).width for label in labels))
     for height in 1, 2, 3:
         cells = [[_cell(name, line[name], height) for name in columns] for line in lines]
@@ -58,9 +55,9 @@ def _table(table: AnyTable, report: Report, hide: Callable[[str], str]) -> Itera
         rows += tex.table_row([tex.wrapped(label, max(room, 4)), *own], "[2pt]" if height > 1 else "")
     alignments = "".join("l" if name == "verdict" else "r" for name in columns)
     mark = _MARK if any(line["verdict"].is_qualified for line in lines if "verdict" in line) else ""
-    note = mark + tex.paragraph(hide(" ".join(filter(None, _notes(table, report)))))
+    note = mark + tex.paragraph(" ".join(filter(None, _notes(table, report))))
     style = rf"\footnotesize\setlength{{\tabcolsep}}{{{_COLUMN_GAP // 2}pt}}"
-    return tex.floating_table(hide(_caption(table)), style, f"@{{}}l{alignments}@{{}}", rows, note)
+    return tex.floating_table(_caption(table), style, f"@{{}}l{alignments}@{{}}", rows, note)
 
 
 def _cell(column: str, cell: Cell, height: int) -> Lines:

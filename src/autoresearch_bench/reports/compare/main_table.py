@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from autoresearch_bench.analysis.compare import AnyTable, Report, Row, SuiteTable
@@ -49,18 +49,18 @@ class _Line(NamedTuple):
     entries: list[_Entry]
 
 
-def render_main_table(report: Report, hide: Callable[[str], str]) -> Iterator[str]:
-    """Yields the table's source, by lines. `hide` takes what is private out of a text."""
+def render_main_table(report: Report) -> Iterator[str]:
+    """Yields the table's source, by lines."""
     labels = list(grid.strategies(report))
     count = math.ceil(len(labels) / math.ceil(len(labels) / MAX_COLUMNS))
     size = _DENSE if count > 4 or len(report.problems) > 12 else _ROOMY
     style = rf"{size.command}\setlength{{\tabcolsep}}{{{size.column_gap / 2:g}pt}}"
-    note = " ".join([*_key(report), tex.paragraph(hide(" ".join(_notes(report))))])
+    note = " ".join([*_key(report), tex.paragraph(" ".join(_notes(report)))])
     note_height = size.line_height * math.ceil(0.53 * size.em * len(_MARKUP.sub("", note)) / tex.PAGE_WIDTH)
-    caption = hide(grid.caption(report))
+    caption = grid.caption(report)
     for start in range(0, len(labels), count):
         shown = labels[start : start + count]
-        header, *groups = _row_groups(report, shown, size, hide)
+        header, *groups = _row_groups(report, shown, size)
         for rows in _pages(header, groups, size, tex.PAGE_HEIGHT - _CAPTION_HEIGHT - note_height):
             yield from tex.floating_table(caption, style, f"@{{}}l{'c' * len(shown)}@{{}}", rows, note)
             caption = "The table before, continued."
@@ -82,9 +82,7 @@ def _pages(header: list[str], groups: list[list[str]], size: _Size, room: float)
     return pages
 
 
-def _row_groups(
-    report: Report, labels: list[str], size: _Size, hide: Callable[[str], str]
-) -> Iterator[list[str]]:
+def _row_groups(report: Report, labels: list[str], size: _Size) -> Iterator[list[str]]:
     """Yields the `tabular`'s rows for the header, and then for each line of the grid."""
     page, gap = tex.PAGE_WIDTH / size.em, size.column_gap / size.em
     width = min((tex.PAGE_WIDTH - _TITLE_WIDTH) / len(labels), _MAX_CELL_WIDTH) / size.em - gap
@@ -96,15 +94,15 @@ def _row_groups(
     def cells(entries: list[_Entry]) -> list[Lines]:
         return [[entry.flat] if is_flat else [*entry.value, entry.detail] for entry in entries]
 
-    header = [tex.wrapped(hide(label) + " (baseline)" * is_baseline[label], width) for label in labels]
+    header = [tex.wrapped(label + " (baseline)" * is_baseline[label], width) for label in labels]
     columns = zip(header, *map(cells, entries), strict=True)
     title_width = page - sum(tex.column_width(column) + gap for column in columns)
     yield tex.table_row([[tex.words("Problem")], *header], f" {_RULE}")
     for block, of_block in zip(blocks, lines, strict=True):
-        names = tex.wrapped(hide(f"With {block.model or 'each model'}"), page - gap) if blocks[1:] else []
+        names = tex.wrapped(f"With {block.model or 'each model'}", page - gap) if blocks[1:] else []
         above = [rf"\multicolumn{{{len(labels) + 1}}}{{@{{}}l}}{{\itshape {it.source}}} \\" for it in names]
         for line in of_block:
-            title = _title(line, hide(grid.row_title(line.table, report)), title_width)
+            title = _title(line, grid.row_title(line.table, report), title_width)
             first, *rest = [*above, *tex.table_row([title, *cells(line.entries)], f"[{_ROW_GAP}pt]")]
             has_rule = isinstance(line.table, SuiteTable) or (above and block is not blocks[0])
             yield [f"{_RULE} {first}" if has_rule else first, *rest]

@@ -23,7 +23,7 @@ def site_file(study: Study, first_trial: int | None = None) -> Iterator[str]:
     blocks = ((json.dumps(key), _compress(site.get(key))) for key in site.resources())
     if first_trial is None:
         return pages.site_frame(blocks)
-    start = pages.Links(site.shown, study.runs).to(run=next(iter(study.runs)), trial=first_trial)
+    start = pages.address(run=site.shown(next(iter(study.runs))), trial=first_trial)
     return pages.site_frame(blocks, start)
 
 

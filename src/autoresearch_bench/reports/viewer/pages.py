@@ -2,8 +2,7 @@
 
 import base64
 import hashlib
-from collections.abc import Callable, Collection, Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
 from functools import cache
 from importlib import resources
 from urllib.parse import urlencode
@@ -12,7 +11,7 @@ import jinja2
 
 from autoresearch_bench.analysis.compare import Report
 from autoresearch_bench.core import counted, plain, whole
-from autoresearch_bench.reports.compare import charts, tables
+from autoresearch_bench.reports.compare import charts, line_styles, tables
 from autoresearch_bench.reports.viewer.highlight import program_files
 from autoresearch_bench.reports.viewer.trial import readable
 from autoresearch_bench.reports.wording import answer, notes, numbers, threats
@@ -21,40 +20,22 @@ _SCRIPTS = "dom address data code tree chart study run trial conversation pair m
 """They are joined to one module, so that a file can hold them."""
 
 
-@dataclass(frozen=True)
-class Links:
-    """Writes the addresses that `page/address.js` reads."""
-
-    shown: Callable[[str], str]
-    runs: Collection[str]
-
-    def to(self, **fields: object) -> str:
-        return "#" + urlencode({key: self.shown(str(value)) for key, value in fields.items()}, safe="/")
+def address(**fields: object) -> str:
+    """Writes an address that `page/address.js` reads."""
+    return "#" + urlencode(fields, safe="/")
 
 
-def report_page(report: Report, hide: Callable[[str], str]) -> str:
+def report_page(report: Report) -> str:
     """Renders the comparison alone, as one page without a script."""
-    return render("report", report, None, hide, problems=report.problems, styles=charts.line_styles(report))
+    return render("report", report, problems=report.problems, styles=line_styles(report))
 
 
 def render(
-    template: str, report: Report, links: Links | None, hide: Callable[[str], str] | None, **more: object
+    template: str, report: Report, *, is_site: bool = False, is_shared: bool = True, **more: object
 ) -> str:
-    """Renders a part of the comparison. With `links` it leads to the runs, and otherwise it quotes them.
-
-    A page that is made to be shared has `hide`, which takes private names out of a text.
-    """
-    qualifications = threats.qualifications_to_share if hide else threats.qualifications
-    hide = hide or str
-    page = _template(template).render(
-        report=report,
-        links=links,
-        qualifications=qualifications,
-        # Hidden first, since a private name may span several tokens.
-        files_of=lambda winner: program_files(readable(hide(winner.code)), winner.suffix),
-        **more,
-    )
-    return hide(page)
+    """Renders a part of the comparison. In the site it leads to the runs, and otherwise it quotes them."""
+    qualifications = threats.qualifications_to_share if is_shared else threats.qualifications
+    return _template(template).render(report=report, is_site=is_site, qualifications=qualifications, **more)
 
 
 def site_frame(blocks: Iterable[tuple[str, str]] | None = None, start: str = "") -> Iterator[str]:
@@ -99,5 +80,7 @@ def _environment() -> jinja2.Environment:
     environment.globals.update(
         answer=answer, charts=charts, notes=notes, numbers=numbers, tables=tables, asset=_asset
     )
-    environment.globals.update(counted=counted, whole=whole)
+    environment.globals.update(
+        address=address, counted=counted, program_files=program_files, readable=readable, whole=whole
+    )
     return environment

@@ -1,15 +1,17 @@
 """Ranks a study's runs on each problem, for the first page."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import accumulate
 from typing import Any
 
 from autoresearch_bench.core import INITIAL, cost_text, counted, dollars, fitness_of, grouped, one_line, whole
-from autoresearch_bench.reports.compare.charts import line_styles
+from autoresearch_bench.reports.compare import leaders, line_styles
 from autoresearch_bench.reports.overview import early_end
 from autoresearch_bench.reports.viewer.study import Study, StudyRun
 from autoresearch_bench.reports.wording.numbers import Format, distinct_format
+from autoresearch_bench.stats import rounded
+from autoresearch_bench.store import RunResult
 
 GRID = 40
 """A run's curve has whole coordinates from 0 to this, so a long run takes no more room than a short one."""
@@ -18,8 +20,11 @@ MAX_ERROR = 120
 Named = tuple[str, StudyRun]
 
 
-def ranking(study: Study) -> dict[str, Any]:
-    """Returns the study's totals, and each problem with its runs, best first."""
+def ranking(study: Study, hide: Callable[[str], str]) -> dict[str, Any]:
+    """Returns the study's totals, and each problem with its runs, best first.
+
+    `hide` takes private names out of an error, before it is cut.
+    """
     runs, report = study.runs.values(), study.report
     statuses = Counter(run.result.status for run in runs) + Counter(
         {
@@ -35,26 +40,30 @@ def ranking(study: Study) -> dict[str, Any]:
         "several_sweeps": len(sweeps) > 1,
         "statuses": dict(statuses),
         "spend": f"{counted(sum(run.state.trials for run in runs), 'trial')}, {cost_text(spend)}",
-        "colours": {label: style.colour for label, style in line_styles(report, study.labels).items()},
+        "colours": [[label, style.colour] for label, style in line_styles(report, study.labels).items()],
         "models": sorted({run.result.model for run in runs}),
         "grid": GRID,
-        "problems": [_problem(study, title, by_title[title]) for title in sorted(by_title)],
+        "problems": [_problem(study, title, by_title[title], hide) for title in sorted(by_title)],
     }
 
 
-def _problem(study: Study, title: str, members: list[Named]) -> dict[str, Any]:
+def _problem(study: Study, title: str, members: list[Named], hide: Callable[[str], str]) -> dict[str, Any]:
     results = [run.result for _, run in members]
     by_recheck = any(study.placement(run).score_kind == "recheck" for _, run in members)
 
-    def merit(named: Named) -> tuple[float, float]:
+    def recheck(run: RunResult) -> float | None:
+        return run.recheck.score if by_recheck and run.recheck else None
+
+    def merit(named: Named) -> tuple[float, ...]:
         """The held-out test never ranks the runs, or the program that it picked would not be held out."""
         run = named[1].result
-        recheck = run.recheck.score if by_recheck and run.recheck else None
-        return fitness_of(recheck, run.maximize), fitness_of(run.best_score, run.maximize)
+        return tuple(rounded(fitness_of(score, run.maximize)) for score in (recheck(run), run.best_score))
 
     ranked = sorted(members, key=merit, reverse=True)
-    show = distinct_format(score for run in results for score in (run.initial_score, run.best_score))
-    ranks: dict[tuple[float, float], int] = {}
+    show = distinct_format(
+        score for run in results for score in (run.initial_score, run.best_score, recheck(run))
+    )
+    ranks: dict[tuple[float, ...], int] = {}
     rows = [
         {
             "name": name,
@@ -64,24 +73,18 @@ def _problem(study: Study, title: str, members: list[Named]) -> dict[str, Any]:
             "recheck": show(run.result.recheck.score) if by_recheck and run.result.recheck else None,
             "test": _test_text(run, show),
             "curve": curve,
-            **_figures(run),
+            **_figures(run, hide),
         }
         for place, ((name, run), curve) in enumerate(zip(ranked, _curves(ranked), strict=True), 1)
     ]
-    tables = [table for table in study.report.problems if table.title == title and len(table.rows) > 1]
+    tables = [table for table in study.report.problems if table.title == title]
     return {
         "title": title,
         "maximize": results[0].maximize,
         "initial": show(ranked[0][1].result.initial_score),
         "by_recheck": by_recheck,
         "has_test": any(run.test_parameters is not None for run in results),
-        "leaders": [
-            {
-                "labels": [t.answer.leader, *(it.over for it in t.answer.leads if it.margin == 0)],
-                "model": t.model,
-            }
-            for t in tables
-        ],
+        "leaders": [{"labels": labels, "model": it.model} for it in tables if (labels := leaders(it))],
         "runs": rows,
     }
 
@@ -92,7 +95,7 @@ def _test_text(run: StudyRun, show: Format) -> str | None:
     return test.outcome if test.score is None else show(test.score)
 
 
-def _figures(run: StudyRun) -> dict[str, Any]:
+def _figures(run: StudyRun, hide: Callable[[str], str]) -> dict[str, Any]:
     result, spend = run.result, run.state.spend
     error = result.error or early_end(run.state)
     if not error and run.errors:
@@ -107,7 +110,7 @@ def _figures(run: StudyRun) -> dict[str, Any]:
         # Without answered questions, or a framework would seem to fail half as often as it does.
         "attempts": run.state.trials - run.state.outcomes.get("answered", 0),
         "failed": sum(group.count for group in run.errors),
-        "error": one_line(error or "")[:MAX_ERROR],
+        "error": one_line(hide(error or ""))[:MAX_ERROR],
         "calls": whole(spend["calls"]),
         "tokens": whole(spend["tokens"]),
         "usd": dollars(spend["usd"]) if spend["usd"] else None,

@@ -74,6 +74,8 @@ class SiteServer:
             return await handler(request)
         except BenchError as error:
             raise web.HTTPConflict(text=plain(error)) from error
+        except OSError as error:  # A run's folder may go between two looks.
+            raise web.HTTPConflict(text=plain(f"Cannot read {error.filename}: {error.strerror}.")) from error
         finally:
             end = time.monotonic()
             self._next_look = max(self._next_look, end + min(IDLE_FACTOR * (end - start), MAX_IDLE_S))

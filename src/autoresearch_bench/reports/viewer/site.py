@@ -1,19 +1,29 @@
 """Answers all that the pages ask for, as JSON. A server does so on demand, and a file holds every answer."""
 
-from collections.abc import Callable, Iterator
-from functools import cached_property
+from collections.abc import Iterator
+from functools import cache, cached_property, partial
 from typing import Any
 
 from autoresearch_bench.analysis.compare import Report
-from autoresearch_bench.core import INITIAL, budget_text, cost_text, digest, one_line, plain, timestamp
-from autoresearch_bench.reports.compare import line_styles
+from autoresearch_bench.core import (
+    INITIAL,
+    budget_text,
+    cost_text,
+    digest,
+    grouped,
+    one_line,
+    plain,
+    timestamp,
+)
+from autoresearch_bench.reports.compare import Styles, line_styles
 from autoresearch_bench.reports.overview import early_end
+from autoresearch_bench.reports.texts import map_texts
 from autoresearch_bench.reports.viewer import pages
 from autoresearch_bench.reports.viewer.highlight import program_files
 from autoresearch_bench.reports.viewer.ranking import MAX_ERROR, ranking
 from autoresearch_bench.reports.viewer.study import Study, StudyRun
 from autoresearch_bench.reports.viewer.trial import readable, sections
-from autoresearch_bench.reports.wording.numbers import distinct_format
+from autoresearch_bench.reports.wording.numbers import Format, distinct_format
 from autoresearch_bench.runtime import map_values
 from autoresearch_bench.store import Redactor, Step, Transcript, has_failed, kind_of, readable_messages
 
@@ -26,6 +36,19 @@ Key = tuple[str, ...]
 """Names a resource: `answer`, `runs`, `problem TITLE`, `run NAME` or `trials NAME CHUNK`."""
 
 
+class _Comparison:
+    """The parts of one report. Each is rendered once, since its charts are slow to draw."""
+
+    def __init__(self, report: Report, styles: Styles, *, is_shared: bool) -> None:
+        self._render = partial(pages.render, report=report, styles=styles, is_site=True, is_shared=is_shared)
+        self.tables = grouped(report.problems, lambda table: table.title)
+        self.problem = cache(lambda title: self._render("problems", problems=self.tables[title]))
+
+    @cached_property
+    def answer(self) -> dict[str, str]:
+        return {part: self._render(part) for part in ("answer", "suites", "asides")}
+
+
 class Site:
     """The resources of a study's pages. Those of a file, which is made to be shared, hide private names."""
 
@@ -35,7 +58,7 @@ class Site:
         trials = sum(len(run.steps) for run in study.loaded.runs)
         self._colours_all = not is_file or trials <= MAX_COLOURED_TRIALS
         self._redactor = Redactor.for_runs(run.config for run in study.loaded.runs) if is_file else None
-        self._rendered: tuple[Report | None, dict[Key, object]] = None, {}
+        self._last_compared: tuple[Report, _Comparison] | None = None
         self._last_read: tuple[StudyRun, Transcript] | None = None
 
     def refresh(self) -> bool:
@@ -47,8 +70,7 @@ class Site:
 
     def resources(self) -> Iterator[Key]:
         yield from [("answer",), ("runs",)]
-        titles = dict.fromkeys(self.shown(table.title) for table in self._study.report.problems)
-        yield from (("problem", title) for title in titles)
+        yield from (("problem", title) for title in self._comparison.tables)
         for name, run in self._runs.items():
             yield "run", name
             chunks = range(len(run.result.steps) // self._chunk_size + 1)
@@ -58,11 +80,11 @@ class Site:
         """Returns the resource, or None if the study has none of that name."""
         match key:
             case ("answer",):
-                return self._of_report(key, self._answer)
+                return self._comparison.answer
             case ("runs",):
                 return self._ranking
-            case ("problem", title) if any(self.shown(t.title) == title for t in self._study.report.problems):
-                return self._of_report(key, lambda report: self._problem(report, title))
+            case ("problem", title) if title in self._comparison.tables:
+                return self._comparison.problem(title)
             case ("run", name) if name in self._runs:
                 return self._all_shown(self._outline(self._runs[name]))
             case ("trials", name, chunk) if name in self._runs and chunk.isdecimal() and len(chunk) < 10:
@@ -87,29 +109,15 @@ class Site:
 
     @cached_property
     def _ranking(self) -> object:
-        return self._all_shown(ranking(self._study))
+        return self._all_shown(ranking(self._study, self._hidden))
 
-    def _of_report(self, key: Key, render: Callable[[Report], object]) -> object:
-        """Renders a part of the comparison once for each report, since its charts are slow to draw."""
+    @property
+    def _comparison(self) -> _Comparison:
         report = self._study.report
-        if self._rendered[0] is not report:
-            self._rendered = report, {}
-        rendered = self._rendered[1]
-        if key not in rendered:
-            rendered[key] = render(report)
-        return rendered[key]
-
-    def _render(self, template: str, report: Report, **more: object) -> str:
-        links = pages.Links(self.shown, self._study.runs.keys())
-        hide, styles = self._hidden if self._redactor else None, line_styles(report, self._study.labels)
-        return pages.render(template, report, links, hide, styles=styles, **more)
-
-    def _answer(self, report: Report) -> dict[str, str]:
-        return {part: self._render(part, report) for part in ("answer", "suites", "asides")}
-
-    def _problem(self, report: Report, title: str) -> str:
-        tables = [table for table in report.problems if self.shown(table.title) == title]
-        return self._render("problems", report, problems=tables)
+        if not self._last_compared or self._last_compared[0] is not report:
+            shown = map_texts((report, line_styles(report, self._study.labels)), self.shown)
+            self._last_compared = report, _Comparison(*shown, is_shared=bool(self._redactor))
+        return self._last_compared[1]
 
     def _transcript(self, run: StudyRun) -> Transcript:
         """Keeps only the latest, since that of a run without a journal holds all its texts."""
@@ -123,6 +131,9 @@ class Site:
         steps = [self._transcript(run).step(INITIAL), *result.steps]
         show = distinct_format(step.score for step in steps)
         tests = {it.step: it.outcome if it.score is None else show(it.score) for it in result.tests}
+        trials = [self._listed(step, show, tests.get(step.step)) for step in steps]
+        if not result.steps and self._transcript(run).code(INITIAL) is None:
+            trials[0] |= {"stamp": "", "result": "not evaluated", "error_id": None}
         placement = self._study.placement(run)
         return {
             "title": result.name,
@@ -151,22 +162,22 @@ class Site:
                 }
                 for it in run.errors
             ],
-            "trials": [
-                {
-                    "index": step.step,
-                    "at": step.at,
-                    "outcome": step.outcome,
-                    "score": step.score,
-                    "result": step.outcome.replace("_", " ") if step.score is None else show(step.score),
-                    "test": tests.get(step.step),
-                    "parents": step.parents,
-                    "is_call": step.is_call,
-                    "has_program": step.is_evaluation,
-                    "error": one_line(self._hidden(step.error or "")[:MAX_ERROR]),
-                    "error_id": _error_id(step) if has_failed(step) else None,
-                }
-                for step in steps
-            ],
+            "trials": trials,
+        }
+
+    def _listed(self, step: Step, show: Format, test: str | None) -> dict[str, object]:
+        return {
+            "index": step.step,
+            "stamp": f"{step.outcome} {step.at}",
+            "outcome": step.outcome,
+            "score": step.score,
+            "result": step.outcome.replace("_", " ") if step.score is None else show(step.score),
+            "test": test,
+            "parents": step.parents,
+            "is_call": step.is_call,
+            "has_program": step.is_evaluation,
+            "error": one_line(self._hidden(step.error or "")[:MAX_ERROR]),
+            "error_id": _error_id(step) if has_failed(step) else None,
         }
 
     def _trial(self, run: StudyRun, index: int) -> dict[str, object]:

@@ -2,11 +2,13 @@
 
 from collections import Counter
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
+from typing import TypeVar
 
 from autoresearch_bench.analysis import StartedRunState, run_state
-from autoresearch_bench.analysis.compare import Placement, Report, build_report, place_runs
+from autoresearch_bench.analysis.compare import Placement, Report, build_report, place_runs, run_name
 from autoresearch_bench.core import BenchError
 from autoresearch_bench.store import (
     ErrorGroup,
@@ -16,10 +18,13 @@ from autoresearch_bench.store import (
     Loaded,
     RunResult,
     Transcript,
+    UnstartedRun,
     commonest_errors,
     load_runs,
     unpacked,
 )
+
+_Run = TypeVar("_Run", RunResult, UnstartedRun)
 
 
 class StudyRun:
@@ -61,7 +66,7 @@ class Study:
 
     def refresh(self) -> bool:
         """Reads what is new, and says whether there was any."""
-        loaded = load_runs([self._folder], self._direction_of, reader=self._reader)
+        loaded = _with_distinct_sweeps(load_runs([self._folder], self._direction_of, reader=self._reader))
         if not loaded.runs and not loaded.unstarted:
             raise BenchError("\n".join(loaded.faults) or f"No run has begun under {self.path}.")
         if loaded == self.loaded:
@@ -70,7 +75,8 @@ class Study:
             self._comparison = None
         known = self.runs
         self.loaded, self.runs = loaded, {}
-        for name, result in _by_name(loaded.runs).items():
+        for result in loaded.runs:
+            name = run_name(result)
             is_same = name in known and known[name].result == result
             self.runs[name] = known[name] if is_same else StudyRun(result, self._reader.journal(result))
         return True
@@ -100,11 +106,15 @@ def _comparable(loaded: Loaded) -> object:
     return runs, loaded.unstarted, loaded.faults, loaded.rules
 
 
-def _by_name(runs: list[RunResult]) -> dict[str, RunResult]:
-    """Names each run as a report does. Runs that share a name all get their id, so no link is ambiguous."""
-    names = [f"{run.sweep}/{run.name}" for run in runs]
-    counts = Counter(names)
-    return {
-        name if counts[name] == 1 else f"{name}~{run.run_id[:8]}": run
-        for name, run in zip(names, runs, strict=True)
-    }
+def _with_distinct_sweeps(loaded: Loaded) -> Loaded:
+    """Adds their ids to sweeps that share a name, so that a run's name, and so a link, is never ambiguous."""
+    sweeps = {(run.sweep, run.sweep_id) for runs in (loaded.runs, loaded.unstarted) for run in runs}
+    counts = Counter(name for name, _ in sweeps)
+
+    def renamed(runs: list[_Run]) -> list[_Run]:
+        return [
+            replace(run, sweep=f"{run.sweep}~{run.sweep_id[:8]}") if counts[run.sweep] > 1 else run
+            for run in runs
+        ]
+
+    return replace(loaded, runs=renamed(loaded.runs), unstarted=renamed(loaded.unstarted))

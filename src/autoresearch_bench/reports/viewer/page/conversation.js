@@ -50,7 +50,7 @@ async function conversationPage(study, { run: name, conversation }) {
   const trials = run.trials.slice(first + 1, first + 1 + TURNS_PER_PAGE);
   const texts = await Promise.all(trials.map((trial) => loadTexts(run, trial)));
   const turns = trials.map((trial, place) =>
-    keyed(element("div", { class: "turn" }), [trial.at, trial.index === run.best_step], () =>
+    keyed(element("div", { class: "turn" }), [trial.stamp, trial.index === run.best_step], () =>
       turn(run, trial, texts[place]),
     ),
   );

@@ -54,12 +54,12 @@ function findTrial(run, index) {
   return trial;
 }
 
-/** A trial's texts. They are loaded again only if a resume has replaced the trial, which changes its time. */
+/** A trial's texts. They are loaded again only if its stamp changes, as when a resume replaces it. */
 async function loadTexts(run, trial) {
   if (ofTrials.size > MAX_TRIALS_KEPT) ofTrials.clear();
   const place = trial.index + 1;
   const key = ["trials", run.name, String(Math.floor(place / run.chunk_size))];
-  const chunk = await remembered(ofTrials, [key, IS_FILE || trial.at], () => read(key));
+  const chunk = await remembered(ofTrials, [key, IS_FILE || trial.stamp], () => read(key));
   if (!chunk) throw new Missing(`The run “${run.name}” has no trial ${trial.index}.`);
   return chunk[place % run.chunk_size];
 }

@@ -62,7 +62,7 @@ async function pairPage(study, fields) {
     "section",
     { id: "pair" },
     element("div", { class: "pickers" }, sideHeading(study, left), sideHeading(study, right)),
-    keyed(element("div", { "data-shows": addressOf(chosen) }), [left.trial.at, right.trial.at, isWide], body),
+    keyed(element("div", { "data-shows": addressOf(chosen) }), [left.trial.stamp, right.trial.stamp, isWide], body),
   );
   return { place: "pair", trail: ["Two programs"], nodes: [section], whenShown: () => pin(chosen) };
 }

@@ -60,7 +60,7 @@ async function runPage(study, { run: name, trial: wanted, show = "", order = "",
   const best = bestTrial(run);
   const byDefault = (best && keeps(best) ? best : rows[0]?.trial) ?? best ?? run.trials[0];
   const selected = wanted === undefined ? byDefault : findTrial(run, wanted);
-  const contents = [name, run.trials.length, run.trials.at(-1).at, show, order];
+  const contents = [name, run.trials.length, run.trials.at(-1).stamp, show, order];
   const listAttributes = {
     id: "trials",
     role: "listbox",

@@ -4,6 +4,7 @@ const FIRST_ROWS = 30;
 const MORE_ROWS = 200;
 
 const shortName = (study, run) => (study.several_sweeps ? run.name : run.name.slice(run.sweep.length + 1));
+const colourOf = (study, run) => study.colours.find(([label]) => label === run.label)[1];
 const bestOf = (problem) => (problem.runs[0].best_step === null ? null : problem.runs[0]);
 
 async function studyPage(study, fields) {
@@ -35,8 +36,7 @@ async function problemPage(study, { problem: title }) {
 }
 
 function strategyName(study, run) {
-  const colour = Object.hasOwn(study.colours, run.label) && `background: ${study.colours[run.label]}`;
-  return [element("i", { class: "dot", style: colour }), run.label];
+  return [element("i", { class: "dot", style: `background: ${colourOf(study, run)}` }), run.label];
 }
 
 function table(headings, ...bodies) {
@@ -237,12 +237,13 @@ function runRow(study, run, has) {
   );
 }
 
-function sparkline({ grid, colours }, { curve, label }) {
+function sparkline(study, run) {
+  const [{ grid }, { curve }] = [study, run];
   if (!curve.length) return null;
   const stairs = curve
     .map((value, place) => (place % 2 ? `${place > 1 ? "V" : " "}${grid - value}` : `${place ? "H" : "M"}${value}`))
     .join("");
-  const style = Object.hasOwn(colours, label) && `color: ${colours[label]}`;
+  const style = `color: ${colourOf(study, run)}`;
   return shape(
     "svg",
     { class: "sparkline", style, viewBox: `0 0 ${grid} ${grid}`, preserveAspectRatio: "none", "aria-hidden": true },

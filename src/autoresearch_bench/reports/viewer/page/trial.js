@@ -44,7 +44,7 @@ async function trialSection(study, run, trial, preferredTab) {
       ]),
     ),
     element("div", { id: "tabs", role: "tablist" }, titles.map(tab)),
-    keyed(pane, [trial.at], () => contents[shown]?.()),
+    keyed(pane, [trial.stamp], () => contents[shown]?.()),
   );
 }
 
