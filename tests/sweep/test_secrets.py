@@ -144,6 +144,18 @@ def test_a_secret_that_is_repeated_under_a_harmless_name_is_refused(tmp_path):
         make_plan(expand([*settings, f"+sampler.env.JUDGE=key-{MARK}"], multirun=False))
 
 
+def test_the_path_of_a_file_of_credentials_may_be_granted(tmp_path, monkeypatch):
+    (login := tmp_path / "login.json").write_text("{}")
+    monkeypatch.setenv("JUDGE_CREDENTIALS", str(login))
+    settings = [*write_toy(tmp_path / "toy"), *write_command(tmp_path, ""), "model=vllm", "model.name=m"]
+    settings += ["problem.env=JUDGE_CREDENTIALS", f"problem.readable={login}"]
+    settings += [f"+sampler.env.MY_CREDENTIALS={login}", f"sampler.readable={login}"]
+
+    [run] = make_plan(expand(settings, multirun=False)).runs
+
+    assert run.problem.limits.readable == (str(login),)
+
+
 def test_runs_that_differ_only_in_a_secret_are_refused_and_not_merged(tmp_path):
     settings = [*write_toy(tmp_path / "toy"), "model=vllm", "model.name=m"]
     with pytest.raises(BenchError, match="is taken for a secret"):

@@ -1,5 +1,6 @@
 """Refuses settings that are valid one by one, and wrong or without effect in a run or a sweep."""
 
+import os
 import re
 from collections.abc import Container, Iterator, Sequence
 from typing import Any
@@ -118,7 +119,9 @@ def check_sweep_wide(variants: list[dict[str, Any]]) -> None:
 
 def refuse_stored_secrets(spec: RunSpec) -> None:
     """Refuses a secret in the task, which `verify` needs whole, or in a setting with a harmless name."""
-    known, settings = spec.config.secrets(spec.problem.limits.env), spec.config.stored()
+    secrets, settings = spec.config.secrets(spec.problem.limits.env), spec.config.stored()
+    # A variable such as GOOGLE_APPLICATION_CREDENTIALS holds a path, which `readable` has to repeat.
+    known = [it for it in secrets if not os.path.exists(it)]  # noqa: PTH110  (`Path` raises for a long key.)
 
     def check_task(key: str, value: Any) -> None:
         if holds_secret(key, value, known):
