@@ -73,6 +73,10 @@ def test_a_sparse_matrix_returns_in_its_format_and_its_indices_are_checked(holds
         for kind in sparse.csc_matrix, sparse.csr_array, sparse.coo_array:
             back = load().echo(kind([[0, 1.5, 0], [2, 0, 0]]))
             assert type(back) is kind and back.toarray().tolist() == [[0, 1.5, 0], [2, 0, 0]]
+        unsorted_and_repeated = [1, 2, 0, 5], [2, 0, 1, 1], [0, 2, 4, 4]
+        for kind, shape in (sparse.csr_matrix, (3, 4)), (sparse.csc_array, (4, 3)):
+            back = load().echo(kind(unsorted_and_repeated, shape))
+            assert (back.data.tolist(), back.indices.tolist(), back.indptr.tolist()) == unsorted_and_repeated
     """
     holds(statements, "def echo(x): return x")
     outside = "def echo(x):\n    x = x.tocoo()\n    x.row[0] = 10**6\n    return x"
