@@ -1,7 +1,7 @@
 """Runs programs, evaluators and frameworks in confined processes.
 
-Start with `Sandbox` in sandbox.py. stages.py lists the jobs of one evaluation, launcher.py starts the
-confined processes, and `inside` is the code that runs in them.
+Start with `Sandbox` in sandbox.py. stages.py lists the jobs of one evaluation, job_plans.py gives each its
+server and limits, launcher.py starts the confined processes, and `inside` is the code that runs in them.
 """
 
 from .consent import has_consent, local_sandbox
