@@ -162,6 +162,18 @@ def test_sweeps_of_one_name_get_links_of_their_own(tmp_path):
     assert all(f'href="#run={name}"' in page for name in names)
 
 
+def test_the_method_is_explained_beside_its_table_and_not_on_the_first_page(tmp_path):
+    for sampler in ("random", "mine"):
+        store_run(tmp_path, [1.0], sampler=sampler)
+    store_run(tmp_path, [1.0], problem="held", tests={-1: 0.0, 0: 1.0})
+    with served(tmp_path) as url:
+        first, problem = str(resource(url, "answer")), resource(url, "problem", "toy")
+
+    for words in ("means per run", "Holm"):
+        assert (words in first, words in problem) == (False, True)
+    assert "held-out" not in problem
+
+
 def ranked(folder):
     with served(folder) as url:
         [problem] = resource(url, "runs")["problems"]

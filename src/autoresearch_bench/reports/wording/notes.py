@@ -1,7 +1,7 @@
 """Writes what stands around a table: its facts, its notes and its method."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 from autoresearch_bench.analysis.compare import (
     FailedTrial,
@@ -139,9 +139,9 @@ def departure_notes(row: ProblemRow) -> Iterator[str]:
         yield f"{row.label}{packages} departs from its authors' setup: {framework.departures}."
 
 
-def method_text(report: Report) -> str:
-    """Explains the report's figures, for its last paragraph."""
-    kinds = sorted({table.score for table in report.problems}, reverse=True) or [report.score]
+def method_text(report: Report, only: Sequence[ProblemTable] = ()) -> str:
+    """Explains the figures of the report, or `only` those of some of its tables."""
+    kinds = sorted({table.score for table in only or report.problems}, reverse=True) or [report.score]
     score = ", or on other problems ".join(_SCORE_MEANINGS[kind] for kind in kinds)
     text = f"Scores are {score}; tokens and dollars are means per run; intervals are 95%."
     if report.comparisons:
