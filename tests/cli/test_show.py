@@ -7,6 +7,7 @@ import pytest
 
 from autoresearch_bench import BenchError, compare_runs, load_results
 from autoresearch_bench.cli.main import main
+from autoresearch_bench.core import digest
 from autoresearch_bench.core.records import Evaluation
 from autoresearch_bench.store import prompt_text, reply_text
 from autoresearch_bench.store.journal.journal import Journal
@@ -35,7 +36,8 @@ def test_a_sweep_has_its_runs_and_each_strategys_errors(tmp_path, show):
     first = store_run(tmp_path, [1.0, overlap(1), None])
     store_run(tmp_path, [overlap(2), 3.0, 2.0], seed=1, status="failed", started_at=2e9)
     store_run(tmp_path, [1.0, 2.0, 3.0], sampler="iterative")
-    write_manifest(tmp_path, Manifest(tmp_path.name, "id", 0, [PlannedRun("later", {"budget": {}}, {})]))
+    planned = [PlannedRun("later", {"budget": {}}, {})]
+    write_manifest(tmp_path, Manifest(tmp_path.name, digest(tmp_path.name), 0, planned))
 
     lines = [" ".join(line.split()) for line in show(tmp_path).splitlines()]
     assert lines[0] == f"{tmp_path.name}: 4 runs, 2 finished, 1 failed, 1 not started."
