@@ -15,6 +15,7 @@ from urllib.parse import urlsplit
 import psutil
 import pytest
 
+from autoresearch_bench.cli.main import main
 from autoresearch_bench.core import BenchError
 from autoresearch_bench.reports.viewer import SiteServer, Study
 from tests.support.foreign_results import KEY, store_foreign
@@ -204,13 +205,15 @@ def test_no_strategy_leads_without_a_score(tmp_path):
     assert ranked(tmp_path)["leaders"] == []
 
 
-def test_an_initial_program_that_awaits_its_score_is_not_invalid(tmp_path):
+def test_an_initial_program_that_awaits_its_score_is_not_invalid(tmp_path, capsys):
     journal = store_run(tmp_path, [1.0]) / "journal.jsonl"
     journal.write_text("".join(journal.read_text().splitlines(keepends=True)[:2]))
 
     with being_run(tmp_path), served(tmp_path) as url:
         [initial] = resource(url, "run", f"{tmp_path.name}/{journal.parent.name}")["trials"]
     assert (initial["result"], initial["error_id"]) == ("not evaluated", None)
+    assert main(["show", str(journal.parent), "initial"]) == 0
+    assert capsys.readouterr().out.endswith("the initial program: not evaluated\n")
 
 
 def test_a_run_whose_folder_has_gone_is_named(tmp_path):

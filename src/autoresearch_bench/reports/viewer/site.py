@@ -132,7 +132,7 @@ class Site:
         show = distinct_format(step.score for step in steps)
         tests = {it.step: it.outcome if it.score is None else show(it.score) for it in result.tests}
         trials = [self._listed(step, show, tests.get(step.step)) for step in steps]
-        if not result.steps and self._transcript(run).code(INITIAL) is None:
+        if self._transcript(run).is_unevaluated:
             trials[0] |= {"stamp": "", "result": "not evaluated", "error_id": None}
         placement = self._study.placement(run)
         return {

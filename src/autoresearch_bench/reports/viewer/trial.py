@@ -108,6 +108,8 @@ def _diff(transcript: Transcript, index: int) -> str | None:
 
 def trial_text(run: RunResult, index: int) -> str:
     transcript = Transcript(run)
+    if transcript.is_unevaluated:
+        return plain(f"{run.name}, {trial_name(index)}: not evaluated")
     trial = transcript.step(index)
     show = distinct_format([run.initial_score, *(step.score for step in run.steps)])
     result = trial.outcome if trial.score is None else f"scored {show(trial.score)}"

@@ -54,6 +54,11 @@ class Transcript:
         """Returns the index of the latest call up to and including that trial."""
         return next((step.step for step in reversed(self._run.steps[: index + 1]) if step.is_call), None)
 
+    @property
+    def is_unevaluated(self) -> bool:
+        """Whether not even the initial program has an outcome yet."""
+        return not self._run.steps and self.code(INITIAL) is None
+
     def step(self, index: int) -> Step:
         """Returns a trial without its texts, or the initial program for the index `INITIAL`."""
         if index != INITIAL:
