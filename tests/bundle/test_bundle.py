@@ -148,6 +148,27 @@ def test_a_stricter_evaluator_exposes_a_winner_and_an_unrepeatable_one_does_not(
     assert (loose.status, loose.verdicts) == (0, ["varies"] * 2)
 
 
+def test_a_copy_of_a_packed_problem_changes_only_the_evaluators_files(study, verify, tmp_path):
+    [packed] = unpack(study.whole, tmp_path).glob("problems/toy-*")
+    copy = shutil.copytree(packed, tmp_path / packed.name)
+    assert verify(study.whole, "--problem", copy).verdicts == ["same"] * 2
+
+    (copy / "strict.py").write_text(STRICT)
+    (copy / "evaluator.py").write_text("from strict import evaluate")
+    strict = verify(study.whole, "--problem", copy)
+    assert (strict.status, strict.changed, strict.verdicts) == (1, [], ["differs"] * 2)
+    assert "too good to be true" in strict.detail
+
+
+def test_a_renamed_copy_is_known_by_its_files_unless_two_problems_have_them(study, verify, tmp_path, capsys):
+    [packed] = unpack(study.one, tmp_path).glob("problems/*")
+    copy = shutil.copytree(packed, tmp_path / "mine")
+    assert verify(study.one, "--problem", copy).verdicts == ["same"] * 2
+
+    assert main(["verify", str(study.whole), "--problem", str(copy)]) == 2
+    assert f"or problems/{packed.name}. Give it the name" in capsys.readouterr().err
+
+
 @pytest.mark.parametrize("factor", [400, 1 / 400])
 def test_a_score_far_outside_its_noise_differs(study, verify, tmp_path, factor):
     timed = UNREPEATABLE.replace('"score": ', f'"score": {factor} * (').replace(', "valid"', '), "valid"')

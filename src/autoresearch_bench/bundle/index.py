@@ -91,6 +91,27 @@ class Bundle:
             raise BenchError(f"{INDEX} names no problem for this run.")
         return self._problems[run.run_id]
 
+    def source_of(self, copy: Path) -> str | None:
+        """Returns the problem's folder that `copy` was copied from, known by its name or else its files.
+
+        A folder with a spec.yaml is a problem of its own, and no copy.
+        """
+        if any(copy.glob("spec.y*ml")):
+            return None
+        folders = {packed.folder: packed.definition.evaluator.files for packed in self._problems.values()}
+        if (named := f"{PROBLEMS}/{copy.resolve().name}") in folders:
+            return named
+        alike = [
+            folder
+            for folder, files in folders.items()
+            if files and all((copy / name).is_file() for name in files)
+        ]
+        if len(alike) > 1:
+            raise BenchError(
+                f"{copy} could be a copy of {' or '.join(sorted(alike))}. Give it the name of that folder."
+            )
+        return alike[0] if alike else None
+
     def _with_files(self, packed: PackedProblem) -> PackedProblem:
         prefix, problem = f"{packed.folder}/", packed.definition
         paths = {

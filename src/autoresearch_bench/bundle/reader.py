@@ -9,7 +9,7 @@ from autoresearch_bench.bundle.index import Bundle
 from autoresearch_bench.bundle.study import ProblemLoader, load_study
 from autoresearch_bench.config import ProblemConfig, normal_name
 from autoresearch_bench.core import BenchError, Problem
-from autoresearch_bench.problems import granted_hash, load_problem
+from autoresearch_bench.problems import granted_hash, load_problem, read_evaluator_files
 from autoresearch_bench.store import INDEX, RunResult, unpacked
 from autoresearch_bench.store.migrations import matches_stored_hash
 
@@ -49,6 +49,8 @@ class OpenStudy:
         runs = load_study([self._bundle.sweeps if self._bundle else self._path]).runs
         if other is None:
             return runs
+        if self._bundle and (source := self._bundle.source_of(other)):
+            return [run for run in runs if self._bundle.original(run).folder == source]
         name = _plain_id(load_problem(ProblemConfig(path=str(other))).id)
         known = {run.problem for run in runs}
         if chosen := [run for run in runs if len(known) == 1 or _plain_id(run.problem) == name]:
@@ -85,6 +87,8 @@ class OpenStudy:
             problem = self._loader.in_folder(run, folder)
             copies = self._copies(problem.limits.readable)
             return _with_data(problem, [copies.get(path, path) for path in problem.limits.readable], copies)
+        if self._bundle.source_of(folder):  # It has only files. The rest of the problem is in the index.
+            return _with_files_of(self.original_problem(run), folder)
         # Nor is anything installed in your own problem's place on a bundle's word.
         problem = self._loader.in_folder(run, folder, readable=(), requirements=None)
         copies = self._copies(self._bundle.original(run).definition.limits.readable)
@@ -98,6 +102,12 @@ class OpenStudy:
 def _plain_id(problem_id: str) -> str:
     """Normalises a problem's id. A copy of a built-in problem's folder is called `folder/NAME`."""
     return str(normal_name(problem_id.removeprefix("folder/")))
+
+
+def _with_files_of(problem: Problem, copy: Path) -> Problem:
+    """Takes the evaluator's files from a copy of them, even those that a folder would withhold by default."""
+    kept = {name: (copy / name).read_bytes() for name in problem.evaluator.files if (copy / name).is_file()}
+    return replace(problem, evaluator=replace(problem.evaluator, files=read_evaluator_files(copy) | kept))
 
 
 def _with_data(problem: Problem, readable: Sequence[str], copies: Mapping[str, str]) -> Problem:
