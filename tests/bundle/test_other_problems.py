@@ -12,7 +12,7 @@ from tests.engine.conftest import engine, server  # noqa: F401
 from tests.problems.folders import write
 from tests.support.repository import REPOSITORY
 from tests.support.scripted_server import Answer
-from tests.support.toy import result_of, returning, write_toy
+from tests.support.toy import delete_line, result_of, returning, write_toy
 
 HF_TOKEN = "hf_" + "aB3d" * 9
 PROGRAM = '#include <cstdio>\n#include "step.h"\nint main() { int n; scanf("%d", &n); printf("%d", n); }\n'
@@ -69,6 +69,18 @@ def test_a_cpp_program_with_instances_a_header_and_a_test_is_verified(run, serve
     shutil.rmtree(tmp_path / "cpp")
 
     assert verified(tmp_path / "study.zip", capsys) == (0, [("same", 20), ("same", 60)])
+
+
+def test_an_interrupted_run_is_packed_with_a_caution(run, tmp_path, capsys):
+    toy = write_toy(tmp_path / "toy")
+    run("a", *toy)
+    assert bundle(tmp_path) == 0
+    assert "Caution" not in capsys.readouterr().err
+
+    delete_line(tmp_path / "outputs/a/run", '"type":"end"')
+    (tmp_path / "outputs/a/run/result.json").unlink()
+    assert bundle(tmp_path) == 0
+    assert "Caution: 1 interrupted run," in capsys.readouterr().err
 
 
 def test_each_run_is_verified_on_the_test_that_it_had(run, tmp_path, capsys):

@@ -16,7 +16,7 @@ import yaml
 from autoresearch_bench.bundle.index import Index, PackedProblem
 from autoresearch_bench.bundle.study import ProblemLoader, load_study
 from autoresearch_bench.config import SamplerConfig
-from autoresearch_bench.core import BenchError, Problem, digest, grouped, sha256_of
+from autoresearch_bench.core import BenchError, Problem, counted, digest, grouped, sha256_of
 from autoresearch_bench.frameworks import command_of
 from autoresearch_bench.problems import granted_hash
 from autoresearch_bench.store import (
@@ -56,8 +56,12 @@ class Packer:
             # A name that the first journal mentions may be explained only by the last one's settings.
             self._redactor.learn_env_keys(run.config, self._problems[run.run_id].limits.env)
             self._redactor.settings(run.config)
-            if run.status == "running":
-                logger.warning(f"{run.name} is still running. It is packed as far as it has got.")
+        for status, runs in grouped(self.runs, lambda run: run.status).items():
+            if status != "finished":
+                logger.warning(
+                    f"Caution: {counted(len(runs), f'{status} run')}, such as {runs[0].name}. The bundle has "
+                    "only the trials so far, and `compare` sets such runs aside."
+                )
         self._hashes: dict[str, str] = {}
         self._remaining: dict[str, str] = {}
         """Each private name that could not be taken out, and the first file that has it."""
@@ -156,7 +160,7 @@ class Packer:
         folder = f"{PROBLEMS}/{_safe(run.problem)}-{digest(evaluator.hash, sorted(files))[:8]}"
         if not any(name.startswith(f"{folder}/") for name in self._hashes):
             entries = sorted({name.split("/")[0] for name in files})
-            logger.warning(f"Packed as they are, from {run.problem}: {', '.join(entries)}.")
+            logger.warning(f"These files are packed unchanged, from {run.problem}: {', '.join(entries)}.")
             for name, data in files.items():
                 self._add(archive, f"{folder}/{name}", [data])
         parameters = redactor.settings(dict(evaluator.parameters), "problem.parameters")
