@@ -62,6 +62,12 @@ def test_a_program_that_draws_scores_as_in_one_process(tmp_path):
     assert evaluate_program(write(tmp_path, FILES), code).score == pytest.approx(expected)
 
 
+def test_a_missing_package_is_named_with_the_line_that_imports_it(tmp_path):
+    folder = write(tmp_path, FILES | {"get_instance.py": "import json\nimport absent_package"})
+    with pytest.raises(BenchError, match=r"'absent_package' \(get_instance.py, line 2\)"):
+        evaluate_program(folder, "def step(x): return 1")
+
+
 def test_only_generated_instances_have_a_test(tmp_path):
     tested = evaluate_program(write(tmp_path, FILES), "def step(x): return x.min()", test=True)
     assert tested.outcome == "scored"

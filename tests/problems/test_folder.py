@@ -101,6 +101,10 @@ def test_how_the_spec_is_spelt_does_not_matter(tmp_path):
         ({"spec.yaml": "harness: ../run.py"}, "line 1: .*no file"),
         ({"evaluator.py": None}, "has no evaluator.py. Add one"),
         ({"evaluator.py": None, "inner/evaluator.py": ""}, "Did you mean .*inner"),
+        (
+            {"evaluator.py": None, "a/evaluator.py": "", "b/prob.py": "BaseProblem", "c/notes.txt": ""},
+            r"holds 2. Name one, such as .*/a, or all of them as '.*/\*'",
+        ),
         ({"evaluator.py": "x = 1\ndef evaluate(:"}, "evaluator.py, line 2: not valid Python"),
         ({"evaluator.py": b"\x7fELF\x02\x00\x00"}, "evaluator.py is not text"),
     ],

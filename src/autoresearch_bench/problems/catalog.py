@@ -131,8 +131,8 @@ def _from_folder(path: Path, config: ProblemConfig) -> ProblemDefinition:
 def _find_reader(folder: Path, name: str | None) -> ProblemReader:
     """Returns the reader of the named format or, without a name, the one that recognizes the folder."""
     if not folder.is_dir():
-        fault = "is a file" if folder.exists() else "does not exist"
-        raise BenchError(f"{folder} {fault}. A problem is a folder that holds evaluator.py.")
+        fault = "is a file, and a problem is a folder" if folder.exists() else "does not exist"
+        raise BenchError(f"{folder} {fault}.")
     found = [name] if name else [each for each in PROBLEM_FORMATS.names() if _recognizes(each, folder)]
     if len(found) > 1:
         raise BenchError(
@@ -140,10 +140,20 @@ def _find_reader(folder: Path, name: str | None) -> ProblemReader:
             "(`evaluate --format NAME`)."
         )
     if not found:
-        inner = min(folder.glob("*/evaluator.py"), default=None)
-        fix = f"Did you mean {inner.parent}?" if inner else "Add one that defines `evaluate`."
-        raise BenchError(f"{folder} has no evaluator.py. {fix}")
+        raise BenchError(_no_problem_message(folder))
     return _load_reader(found[0])
+
+
+def _no_problem_message(folder: Path) -> str:
+    """Points to the problems inside the folder, since a suite's folder is easily given for one of them."""
+    inner = [each for each in sorted(folder.iterdir()) if each.is_dir() and is_problem_folder(each)]
+    if len(inner) > 1:
+        return (
+            f"{folder} is not a problem, but holds {len(inner)}. Name one, such as {inner[0]}, "
+            f"or all of them as '{folder}/*'."
+        )
+    fix = f"Did you mean {inner[0]}?" if inner else "Add one that defines `evaluate`."
+    return f"{folder} has no evaluator.py. {fix}"
 
 
 def _load_reader(name: str) -> ProblemReader:

@@ -45,9 +45,10 @@ def missing_module_advice(evaluator: Evaluator, error: str | None) -> str:
     if "No module named" not in (error or ""):
         return ""
     return (
-        f"If that module belongs to a package: {_how_to_add(evaluator)} If it is the problem's own, check "
-        "that it reaches the evaluator, or for a program that `candidate_files` lists it. If it is installed "
-        "in editable mode, grant its folder as `readable`."
+        f"A package may be missing. {_how_to_add(evaluator)}\n"
+        "If the module is one of the problem's files, check that it reaches the evaluator. A program can "
+        "import only those under `candidate_files`. If it is installed in editable mode, grant its folder "
+        "as `readable`."
     )
 
 

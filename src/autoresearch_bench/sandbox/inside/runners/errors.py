@@ -5,6 +5,7 @@ import json
 import linecache
 import os
 import re
+import sys
 from traceback import walk_tb
 
 from autoresearch_bench.sandbox.inside.protocol import EVALUATOR_FILE, FILES_MARK, PROGRAM_FILE
@@ -41,7 +42,17 @@ def _from_program(error: BaseException) -> EvaluatorResult | None:
 
 
 def evaluator_not_loaded(error: BaseException) -> EvaluatorResult:
-    return EvaluatorResult("invalid", error=f"The evaluator cannot be loaded: {describe(error)}")
+    cause = f"{_message(error)}{_place_in_import(error) or place(error, None)}"
+    return EvaluatorResult("invalid", error=f"The evaluator cannot be loaded: {cause}")
+
+
+def _place_in_import(error: BaseException) -> str:
+    """Names the innermost line in a module beside the evaluator. A suite's user has no evaluator.py."""
+    folder = getattr(sys.modules.get("evaluator"), "__file__", "").rpartition("/")[0]
+    for frame, line in reversed(list(walk_tb(error.__traceback__))):
+        if folder and (file := frame.f_code.co_filename).startswith(f"{folder}/"):
+            return f" ({os.path.relpath(file, folder)}, line {line})"
+    return ""
 
 
 def out_of_memory(error: BaseException) -> bool:
@@ -62,6 +73,10 @@ def line_in(filename: str, error: BaseException) -> int | None:
 
 
 def describe(error: BaseException, code: str | None = None) -> str:
+    return _message(error) + ("" if isinstance(error, MissingFunctionError) else place(error, code))
+
+
+def _message(error: BaseException) -> str:
     if isinstance(error, MissingFunctionError):
         return str(error)
     try:
@@ -69,7 +84,7 @@ def describe(error: BaseException, code: str | None = None) -> str:
     except Exception:
         message = ""
     name = type(error).__name__
-    return (f"{name}: {message}" if message else name) + place(error, code)
+    return f"{name}: {message}" if message else name
 
 
 def place(error: BaseException, code: str | None) -> str:
