@@ -22,7 +22,5 @@ def main(args: argparse.Namespace) -> int:
     packer = Packer(args.paths, args.problem)
     with report_file(args.output) as file:
         packer.write(file, allow_private=args.allow_private)
-    print(
-        f"Packed {counted(len(packer.runs), 'run')}. `view`, `show`, `compare` and `verify` read the zip file."
-    )
+    print(f"Packed {counted(len(packer.runs), 'run')}. `view`, `show`, `compare` and `verify` read the zip.")
     return 0
