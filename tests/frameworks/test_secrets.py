@@ -80,6 +80,27 @@ def test_a_checkpoint_has_its_secrets_back_and_settings_have_todays(go_with, rep
     assert holders_of_a_secret(tmp_path / "sweep") == []
 
 
+def test_a_checkpoint_keeps_the_files_whose_paths_are_taken_for_secrets(go, reported, tmp_path, monkeypatch):
+    script = """
+        Path("cache").mkdir(exist_ok=True)
+        paths = [Path("login1.json"), Path("cache/cookies1.db")]
+        report(found=[path.read_text() for path in paths if path.exists()])
+        for path in paths:
+            path.write_text("renewed")
+        while True:
+            ask(f"{time.time()} return 1")
+    """
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "login1.json").write_text("first")
+    settings = ["sampler.files=[search.py,login1.json]", "sampler.checkpoints=true"]
+    settings += ["+sampler.env.CREDENTIALS=login1.json", "+sampler.env.COOKIES=cache/cookies1.db"]
+
+    go(script, *settings, "budget.calls=1")
+    result = go(script, *settings, "budget.calls=2")
+
+    assert (result["status"], reported()) == ("finished", {"found": ["renewed", "renewed"]})
+
+
 @pytest.mark.parametrize("way", ["readable", "files"])
 def test_nor_is_the_models_key_where_a_file_holds_it(go, reported, tmp_path, way):
     (notes := tmp_path / "notes.txt").write_text(f"key-{MARK}")

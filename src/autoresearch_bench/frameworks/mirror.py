@@ -95,7 +95,8 @@ def apply_patch(patch: IO[bytes], folder: Path) -> None:
         while line := patch.readline():
             *fields, target = json.loads(line)
             entry = Entry(*fields)
-            with _parent(root, entry.name) as (parent, name):
+            # A mask can cover the slashes of a path, whose entry then comes before that of its folder.
+            with _parent(root, entry.name, create=bool(entry.mode)) as (parent, name):
                 _apply(entry, target, patch, parent, name)
             times.pop(entry.name, None)
             if entry.mode:
@@ -174,12 +175,15 @@ def _apply(entry: Entry, target: str, patch: IO[bytes], parent: int, name: str) 
 
 
 @contextmanager
-def _parent(root: int, path: str) -> Iterator[tuple[int, str]]:
+def _parent(root: int, path: str, *, create: bool = False) -> Iterator[tuple[int, str]]:
     """Yields a descriptor of the folder that holds the path, and its name there. OSError at a link."""
     *parents, name = parts = path.split("/")
     if {"", ".", ".."} & set(parts):
         raise InfrastructureError(f"A node sent the path {path!r}, which is not in the framework's folder.")
     with ExitStack() as stack:
         for part in parents:
+            if create:
+                with suppress(FileExistsError):
+                    os.mkdir(part, dir_fd=root)
             root = stack.enter_context(folders.opened(part, root))
         yield root, name

@@ -39,6 +39,7 @@ class Workspace:
 
     def start_afresh(self, initial: Evaluation, masks: Masks | None) -> None:
         """Sets the present folder aside, and fills a new one."""
+        hide = (masks or Masks({})).hiding().end
         with writing(self.path):
             if self.path.exists() and not self._aside.exists():
                 self.path.rename(self._aside)
@@ -46,9 +47,11 @@ class Workspace:
             (self.path / ".tmp").mkdir(parents=True)
             install_wrappers(self.path / WRAPPERS)
             for name, (data, is_executable) in workspace_files(self._spec, self._command, initial).items():
-                (self.path / name).parent.mkdir(parents=True, exist_ok=True)
-                (self.path / name).write_bytes(masks.hiding().end(data) if masks else data)
-                (self.path / name).chmod(0o755 if is_executable else 0o644)
+                # Its name is masked too, or the command's changes would come back as a second file.
+                file = self.path / os.fsdecode(hide(os.fsencode(name)))
+                file.parent.mkdir(parents=True, exist_ok=True)
+                file.write_bytes(hide(data))
+                file.chmod(0o755 if is_executable else 0o644)
             for path in (self.path, *self.path.rglob("*")):
                 os.utime(path, (_FILE_TIME, _FILE_TIME))
 
