@@ -58,6 +58,19 @@ def test_an_edit_takes_effect_at_the_next_launch_in_another_row(go, server, tiny
     assert go(*fork, "budget.calls=2", name="two")["hashes"] == two["hashes"]
 
 
+def test_a_key_in_a_forks_source_is_not_stored_when_it_is_used(go, server, tiny, checkout, tmp_path):  # noqa: F811
+    (checkout / "tiny.py").write_text("API_KEY = 'made-up-1234'")
+    script = (
+        "import tiny; print('Using', tiny.API_KEY, flush=True); report(key=tiny.API_KEY); ask(tiny.API_KEY)"
+    )
+
+    go(script, tiny, f"sampler.source='{checkout}'", "budget.calls=1")
+
+    stored = b"".join(path.read_bytes() for path in (tmp_path / "sweep").rglob("*") if path.is_file())
+    assert server.requests[0]["messages"][0]["content"] == "made-up-1234"
+    assert b"Using ***" in stored and b"made-up-1234" not in stored
+
+
 def test_a_fork_and_its_original_are_one_sweep_and_planning_again_changes_nothing(checkout):
     runs = plan("sampler=random,gepa", f"sampler.source=null,'{checkout}'").runs
     [by_url] = plan("sampler=gepa", f"sampler.requirements='gepa @ {checkout.as_uri()}'").runs

@@ -15,6 +15,7 @@ from autoresearch_bench.frameworks.placement import AnyNode, Placement, Seat, Th
 from autoresearch_bench.frameworks.searcher import FrameworkSearcher
 from autoresearch_bench.frameworks.workspace import workspace_files
 from autoresearch_bench.runtime import is_distinctive, secrets_in, secrets_in_file
+from autoresearch_bench.store import with_wheels_unpacked
 
 
 class FrameworkHost:
@@ -47,10 +48,10 @@ class FrameworkHost:
             # Finished runs of a fork that was edited since must not pass for those of the new code.
             if not command.forks and all(run.already_finished for run in runs):
                 continue
-            given = _given_secrets(command)
+            given = _given_secrets(built := command.with_forks_built())
             for run in runs:
                 self._masks[run] = _masks_for(run, command, given)
-            environment = Environment(built := command.with_forks_built())
+            environment = Environment(built)
             environment.install()
             if code_hash := environment.code_hash():
                 _add_code_hash(runs, code_hash, command.forks or environment.folders)
@@ -62,9 +63,10 @@ class FrameworkHost:
 
 
 def _given_secrets(command: Command) -> dict[str, str]:
-    """Returns the secrets in a command's settings and files, by where they stand."""
+    """Returns the secrets in a command's settings, files and forks, by where they stand."""
     found = secrets_in(command.model_dump(mode="json"), "sampler")
-    for name, (data, _) in command.read_files().items():
+    files = [(name, data) for name, (data, _) in command.read_files().items()]
+    for name, data in [*files, *with_wheels_unpacked(command.source_files())]:
         found |= {f"{name} {number}": secret for number, secret in enumerate(secrets_in_file(name, data))}
     return found
 

@@ -36,7 +36,7 @@ from .journal.records import (
 )
 from .lock import LOCK, take_lock
 from .manifest import MANIFEST, Manifest, PlannedRun, StoredStart, read_manifest, write_manifest
-from .method import METHOD_FILES, method_path, read_method, write_method
+from .method import METHOD_FILES, method_path, read_method, with_wheels_unpacked, write_method
 from .reading import FollowingReader
 from .redaction import Redactor
 from .results.error_groups import ErrorGroup, ErrorKind, Example, commonest_errors, has_failed, kind_of

@@ -28,14 +28,19 @@ def method_path(sweep: Path, sampler: Mapping[str, Any]) -> Path:
 def write_method(path: Path, files: Mapping[str, bytes], secrets: Sequence[str]) -> None:
     """Stores the files without their secrets. A wheel is stored unpacked, so that it can be searched."""
     with replacing(path, durable=True) as file, zipfile.ZipFile(file, "w") as archive:
-        for name, data in sorted(files.items()):
-            members = [(name, data)]
-            if name.endswith(".whl") and zipfile.is_zipfile(io.BytesIO(data)):
-                members = [(f"{name}/{inner}", part) for inner, part in _members(io.BytesIO(data), name)]
-            for member, content in members:
-                clean = file_without_secrets(member, content, secrets)
-                readable_name = member.encode(errors="backslashreplace").decode()
-                archive.writestr(zipfile.ZipInfo(readable_name), clean, zipfile.ZIP_DEFLATED)
+        for name, data in with_wheels_unpacked(files):
+            clean = file_without_secrets(name, data, secrets)
+            readable_name = name.encode(errors="backslashreplace").decode()
+            archive.writestr(zipfile.ZipInfo(readable_name), clean, zipfile.ZIP_DEFLATED)
+
+
+def with_wheels_unpacked(files: Mapping[str, bytes]) -> Iterator[tuple[str, bytes]]:
+    """Yields the name and content of each file, and in place of a wheel those of its members."""
+    for name, data in sorted(files.items()):
+        if name.endswith(".whl") and zipfile.is_zipfile(io.BytesIO(data)):
+            yield from ((f"{name}/{inner}", part) for inner, part in _members(io.BytesIO(data), name))
+        else:
+            yield name, data
 
 
 def read_method(path: Path) -> Iterator[tuple[str, bytes]]:
