@@ -71,7 +71,7 @@ def test_without_files_the_initial_program_of_a_folder_is_scored(evaluate, tmp_p
 
 
 def test_an_id_comes_before_a_folder_of_its_name_and_cautions_are_shown(evaluate, tmp_path):
-    write(tmp_path / "cap_set", OPENEVOLVE_FORMAT)
+    write(tmp_path / "cap_set", OPENEVOLVE_FORMAT | {"config.yaml": None})  # It describes no task.
     _, out, err = evaluate(["cap_set", "--json"])
     assert (json.loads(out)[0]["score"], "./cap_set" in err) == (256, True)
     _, out, err = evaluate(["./cap_set", "--json", "--isolation", "Shared"])
