@@ -59,7 +59,9 @@ def about_replies(run: Run) -> str | None:
 def about_first_starvation(run: Run) -> str | None:
     if not run.ledger.starved:
         return None
-    return f"The machine is starved: programs time out without having had their cores. {_RELIEF}."
+    return (
+        f"The machine is starved: programs wait for their cores, which counts against their time. {_RELIEF}."
+    )
 
 
 def about_starvation(runs: Sequence[Run]) -> str | None:
@@ -72,7 +74,7 @@ def about_starvation(runs: Sequence[Run]) -> str | None:
         return None
     return (
         f"The machine was starved: {counted(sum(counts), 'evaluation')} in "
-        f"{counted(sum(map(bool, counts)), 'run')} ran out of time for lack of cores in every try, so "
+        f"{counted(sum(map(bool, counts)), 'run')} waited too long for cores in every try, so "
         f"the scores may be too poor. {_RELIEF}, and `resume` the sweep, which scores them again."
     )
 
