@@ -56,7 +56,7 @@ def _row(run: RunState, show: Format) -> dict[str, object]:
         "valid": percent(run.valid_rate),
         "initial": show(run.initial_score),
         "best": show(run.best_score),
-        "at step": {None: "-", INITIAL: "initial"}.get(run.best_step, run.best_step),
+        "at trial": {None: "-", INITIAL: "initial"}.get(run.best_step, run.best_step),
         "test": show(run.test_score),
     }
 

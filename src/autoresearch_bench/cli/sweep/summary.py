@@ -94,7 +94,7 @@ def _row(run: Run, show: Format) -> dict[str, object]:
         "valid": percent(ledger.valid_rate),
         "initial": scores["initial"],
         "best": scores["best"],
-        "at step": "-" if ledger.best_score is None else step,
+        "at trial": "-" if ledger.best_score is None else step,
         "recheck": scores.get("recheck", "-"),
         "test": scores.get("test", "-"),
         "tokens": ledger.spend.tokens,
