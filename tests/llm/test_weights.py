@@ -5,7 +5,6 @@ import asyncio
 import pytest
 
 from autoresearch_bench.config.settings import ModelConfig
-from autoresearch_bench.llm.allowance import ProbeAllowance
 from autoresearch_bench.llm.endpoint import Endpoint
 from autoresearch_bench.llm.preflight import check_server
 from tests.support.processes import bench
@@ -31,7 +30,7 @@ def test_the_list_of_models_gives_the_weights(entry, weights):
     model = ModelConfig(name=MODEL)
     with ScriptedServer() as server:
         server.listing = listing(**entry)
-        state = asyncio.run(check_server(Endpoint(server.url, None, model), model, ProbeAllowance()))
+        state = asyncio.run(check_server(Endpoint(server.url, None, model), model, probe=None))
     assert state.weights == weights
 
 

@@ -11,7 +11,7 @@ from autoresearch_bench.sweep.execute.services import SweepServices
 from autoresearch_bench.sweep.plan.planner import make_plan
 from tests.support.processes import bench
 from tests.support.scripted_server import Answer, ScriptedServer, is_probe
-from tests.support.toy import write_toy
+from tests.support.toy import climbing, result_of, write_toy
 
 NO_LIST = Answer(body={"data": []})
 
@@ -32,6 +32,45 @@ def test_checks_stop_at_the_bound_of_the_run_with_least_room(tmp_path, budget, p
             services.close()
 
     assert len(server.requests) == probes
+
+
+@pytest.mark.parametrize(
+    ("failure", "probes"),
+    [
+        (Answer(status=500, body={"error": "broken"}), 1),
+        (Answer(drop=True), 1),
+        (Answer(status=503, body={"error": "loading"}), 2),
+    ],
+    ids=["an error without usage", "no answer", "turned away"],
+)
+def test_only_a_probe_that_failed_for_free_is_sent_again(failure, probes):
+    answers = iter([failure, Answer("OK")])
+    with ScriptedServer(lambda request: next(answers)) as server:
+        server.listing = NO_LIST
+        specs = make_plan(expand([*server.overrides, "budget.tokens=100000"], multirun=False)).runs
+        services = SweepServices(specs, ProbeAllowance(lambda: {"tokens": 100_000}))
+        try:
+            asyncio.run(services.connect_models())
+        finally:
+            services.close()
+
+    assert len(server.requests) == probes
+
+
+@pytest.mark.sweeps
+def test_a_probe_that_fails_without_usage_is_charged_at_a_reservation(tmp_path, outputs):
+    def script(request):
+        return Answer(status=500, body={"error": "broken"}) if is_probe(request) else climbing(request)
+
+    with ScriptedServer(script) as server:
+        server.listing = NO_LIST
+        settings = ["budget.tokens=100000", "budget.calls=2", "model.max_tokens=3000", "sweep_name=s"]
+        bench("run", *server.overrides, *write_toy(tmp_path / "toy"), *settings, cwd=tmp_path)
+
+    assert list(map(is_probe, server.requests)) == [True, False, False]
+    [run] = (outputs / "s").glob("toy-*")
+    overspend = result_of(run)["overspend"]
+    assert overspend["calls"] == 1 and overspend["tokens"] > 3000
 
 
 @pytest.mark.sweeps

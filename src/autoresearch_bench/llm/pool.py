@@ -22,9 +22,10 @@ from autoresearch_bench.core import (
     ModelResponse,
     Reply,
 )
-from autoresearch_bench.llm.allowance import ProbeAllowance
+from autoresearch_bench.llm.allowance import ProbeAllowance, usage_of
 from autoresearch_bench.llm.apis.protocol import APIS, probe_body
 from autoresearch_bench.llm.apis.replies import refused_reply
+from autoresearch_bench.llm.endpoint import Endpoint
 from autoresearch_bench.llm.failures import Failure, advice_on_settings
 from autoresearch_bench.llm.health import HealthCheck
 from autoresearch_bench.llm.queues import WaitQueue
@@ -32,6 +33,7 @@ from autoresearch_bench.llm.replicas import Replicas
 from autoresearch_bench.llm.retries import Retries
 from autoresearch_bench.llm.server import Send, Server, Unwanted, send_on_account
 from autoresearch_bench.llm.sizes import unless_cut, with_limit_named
+from autoresearch_bench.llm.tool_check import check_tool_calling
 
 logger = logging.getLogger(__name__)
 # A server may ask for this long a pause even when model.outage_s is shorter.
@@ -69,7 +71,7 @@ class ModelPool:
 
     async def connect(self, allowance: ProbeAllowance | None = None) -> None:
         """Runs the preflight check, and waits until one replica is ready."""
-        self._unrecorded_probes, self.weights = await self._replicas.connect(allowance or ProbeAllowance())
+        self.weights = await self._replicas.connect(partial(self._probe, allowance or ProbeAllowance()))
 
     @property
     def context(self) -> int | None:
@@ -78,14 +80,21 @@ class ModelPool:
 
     async def check_tool_calling(self, api: ApiName, agent: str, allowance: ProbeAllowance) -> None:
         """Raises BenchError unless each replica that is up calls tools in that API."""
-        # Imported here, so that a dry run does not load an HTTP library.
-        from autoresearch_bench.llm.tool_check import check_tool_calling
-
+        probe = partial(self._probe, allowance)
         for server, endpoint in self._endpoints.items():
             if not server.is_down:
-                self._unrecorded_probes += await check_tool_calling(
-                    endpoint.speaking(api), self._model, agent, allowance
-                )
+                await check_tool_calling(endpoint.speaking(api), self._model, agent, probe)
+
+    async def _probe(
+        self, allowance: ProbeAllowance, endpoint: Endpoint, body: dict[str, Any]
+    ) -> Reply | Failure | None:
+        # Imported here, so that a dry run does not load an HTTP library.
+        from autoresearch_bench.llm.preflight import ask
+
+        result = await allowance.send(self._model, partial(ask, endpoint, body, self._model))
+        if usage := usage_of(result):
+            self._unrecorded_probes.append(usage)
+        return result
 
     async def complete(self, request: ModelRequest, settings: ModelConfig) -> ModelResponse | None:
         """Sends a request with a run's sampling `settings`. See `Model.complete` for the contract."""

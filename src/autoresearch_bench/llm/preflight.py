@@ -8,7 +8,6 @@ The check runs in the driver before Ray starts, so it uses httpx2 directly, with
 
 import difflib
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import httpx2
@@ -16,7 +15,7 @@ import httpx2
 from autoresearch_bench.config import ModelConfig
 from autoresearch_bench.core import TOKEN_LIMITS, BenchError, Reply
 from autoresearch_bench.llm import http
-from autoresearch_bench.llm.allowance import ProbeAllowance
+from autoresearch_bench.llm.allowance import Probe
 from autoresearch_bench.llm.apis.protocol import APIS, probe_body
 from autoresearch_bench.llm.apis.replies import MALFORMED, parse_json
 from autoresearch_bench.llm.endpoint import Endpoint
@@ -32,8 +31,6 @@ Listing = dict[str, dict[str, Any]]
 @dataclass(frozen=True)
 class Ready:
     is_listed: bool
-    probe: Reply | None = None
-    """The reply that was paid for, if the server does not list the model."""
     weights: str | None = None
     """What the server says of the weights behind the model's name."""
     context: int | None = None
@@ -69,9 +66,7 @@ async def list_models(endpoint: Endpoint) -> Listing | Unavailable:
         return {}
 
 
-async def check_server(
-    endpoint: Endpoint, model: ModelConfig, allowance: ProbeAllowance
-) -> Ready | Unavailable:
+async def check_server(endpoint: Endpoint, model: ModelConfig, probe: Probe) -> Ready | Unavailable:
     """Checks that the server serves the model. Raises BenchError for a mistake that no waiting can mend."""
     listing = await list_models(endpoint)
     if isinstance(listing, Unavailable):
@@ -86,11 +81,11 @@ async def check_server(
         raise BenchError(_not_served_message(endpoint, model, listing))
     # Without the sampling settings, which differ between the runs that this check is for.
     api = APIS[endpoint.api]
-    probe = probe_body(api, model, [])
-    body = {name: probe[name] for name in probe if name in ("model", api.CONVERSATION, *TOKEN_LIMITS)}
-    result = await allowance.send(model, partial(ask, endpoint, body, model))
+    whole = probe_body(api, model, [])
+    body = {name: whole[name] for name in whole if name in ("model", api.CONVERSATION, *TOKEN_LIMITS)}
+    result = await probe(endpoint, body)
     if not isinstance(result, Failure):
-        return Ready(is_listed=False, probe=result)
+        return Ready(is_listed=False)
     # An answer that is no completion, such as a web page, comes from a wrong address and not from an outage.
     if result.transient and (result.status or result.kind != "error"):
         unlisted = f". It does not list `{model.name}`; the nearest is `{_nearest_name(model, listing)}`"

@@ -6,8 +6,8 @@ import logging
 import time
 
 from autoresearch_bench.config import ModelConfig
-from autoresearch_bench.core import BenchError, InfrastructureError, Reply
-from autoresearch_bench.llm.allowance import ProbeAllowance
+from autoresearch_bench.core import BenchError, InfrastructureError
+from autoresearch_bench.llm.allowance import Probe
 from autoresearch_bench.llm.endpoint import Endpoint
 from autoresearch_bench.llm.failures import Failure
 from autoresearch_bench.llm.server import Server
@@ -30,14 +30,14 @@ class Replicas:
         """Whether some replica's list of models names this one."""
         self._watchers: dict[Server, asyncio.Task[None]] = {}
 
-    async def connect(self, allowance: ProbeAllowance) -> tuple[list[Reply], str | None]:
-        """Waits until one replica is ready. Returns the probes paid for, and the weights reported."""
+    async def connect(self, probe: Probe) -> str | None:
+        """Waits until one replica is ready, and returns what the ready ones report of their weights."""
         # Imported here, so that a dry run does not load an HTTP library.
         from autoresearch_bench.llm.preflight import Ready, Unavailable, check_server
 
         started = time.monotonic()
         for attempt in itertools.count():
-            checks = (check_server(endpoint, self._model, allowance) for endpoint in self.endpoints.values())
+            checks = (check_server(endpoint, self._model, probe) for endpoint in self.endpoints.values())
             states = dict(zip(self._servers, await asyncio.gather(*checks), strict=True))
             down = {server: state for server, state in states.items() if isinstance(state, Unavailable)}
             if ready := [state for state in states.values() if isinstance(state, Ready)]:
@@ -59,8 +59,7 @@ class Replicas:
             self._mark_down(server, state.cause)
         self._is_listed = any(state.is_listed for state in ready)
         self.context = min((state.context for state in ready if state.context), default=None)
-        weights = " and ".join(sorted({state.weights for state in ready if state.weights})) or None
-        return [state.probe for state in ready if state.probe], weights
+        return " and ".join(sorted({state.weights for state in ready if state.weights})) or None
 
     def take_slot(self) -> Server | None:
         """Takes a slot on the least busy replica that is up, or returns None if that one is full."""

@@ -1,15 +1,13 @@
 """Checks that a server calls tools in an agent's API, with a request of about a hundred tokens."""
 
-from functools import partial
 from typing import Any
 
 from autoresearch_bench.config import ModelConfig
-from autoresearch_bench.core import CUT_OFF, ApiName, BenchError, Reply
-from autoresearch_bench.llm.allowance import ProbeAllowance
+from autoresearch_bench.core import CUT_OFF, ApiName, BenchError
+from autoresearch_bench.llm.allowance import Probe
 from autoresearch_bench.llm.apis.protocol import APIS
 from autoresearch_bench.llm.endpoint import Endpoint
 from autoresearch_bench.llm.failures import Failure, advice_on_settings
-from autoresearch_bench.llm.preflight import ask
 from autoresearch_bench.llm.sizes import with_limit_named
 
 _PROMPT = "Call the tool `ready` now."
@@ -28,32 +26,29 @@ _TURN_IT_ON = (
 )
 
 
-async def check_tool_calling(
-    endpoint: Endpoint, model: ModelConfig, agent: str, allowance: ProbeAllowance
-) -> list[Reply]:
-    """Returns the replies that were paid for, or raises BenchError.
+async def check_tool_calling(endpoint: Endpoint, model: ModelConfig, agent: str, probe: Probe) -> None:
+    """Raises BenchError if the server refuses tools, or its model calls none.
 
     An outage, or a reply that is cut off, shows no mistake. The runs then deal with it as with any other.
     """
     api = APIS[endpoint.api]
     # The run's own sampling settings are judged by its first request.
     sampling = {"temperature": None, "top_p": None, "max_tokens": min(model.max_tokens, _MAX_TOKENS)}
-    replies: list[Reply] = []
     for seed in range(_TRIES):
         body = api.request_body(
             model, [{"role": "user", "content": _PROMPT}], seed, sampling | _TOOLS[endpoint.api]
         )
-        if (result := await allowance.send(model, partial(ask, endpoint, body, model))) is None:
-            return replies
+        if (result := await probe(endpoint, body)) is None:
+            return
         if isinstance(result, Failure):
             _raise_if_lasting(result, body, endpoint, agent)
-            return [*replies, *filter(None, [result.billed])]
-        replies.append(result)
+            return
         if result.tool_calls or with_limit_named(result, body).finish_reason in CUT_OFF:
-            return replies
+            return
+        answer = result.content or ""
     raise BenchError(
         f"`{agent}` needs tool calling, and `{model.name}` at {endpoint} called no tool when asked to, "
-        f"{_TRIES} times. It answered {(replies[-1].content or '')[:200]!r}. {_TURN_IT_ON} "
+        f"{_TRIES} times. It answered {answer[:200]!r}. {_TURN_IT_ON} "
         "Or use a model that was trained to call tools."
     )
 
