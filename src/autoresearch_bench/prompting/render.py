@@ -52,6 +52,11 @@ class Prompter:
         self._system = system
         self._variables = _problem_variables(problem)
 
+    @property
+    def has_task(self) -> bool:
+        """Whether the template has the block `task`, which is all that a framework gets of it."""
+        return "task" in self._template.blocks
+
     def task(self) -> str:
         """Renders the task for a framework: the template's block `task`, or else the description."""
         block = self._template.blocks.get("task")

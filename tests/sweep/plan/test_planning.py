@@ -137,6 +137,12 @@ def test_a_fault_in_a_samplers_file_is_named(tmp_path, text, message):
         plan("sampler=mine", config_dir=tmp_path)
 
 
+def test_a_framework_alone_may_take_its_task_from_a_template(tmp_path):
+    (tmp_path / "mine.jinja").write_text("{% block task %}You have {{ cores }} core.{% endblock %} Go.")
+    [run] = plan("sampler=gepa", "prompt.template_file=mine.jinja")
+    assert run.prompter.task() == "You have 1 core."
+
+
 def test_a_sampler_is_swept_against_halving_over_it():
     runs = plan("sampler=puct,halving", "sampler@sampler.inner=puct")
     alone, halving = (run.config.sampler for run in runs)

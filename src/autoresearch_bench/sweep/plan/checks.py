@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator
 from typing import Any
 
 from autoresearch_bench.config import (
@@ -77,18 +77,20 @@ Reasons = Iterator[tuple[str, str | None]]
 """Changed settings, each with the reason why a run ignores it, or with None if the run uses it."""
 
 
-def refuse_unused_settings(configs: Sequence[RunConfig], only: Container[str] | None = None) -> None:
+def refuse_unused_settings(specs: Iterable[RunSpec], only: Container[str] | None = None) -> None:
     """Checks every setting, or `only` those with these keys."""
-    found = dict.fromkeys(pair for config in configs for pair in _reasons(config))
+    found = dict.fromkeys(pair for spec in specs for pair in _reasons(spec))
     for key, reason in found:
         if (key, None) not in found and (only is None or key in only):
             raise BenchError(f"`{key}` would have no effect: {reason}. Remove it.")
 
 
-def _reasons(config: RunConfig) -> Reasons:
-    sampler = config.sampler
+def _reasons(spec: RunSpec) -> Reasons:
+    config, sampler = spec.config, spec.config.sampler
     reason = "a framework makes its own prompts and requests" if command_of(sampler) else None
     yield from _changed(config, "", "mode tell_order model_weights", reason)
+    lacks_task = reason and not spec.prompter.has_task
+    reason = "a framework gets only the template's block `task`, and it has none" if lacks_task else None
     yield from _changed(config.prompt, "prompt.", "template template_file", reason)
     reason = "cluster.address joins a cluster that has its own" if config.cluster.address else None
     yield from _changed(config.cluster, "cluster.", "cpus gpus resources", reason)

@@ -102,7 +102,7 @@ def make_plan(
     variants = [settings for _, settings in distinct.values()]
     check_sweep_wide(variants)
     if not stored:
-        refuse_unused_settings([spec.config for spec, _ in distinct.values()])
+        refuse_unused_settings(spec for spec, _ in distinct.values())
     begun = {run.config["problem"].get("id") for run in manifest.runs}
     for spec, _ in distinct.values():
         if spec.config.problem.id not in begun:

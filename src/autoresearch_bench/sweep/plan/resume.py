@@ -45,7 +45,7 @@ def plan_launch(configs: Sequence[RunConfig], *, install: bool = False) -> Plan:
         return plan
     stored_rows = {row_of(run.name) for run in manifest.runs}
     if any(row_of(spec.name) not in stored_rows for spec in plan.runs):
-        refuse_unused_settings(list({row_of(spec.name): spec.config for spec in plan.runs}.values()))
+        refuse_unused_settings({row_of(spec.name): spec for spec in plan.runs}.values())
     added = counted(len(plan.runs) - len(manifest.runs), "run")
     logger.info(f"Sweep {manifest.name} has {counted(len(manifest.runs), 'run')}, and this adds {added}.")
     return plan
@@ -85,8 +85,8 @@ def plan_resume(directory: Path, overrides: Sequence[str]) -> Plan:
         settings = _with_secrets(apply_overrides(run.config, given), manifest)
         configs.append(config := validate(RunConfig, settings))
         refuse_changes(manifest, changed_settings(config, run))
-    refuse_unused_settings(configs, only=values)
     plan = make_plan(configs, manifest, may_resolve=not configs[0].dry_run)
+    refuse_unused_settings(plan.runs, only=values)
     if len(plan.runs) < len(configs):
         raise BenchError(
             f"Sweep {manifest.name} varies a setting that you override, so its runs would repeat each other. "
