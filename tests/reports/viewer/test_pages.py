@@ -112,6 +112,9 @@ def test_it_opens_on_the_answer_and_the_studys_best_programs(page, address):
     page.locator("#runs .across").first.wait_for(state="detached")
     assert page.locator(".run .score").all_text_contents() == ["1", "2"]
     assert page.locator(".run .sparkline").count() == 2
+    # Lower is better here, so the small curve falls from the top, as the run's chart does.
+    curve = page.locator(".run .sparkline path").last.get_attribute("d")
+    assert curve.startswith("M0 0H") and "V34h" in curve
     assert f"circle * overlaps {HOSTILE[:20]}" in page.locator(".run .cause").last.text_content()
 
     best_of(page, "low").get_by_text("Read it").click()

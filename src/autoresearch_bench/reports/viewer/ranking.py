@@ -121,25 +121,24 @@ def _curves(ranked: list[Named]) -> Iterator[list[int]]:
     """Yields each run's best so far against its calls, as x, y, x, y. All runs share both scales."""
     stairs = [_stairs(run) for _, run in ranked]
     right = max((calls for points in stairs for calls, _ in points), default=0) or 1
-    levels = [fitness / 2 for points in stairs for _, fitness in points]  # Halved, so no range overflows.
+    levels = [score / 2 for points in stairs for _, score in points]  # Halved, so no range overflows.
     low, high = min(levels, default=0), max(levels, default=0)
     for points in stairs:
         on_grid = {
-            round(GRID * calls / right): round(GRID * ((fitness / 2 - low) / (high - low)))
-            if high > low
-            else 0
-            for calls, fitness in points
+            round(GRID * calls / right): round(GRID * ((score / 2 - low) / (high - low))) if high > low else 0
+            for calls, score in points
         }
         yield [value for point in on_grid.items() for value in point]
 
 
 def _stairs(run: StudyRun) -> list[tuple[int, float]]:
-    """Returns the calls and the fitness at each new best, and at the run's end."""
+    """Returns the calls and the score at each new best, and at the run's end."""
     result = run.result
     calls = list(accumulate((step.is_call for step in result.steps), initial=0))
     scores = (result.initial_score if i == INITIAL else result.steps[i].score for i in run.winners)
     points = [
-        (calls[index + 1], fitness_of(score, result.maximize))
+        (calls[index + 1], score)
         for index, score in zip(run.winners, scores, strict=True)
+        if score is not None
     ]
     return [*points, (calls[-1], points[-1][1])] if points else []
