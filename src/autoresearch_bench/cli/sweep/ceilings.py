@@ -44,7 +44,9 @@ def summarise_ceilings(configs: Sequence[RunConfig]) -> str:
         unit: sum(ceiling_of(config).amount for config in configs) for unit, ceiling_of in units.items()
     }
     bounds = [budget_text({u: n if u == "usd" else int(n)}) for u, n in totals.items() if 0 < n < math.inf]
-    text = f"The sweep can spend at most {', '.join(bounds)}" if bounds else "The sweep's calls have no bound"
+    text = "The sweep's calls have no bound"
+    if bounds:
+        text = f"The sweep can spend at most {', '.join(bounds)}, from its first launch to its end"
     if any(map(billed_limits, configs)):
         text += ". That includes a quarter over the budget, for faults. Each run may be billed one call more"
     if math.isinf(totals["usd"]) and any(model.prices for c in configs for model in c.all_models.values()):
