@@ -2,7 +2,8 @@
 
 import pytest
 
-from tests.support.agents import AGENTS, GO_ON, Climber
+from tests.support.agents import AGENTS, GO_ON, Climber, in_the_shell, texts_in
+from tests.support.leaks import MARK, holders_of_a_secret
 from tests.support.processes import COMMAND, Launched, bench
 from tests.support.scripted_server import Answer, refusal
 from tests.support.toy import result_of, results_of, write_toy
@@ -42,6 +43,24 @@ def test_it_compacts_when_a_context_that_nobody_stated_is_full(name, go, server)
 
     assert model.summaries and model.overflows
     assert result["ended_by"] == "calls" and result["best_score"] >= 7
+
+
+@pytest.mark.parametrize("name", AGENTS)
+def test_a_secret_that_it_prints_is_stored_nowhere_and_its_conversation_goes_on(name, go, server, tmp_path):
+    model, secret = Climber(), f"+sampler.env.MY_DATA_TOKEN=env-{MARK}"
+
+    def script(request):
+        if request.get("tools") and "echoed" not in "".join(texts_in(request.messages)):
+            return in_the_shell(request, "echo echoed $MY_DATA_TOKEN | tee kept.txt")
+        return model(request)
+
+    server.script = script
+    first = go(name, secret, "budget.calls=5")
+    second = go(name, secret, "budget.calls=7")
+
+    assert f"echoed env-{MARK}" in str(server.requests)
+    assert holders_of_a_secret(tmp_path / "sweep") == []
+    assert second["best_score"] == first["best_score"] + 2 and len(server.requests) == 7
 
 
 def test_replies_that_are_cut_off_with_nothing_in_them_do_not_end_codexs_run(go, server):

@@ -1,17 +1,16 @@
 """A command can use its secrets, and at no moment does the run's folder hold one."""
 
 import random
-from contextlib import suppress
 from itertools import pairwise
 from urllib.parse import quote
 
 import pytest
 
 from autoresearch_bench.frameworks.masks import Masks
+from tests.support.leaks import MARK, holders_of_a_secret
 from tests.support.processes import wait_until
 from tests.support.toy import climbing
 
-MARK = "n0tstored"
 SAVING = """
     import sqlite3
     given = [os.environ["HF_TOKEN"], json.load(open("settings.json"))["config"]["password"]]
@@ -26,16 +25,6 @@ SAVING = """
     while True:
         ask(f"{time.time()} {given[2]} return 1")
 """
-
-
-def holders_of_a_secret(folder):
-    found = []
-    for path in folder.rglob("*"):
-        with suppress(OSError):
-            content = path.read_bytes().replace(b"\0", b"") if path.is_file() else b""
-            if MARK in path.name or MARK.encode() in content:
-                found.append(path)
-    return found
 
 
 @pytest.fixture
