@@ -12,7 +12,7 @@ import autoresearch_bench
 from autoresearch_bench import trend
 from autoresearch_bench.cli.flags import Parser
 from autoresearch_bench.cli.main import COMMANDS
-from autoresearch_bench.config.settings import RunConfig, is_overridable
+from autoresearch_bench.config import RunConfig, is_overridable
 from autoresearch_bench.problems.spec import Spec
 
 PACKAGE = griffe.load("autoresearch_bench")

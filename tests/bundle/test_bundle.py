@@ -12,7 +12,7 @@ import pytest
 from autoresearch_bench import compare_runs
 from autoresearch_bench.bundle.index import PackedProblem
 from autoresearch_bench.cli.main import main
-from autoresearch_bench.config.settings import ProblemConfig, flatten
+from autoresearch_bench.config import ProblemConfig, flatten
 from autoresearch_bench.problems.catalog import BUILT_IN, load_problem
 from autoresearch_bench.store.redaction import Redactor
 from tests.support.one_run import Engine

@@ -4,10 +4,9 @@ Start reading at `settings.py`. `validation.py` turns what is wrong with a setti
 """
 
 from .json_file import MAX_DEPTH, is_too_deep, read_json
-from .prices import PriceTier, highest_price_of, price_of
+from .keys import SWEEP_WIDE, flatten, is_overridable, section_of
+from .prices import REPORT_THEIR_COST, PriceTier, highest_price_of, price_of, unpriced_models
 from .settings import (
-    REPORT_THEIR_COST,
-    SWEEP_WIDE,
     BudgetConfig,
     ClusterConfig,
     Count,
@@ -24,11 +23,7 @@ from .settings import (
     TrackingConfig,
     TrendConfig,
     default_settings,
-    flatten,
-    is_overridable,
     qualify_setting_names,
-    section_of,
-    unpriced_models,
 )
 from .text import decode, read_bytes, read_text
 from .validation import Choice, Float, Int, OneOrMany, Settings, normal_name, suggest, validate

@@ -1,12 +1,15 @@
 """What tokens cost, in no particular API."""
 
-from collections.abc import Sequence
-from typing import Annotated
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Any
 
 from pydantic import Field
 
 from autoresearch_bench.config.validation import Float, Int, Settings
-from autoresearch_bench.core import Reply
+from autoresearch_bench.core import DEFAULT_MODEL, Reply
+
+REPORT_THEIR_COST = ("openrouter",)
+"""The providers whose replies state what they cost."""
 
 Price = Annotated[Float, Field(ge=0)]
 """Dollars for a million tokens."""
@@ -46,6 +49,18 @@ def highest_price_of(prompt_tokens: int, completion_tokens: int, tiers: Sequence
     """Returns the most dollars that a call with up to this many tokens can cost."""
     reached = _reached(tiers, prompt_tokens)
     return max(prompt_tokens * max(t.input_prices) + completion_tokens * t.output for t in reached) / 1e6
+
+
+def unpriced_models(stored: Mapping[str, Any]) -> set[str]:
+    """Returns the models of a stored config whose dollars are unknown, if those of others are known."""
+    models = {DEFAULT_MODEL: stored.get("model", {}), **stored.get("models", {})}
+    unpriced = {name for name, model in models.items() if not _has_a_cost(model)}
+    return unpriced if len(unpriced) < len(models) else set()
+
+
+def _has_a_cost(model: Mapping[str, Any]) -> bool:
+    has_own = None not in (model.get("usd_per_million_input"), model.get("usd_per_million_output"))
+    return has_own or bool(model.get("listed_prices")) or model.get("provider") in REPORT_THEIR_COST
 
 
 def _reached(tiers: Sequence[PriceTier], prompt_tokens: int) -> list[PriceTier]:
