@@ -7,6 +7,7 @@ import pytest
 from autoresearch_bench.cli.main import main
 from autoresearch_bench.trend import RunTrendAnalyzer
 from tests.support.foreign_results import KEY, store_foreign
+from tests.support.leaks import holders_of_a_secret
 from tests.support.stored_runs import store_run
 from tests.support.tracked_history import FIRST_DAY, blank_store, mlflow_runs, store_workspace
 
@@ -50,7 +51,7 @@ def test_no_imported_key_reaches_the_store(uri, runs, tmp_path, flat):
     assert main(["import", str(runs), "--direction", "max"]) == 0
     files = [path for path in (tmp_path / "outputs").rglob("*") if path.is_file()]
     assert "result.json" in [path.name for path in files]
-    assert not any(KEY.encode() in path.read_bytes() for path in files)
+    assert holders_of_a_secret(tmp_path / "outputs", KEY) == []
 
 
 def test_the_stores_own_artifacts_are_not_taken_for_runs(uri, runs, tmp_path, capsys):

@@ -12,6 +12,7 @@ from hypothesis import HealthCheck, given, settings, strategies as st
 from autoresearch_bench import BenchError, compare_runs, load_results
 from autoresearch_bench.store.results.run_result import RunFollower
 from autoresearch_bench.tracking.fields import points_of
+from tests.support.leaks import holders_of_a_secret
 from tests.support.scripted_server import ScriptedServer
 from tests.support.toy import climbing, journal_of, result_of, returning, trials_of, write_toy
 
@@ -68,7 +69,7 @@ def test_each_model_is_charged_at_its_own_prices(go, server, cheap, two, reflect
     assert all(bills.values()) and {request["max_tokens"] for request in cheap.requests} == {300}
     assert any("Fix it." in step["prompt_messages"][0]["content"] for step in found["steps"])
     assert load_results(run.journal.directory)[0]["spend_by_model.cheap.calls"] == len(cheap.requests)
-    assert not any(b"its-own" in file.read_bytes() for file in run.journal.directory.parent.rglob("*.*"))
+    assert holders_of_a_secret(run.journal.directory.parent, "its-own") == []
 
 
 def test_the_manuals_strategy_survives_a_kill_at_any_byte(engine, server, cheap, two, reflective, tmp_path):

@@ -3,6 +3,7 @@ import pytest
 from autoresearch_bench.core.errors import BenchError
 from autoresearch_bench.runtime.secrets import redact, redact_url, url_secrets
 from autoresearch_bench.sweep.compose.grid import expand
+from tests.support.leaks import holders_of_a_secret
 from tests.support.model_pool import complete
 from tests.support.processes import bench
 from tests.support.scripted_server import ScriptedServer, refusal
@@ -92,4 +93,4 @@ def test_a_key_in_a_url_reaches_no_file_and_resume_asks_for_it(tmp_path, outputs
     files = {path.name: path.read_bytes() for path in outputs.rglob("*") if path.is_file()}
     assert b"?api-version=1&api-key=***" in files["sweep.json"]
     assert {"journal.jsonl", "result.json", "mlflow.db", "trials.html"} <= files.keys()
-    assert [path for path in outputs.rglob("*") if path.is_file() and KEY.encode() in path.read_bytes()] == []
+    assert holders_of_a_secret(outputs, KEY) == []

@@ -10,6 +10,7 @@ from types import SimpleNamespace
 import pytest
 import yaml
 
+from tests.support.leaks import holders_of_a_secret
 from tests.support.processes import Launched
 from tests.support.scripted_server import ScriptedServer, knapsack_script
 from tests.support.toy import results_of
@@ -130,7 +131,7 @@ def test_no_file_holds_the_key_and_home_stays_empty(job):
     files = [path for path in job.root.rglob("*") if path.is_file()]
 
     assert len(files) > 20
-    assert [path for path in files if KEY.encode() in path.read_bytes()] == []
+    assert holders_of_a_secret(job.root, KEY) == []
     assert [path for path in files if job.root / "home" in path.parents] == []
 
 

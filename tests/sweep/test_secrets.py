@@ -1,9 +1,5 @@
 """Secrets are given in every way that there is, and every byte that the sweep stores is searched for them."""
 
-import base64
-import gzip
-import re
-import zipfile
 from pathlib import Path
 
 import pytest
@@ -14,11 +10,11 @@ from autoresearch_bench.runtime.secrets import lacks_its_secret, without_secrets
 from autoresearch_bench.sweep.compose.grid import expand
 from autoresearch_bench.sweep.plan.planner import make_plan
 from tests.support.commands import write_command
+from tests.support.leaks import MARK, contents, holders_of_a_secret
 from tests.support.processes import COMMAND, Launched, bench
 from tests.support.scripted_server import ScriptedServer
 from tests.support.toy import results_of, returning, write_toy
 
-MARK = "n0tstored"
 EVALUATOR = """\
 import os
 
@@ -32,18 +28,6 @@ TALKATIVE = """
     while True:
         step(constant(1) + f"# {given}")
 """
-
-
-def contents(path):
-    """Yields the file's bytes, and whatever is compressed in it."""
-    yield path.read_bytes()
-    if path.suffix == ".zip":
-        with zipfile.ZipFile(path) as archive:
-            yield from map(archive.read, archive.namelist())
-    if path.suffix == ".html":
-        yield from (
-            gzip.decompress(base64.b64decode(it)) for it in re.findall(r"H4sI[\w+/=]+", path.read_text())
-        )
 
 
 @pytest.mark.sweeps
@@ -76,7 +60,7 @@ def test_no_stored_byte_holds_a_secret_and_resume_asks_for_each(tmp_path, output
     assert main(["bundle", str(outputs / "s"), "--output", str(outputs / "study.zip")]) == 0
     files = [path for path in outputs.rglob("*") if path.is_file()]
     assert {path.name for path in files} >= {"mlflow.db", "command.log", "settings.json", "journal.jsonl"}
-    assert [path for path in files if any(MARK.encode() in data for data in contents(path))] == []
+    assert holders_of_a_secret(outputs) == []
     assert any(b"Logged in with ***" in data for data in contents(outputs / "trials.html"))
 
 
@@ -105,7 +89,7 @@ def test_a_killed_driver_leaves_no_secret_and_the_command_goes_on_with_them(tmp_
 
         files = [path for path in outputs.rglob("*") if path.is_file()]
         assert {path.name for path in files} >= {".env", "settings.json"}
-        assert [path for path in files if any(MARK.encode() in data for data in contents(path))] == []
+        assert holders_of_a_secret(outputs) == []
         assert not Path(log.read_text().split()[-1]).exists()
         calls = len(server.requests) + 2
         bench("resume", outputs / "s", secret, f"budget.calls={calls}")
